@@ -1,0 +1,42 @@
+"""Files that appear whole or not at all, and never in the place of an input."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from peddet.errors import UsageError, writing
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """Open a draft that takes the place of `path` if the block ends without an error."""
+    draft = path.with_name(f".{path.name[:50]}.{os.urandom(4).hex()}.part")
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with draft.open("xb") as file:
+                yield file
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def write(path: Path, content: str | bytes) -> None:
+    with replacing(path) as file:
+        file.write(content.encode() if isinstance(content, str) else content)
+
+
+def refuse_overwriting(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
+    """Compares the files themselves, so links and other spellings of a name are caught too."""
+    existing = {_identity(path): path for path in outputs if path.exists()}
+    for path in inputs if existing else ():
+        if path.exists() and _identity(path) in existing:
+            cause = "holds the input" if path.is_dir() else "is an input"
+            raise UsageError(existing[_identity(path)], f"{cause}, which is never overwritten", "choose another output")
+
+
+def _identity(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_dev, status.st_ino

@@ -1,0 +1,100 @@
+"""Geometry of (n, 4) arrays of x1, y1, x2, y2 in pixels."""
+
+import numpy as np
+
+from peddet.jit import compiled
+
+PERSON_ASPECT = 0.41  # width / height, as on the Caltech benchmark
+
+
+def heights(boxes: np.ndarray) -> np.ndarray:
+    return boxes[:, 3] - boxes[:, 1]
+
+
+def centres(boxes: np.ndarray) -> np.ndarray:
+    return (boxes[:, :2] + boxes[:, 2:]) / 2
+
+
+def areas(boxes: np.ndarray) -> np.ndarray:
+    return (boxes[:, 2] - boxes[:, 0]) * heights(boxes)
+
+
+def from_xywh(boxes: np.ndarray) -> np.ndarray:
+    return np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]])
+
+
+def to_xywh(boxes: np.ndarray) -> np.ndarray:
+    return np.hstack([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]])
+
+
+def upright(centre: np.ndarray, height: np.ndarray, aspect: float = PERSON_ASPECT) -> np.ndarray:
+    """Boxes of one shape, from (n, 2) centres and (n,) heights."""
+    half = height[:, None] * (aspect / 2, 0.5)
+    return np.hstack([centre - half, centre + half])
+
+
+def with_aspect(boxes: np.ndarray, aspect: float = PERSON_ASPECT) -> np.ndarray:
+    return upright(centres(boxes), heights(boxes), aspect)
+
+
+def offsets(boxes: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """The (n, 3) moves from boxes to targets: right and down in box heights, and log of the height ratio."""
+    shift = (centres(targets) - centres(boxes)) / heights(boxes)[:, None]
+    return np.column_stack([shift, np.log(heights(targets) / heights(boxes))])
+
+
+def moved(boxes: np.ndarray, moves: np.ndarray) -> np.ndarray:
+    """Apply `offsets`."""
+    height = heights(boxes)
+    return upright(centres(boxes) + moves[:, :2] * height[:, None], height * np.exp(moves[:, 2]))
+
+
+def intersections(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    sides = np.minimum(a[:, None, 2:], b[:, 2:]) - np.maximum(a[:, None, :2], b[:, :2])
+    return sides.clip(min=0).prod(axis=2)
+
+
+def iou(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Intersection over union of every pair, (len(a), len(b))."""
+    shared = intersections(a, b)
+    return shared / np.maximum(areas(a)[:, None] + areas(b) - shared, 1e-12)
+
+
+def share_inside(boxes: np.ndarray, regions: np.ndarray) -> np.ndarray:
+    """For each box, the largest share of its area that lies inside one region."""
+    return intersections(boxes, regions).max(axis=1, initial=0) / np.maximum(areas(boxes), 1e-12)
+
+
+def suppress(
+    boxes: np.ndarray, scores: np.ndarray, *, overlap: float, of_smaller: bool, limit: int | None = None
+) -> np.ndarray:
+    """Indices of the boxes that no better kept box overlaps, best first.
+
+    Overlap is the intersection over the smaller box, or else over the union.
+    """
+    order = np.argsort(-scores, kind="stable")
+    ranked = np.ascontiguousarray(boxes[order], np.float64)
+    return order[_survivors(ranked, overlap, of_smaller, len(boxes) if limit is None else limit)]
+
+
+@compiled
+def _survivors(ranked: np.ndarray, overlap: float, of_smaller: bool, limit: int) -> np.ndarray:
+    kept = np.empty(min(limit, len(ranked)), np.int64)
+    count = 0
+    for index in range(len(ranked)):
+        if count == len(kept):
+            break
+        x1, y1, x2, y2 = ranked[index]
+        area = (x2 - x1) * (y2 - y1)
+        for other in kept[:count]:
+            width = min(x2, ranked[other, 2]) - max(x1, ranked[other, 0])
+            if width <= 0:
+                continue
+            shared = width * (min(y2, ranked[other, 3]) - max(y1, ranked[other, 1]))
+            other_area = (ranked[other, 2] - ranked[other, 0]) * (ranked[other, 3] - ranked[other, 1])
+            if shared > overlap * (min(area, other_area) if of_smaller else area + other_area - shared):
+                break
+        else:
+            kept[count] = index
+            count += 1
+    return kept[:count]

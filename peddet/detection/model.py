@@ -1,0 +1,108 @@
+"""A trained detector: its stages, and what each has learned."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from peddet import boxes
+from peddet.detection import contours, tone
+from peddet.detection.detections import Detections
+from peddet.detection.edge_pairs import EdgePairs
+from peddet.detection.template import Template
+from peddet.detection.windows import Candidates
+from peddet.svm import linear
+from peddet.svm.gaussian import GaussianSVM
+
+SAME_PERSON_OVERLAP = 0.6  # of the smaller box
+MAX_REFINEMENT = 0.5  # in the units of boxes.offsets
+
+Lap = Callable[[str], None]  # told the name of each stage as it ends
+
+
+def _no_lap(stage: str) -> None:
+    pass
+
+
+@dataclass(frozen=True, eq=False)
+class Described:
+    """A frame's candidates, with all that is needed to judge them."""
+
+    candidates: Candidates
+    features: np.ndarray
+    refined: np.ndarray  # where each box would be reported
+
+
+@dataclass(frozen=True, eq=False)
+class Pipeline:
+    """The stages that do not depend on which SVM is chosen."""
+
+    name: str
+    segmentation: EdgePairs | Template
+    min_height: float
+    max_candidates: int
+    refinement: np.ndarray | None = None  # linear weights from the descriptor to boxes.offsets
+
+    def propose(self, image: np.ndarray) -> Candidates:
+        return self.segmentation.propose(image, self.min_height, self.max_candidates)
+
+    def describe(self, image: np.ndarray, candidates: Candidates) -> Described:
+        features, refined = contours.describe(image, candidates.boxes), candidates.boxes
+        if self.refinement is not None:
+            moves = linear.predict(self.refinement, features).clip(-MAX_REFINEMENT, MAX_REFINEMENT)
+            refined = boxes.moved(refined, moves)
+        height, width = image.shape
+        return Described(candidates, features, refined.clip(0, (width, height, width, height)))
+
+
+@dataclass(frozen=True, eq=False)
+class Classifier:
+    """The decision: the SVM's value plus `fusion` times the segmentation's score. Positive is a person."""
+
+    svm: GaussianSVM
+    fusion: float = 0.0
+
+    def score(self, features: np.ndarray, segmentation_scores: np.ndarray) -> np.ndarray:
+        return self.svm.decide(features) + self.fusion * segmentation_scores.astype(np.float64)
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """A logistic curve from score to the chance of being a person."""
+
+    slope: float
+    intercept: float
+
+    def confidence(self, scores: np.ndarray) -> np.ndarray:
+        return np.exp(-np.logaddexp(0, -(self.slope * scores + self.intercept)))
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    pipeline: Pipeline
+    classifier: Classifier
+    calibration: Calibration
+    threshold: float  # the default confidence
+    card: Mapping[str, Any] = field(default_factory=dict)  # how it was made and how it scored
+
+    def detect(self, frame: np.ndarray, lap: Lap = _no_lap) -> tuple[Detections, Candidates]:
+        """Every box that survives overlap suppression, and the candidates that they came from."""
+        image = tone.normalise(frame)
+        lap("tone")
+        candidates = self.pipeline.propose(image)
+        lap("segmentation")
+        described = self.pipeline.describe(image, candidates)
+        lap("descriptor")
+        scores = self.classifier.score(described.features, candidates.scores)
+        lap("svm")
+        found, scores = one_box_a_person(described.refined, scores)
+        detections = Detections(found, self.calibration.confidence(scores))
+        lap("suppression")
+        return detections, candidates
+
+
+def one_box_a_person(found: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    visible = np.flatnonzero(boxes.areas(found) > 0)
+    kept = visible[boxes.suppress(found[visible], scores[visible], overlap=SAME_PERSON_OVERLAP, of_smaller=True)]
+    return found[kept], scores[kept]

@@ -1,0 +1,118 @@
+"""Detectors in model files, and the models that ship with peddet."""
+
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from peddet import modelfile
+from peddet.detection import contours, template
+from peddet.detection.edge_pairs import EdgePairs
+from peddet.detection.model import Calibration, Classifier, Model, Pipeline
+from peddet.errors import PeddetError
+from peddet.svm.gaussian import GaussianSVM
+
+# Stands for every constant and formula of tone, pyramid, cells, segmentation and contours. A change that
+# alters their values needs a new number, and the old code kept for the models that name the old one.
+FEATURE_VERSION = 1
+SHIPPED = ("default", "paper")
+HEIGHT_RANGE = (12, 10_000)
+CANDIDATE_RANGE = (1, 10_000)
+
+_PACKAGE = Path(__file__).parents[1]
+_SHIPPED_FOLDER = _PACKAGE / "models" if (_PACKAGE / "models").is_dir() else _PACKAGE.parent / "models"
+
+
+def locate(model: str | PathLike[str]) -> Path:
+    """The file of a shipped model's name, or else the path itself."""
+    if model in SHIPPED:
+        return _SHIPPED_FOLDER / f"{model}.npz"
+    path = Path(model).expanduser()
+    if not path.exists():
+        raise PeddetError(model, "no such model", f"name a model file or one of: {', '.join(SHIPPED)}")
+    return path
+
+
+def load_model(model: str | PathLike[str]) -> Model:
+    path = locate(model)
+    header, arrays = modelfile.load(path, "detector")
+    try:
+        count = len(arrays["coefficients"])
+        svm = GaussianSVM(
+            _array(arrays, "vectors", count, contours.SIZE),
+            _array(arrays, "coefficients", count),
+            _number(header["bias"]),
+            _array(arrays, "scales", contours.SIZE, least=0),
+        )
+        return Model(
+            unpack_pipeline(path, header, arrays),
+            Classifier(svm, _number(header["fusion"])),
+            Calibration(_number(header["calibration"]["slope"], 0), _number(header["calibration"]["intercept"])),
+            _number(header["threshold"], 0, 1),
+            dict(header["card"]),
+        )
+    except modelfile.MALFORMED:
+        raise modelfile.damaged(path) from None
+
+
+def save_model(path: Path, model: Model) -> None:
+    header, arrays = pack_pipeline(model.pipeline)
+    svm = model.classifier.svm
+    header |= {
+        "bias": svm.bias,
+        "fusion": model.classifier.fusion,
+        "calibration": vars(model.calibration),
+        "threshold": model.threshold,
+        "card": model.card,
+    }
+    arrays |= {"vectors": svm.vectors, "coefficients": svm.coefficients, "scales": svm.scales}
+    modelfile.save(path, "detector", header, arrays)
+
+
+def pack_pipeline(pipeline: Pipeline) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    header = {
+        "feature_version": FEATURE_VERSION,
+        "pipeline": pipeline.name,
+        "segmentation": "edge pairs",
+        "min_height": pipeline.min_height,
+        "max_candidates": pipeline.max_candidates,
+    }
+    arrays = {} if pipeline.refinement is None else {"refinement": pipeline.refinement}
+    if isinstance(pipeline.segmentation, template.Template):
+        header["segmentation"] = "template"
+        arrays |= {"template": pipeline.segmentation.weights, "alignment": pipeline.segmentation.alignment}
+    return header, arrays
+
+
+def unpack_pipeline(path: Path, header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Pipeline:
+    if header["feature_version"] > FEATURE_VERSION:
+        raise modelfile.newer(path, f"feature version {header['feature_version']}")
+    if header["feature_version"] != FEATURE_VERSION or header["segmentation"] not in ("edge pairs", "template"):
+        raise modelfile.damaged(path)
+    segmentation: EdgePairs | template.Template = EdgePairs()
+    if header["segmentation"] == "template":
+        size = template.SIZE + 1
+        segmentation = template.Template(_array(arrays, "template", size), _array(arrays, "alignment", size, 3))
+    return Pipeline(
+        str(header["pipeline"]),
+        segmentation,
+        _number(header["min_height"], *HEIGHT_RANGE),
+        int(_number(header["max_candidates"], *CANDIDATE_RANGE)),
+        _array(arrays, "refinement", contours.SIZE + 1, 3) if "refinement" in arrays else None,
+    )
+
+
+def _array(arrays: Mapping[str, np.ndarray], name: str, *shape: int, least: float = -1e30) -> np.ndarray:
+    # Compiled loops do not check bounds, so a wrong shape must stop here.
+    array = np.ascontiguousarray(arrays[name], np.float32)
+    if array.shape != shape or not (np.isfinite(array) & (array >= least)).all():
+        raise ValueError(name)
+    return array
+
+
+def _number(value: Any, least: float = -1e30, most: float = 1e30) -> float:
+    if not least <= value <= most:
+        raise ValueError(value)
+    return float(value)

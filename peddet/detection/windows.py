@@ -1,0 +1,90 @@
+"""The windows that segmentation scores: where they lie in the frame, and which of them stand out.
+
+A window is a body of 4x8 cells and a ring of context. Its place is (level, row, column) of its first cell.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from peddet import boxes
+from peddet.detection import cells, pyramid
+from peddet.jit import compiled
+
+BODY_ROWS, BODY_COLUMNS = 8, 4
+ROWS, COLUMNS = BODY_ROWS + 2, BODY_COLUMNS + 2
+UNSCORED = np.float32(-1e9)
+
+PEAKS_PER_CANDIDATE = 4  # a person raises peaks on several levels, of which one is kept
+SAME_CANDIDATE_IOU = 0.6
+
+_FIRST_CENTRE = (np.array([COLUMNS, ROWS]) / 2 - cells.BORDER) * cells.CELL + 1  # x, y on a level
+
+
+@dataclass(frozen=True, eq=False)
+class Candidates:
+    """Regions that may hold a person, best first."""
+
+    boxes: np.ndarray
+    scores: np.ndarray
+
+    @classmethod
+    def distinct(cls, found: np.ndarray, scores: np.ndarray, limit: int) -> "Candidates":
+        kept = boxes.suppress(found, scores, overlap=SAME_CANDIDATE_IOU, of_smaller=False, limit=limit)
+        return cls(found[kept], scores[kept])
+
+
+class Windows:
+    def __init__(self, image: np.ndarray, min_height: float) -> None:
+        self._image = image
+        self._sizes = pyramid.level_sizes(image.shape, min_height)
+        self._zoom = np.divide(image.shape[::-1], np.reshape(self._sizes, (-1, 2)))  # frame px a level px
+
+    def planes(self) -> Iterator[np.ndarray]:
+        """Each level's gradient planes, made as they are asked for, while the level is still in cache."""
+        return map(cells.gradient_planes, pyramid.levels(self._image, self._sizes))
+
+    def boxes(self, places: np.ndarray) -> np.ndarray:
+        zoom = self._zoom[places[:, 0]]
+        centres = (places[:, [2, 1]] * cells.CELL + _FIRST_CENTRE) * zoom
+        return boxes.upright(centres, pyramid.PERSON_HEIGHT * zoom[:, 1])
+
+    def nearest(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The places nearest to boxes, and the indices of those boxes that have a window at all."""
+        if not self._sizes:
+            return np.empty((0, 3), np.int64), np.empty(0, np.int64)
+        misfit = abs(np.log2(boxes.heights(targets)[:, None] / (pyramid.PERSON_HEIGHT * self._zoom[:, 1])))
+        level = misfit.argmin(axis=1)
+        cell = np.rint((boxes.centres(targets) / self._zoom[level] - _FIRST_CENTRE) / cells.CELL).astype(np.int64)
+        last = (np.array(self._sizes)[level] - 2) // cells.CELL + 2 * cells.BORDER - (COLUMNS, ROWS)
+        fits = (misfit.min(axis=1) < 0.6 / pyramid.STEPS_PER_OCTAVE) & ((cell >= 0) & (cell <= last)).all(axis=1)
+        return np.column_stack([level, cell[:, ::-1]])[fits], np.flatnonzero(fits)
+
+
+def best_peaks(score_maps: Iterable[np.ndarray], count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The places and scores of the highest local maxima of all levels, in order of level."""
+    found = [_peaks(scores, level) for level, scores in enumerate(score_maps)]
+    table = np.concatenate(found) if found else np.empty((0, 4), np.float32)
+    if len(table) > count:
+        table = table[np.sort(np.argpartition(-table[:, 3], count)[:count])]
+    return table[:, :3].astype(np.int64), table[:, 3]
+
+
+@compiled
+def _peaks(scores: np.ndarray, level: int) -> np.ndarray:
+    rows, columns = scores.shape
+    table = np.empty((scores.size, 4), np.float32)
+    tall, highest = np.full(columns + 2, UNSCORED), np.empty(columns, np.float32)
+    count = 0
+    for row in range(rows):
+        above, here, below = scores[max(row - 1, 0)], scores[row], scores[min(row + 1, rows - 1)]
+        for x in range(columns):
+            tall[x + 1] = max(above[x], here[x], below[x])
+        for x in range(columns):
+            highest[x] = max(tall[x], tall[x + 1], tall[x + 2], UNSCORED / np.float32(2))
+        for x in range(columns):
+            if here[x] >= highest[x]:
+                table[count, 0], table[count, 1], table[count, 2], table[count, 3] = level, row, x, here[x]
+                count += 1
+    return table[:count]

@@ -1,0 +1,42 @@
+"""The errors that a user can mend."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class PeddetError(Exception):
+    """Bad or damaged input. The message is one line: the file, the cause and the remedy."""
+
+    def __init__(self, subject: object, cause: str, remedy: str) -> None:
+        super().__init__(subject, cause, remedy)
+
+    def __str__(self) -> str:
+        subject, cause, remedy = self.args
+        return f"{subject}: {cause}; {remedy}"
+
+
+class UsageError(PeddetError):
+    """A request that cannot be met whatever the files hold."""
+
+
+@contextmanager
+def reading(path: object) -> Iterator[None]:
+    """Report the operating system's refusal to read `path` as a PeddetError."""
+    try:
+        yield
+    except FileNotFoundError:
+        raise PeddetError(path, "no such file", "check the path") from None
+    except OSError as error:
+        raise PeddetError(path, f"cannot be read ({error.strerror})", "name a readable file") from None
+
+
+@contextmanager
+def writing(path: object) -> Iterator[None]:
+    """Report the operating system's refusal to write `path` as a PeddetError."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        cause = f"cannot be written ({error.strerror})"
+        raise PeddetError(path, cause, "choose a writable place with free space") from None

@@ -1,0 +1,19 @@
+"""How the hot loops are compiled."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Reordering sums and ignoring NaN is what lets LLVM vectorise, so callers pass finite values only.
+_OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": True, "error_model": "numpy"}
+
+
+def compiled(function: Function) -> Function:
+    """Compile on the first call, release the GIL, and cache the result on disk."""
+    try:
+        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+    except RuntimeError:  # numba found no writable folder for its cache
+        return cast(Function, numba.njit(**_OPTIONS)(function))

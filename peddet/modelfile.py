@@ -1,0 +1,50 @@
+"""The container of stored models: one .npz of plain arrays and a JSON header, never a pickle."""
+
+import json
+import zipfile
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from peddet import atomic
+from peddet.errors import PeddetError, reading
+
+FORMAT_VERSION = 1
+MAX_BYTES = 2**30
+
+
+def save(path: Path, kind: str, header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> None:
+    text = json.dumps({"format_version": FORMAT_VERSION, "kind": kind, **header})
+    with atomic.replacing(path) as file:
+        np.savez_compressed(file, header=np.frombuffer(text.encode(), np.uint8), **arrays)  # type: ignore[arg-type]
+
+
+def load(path: Path, kind: str) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    with reading(path):
+        file = path.open("rb")
+    try:
+        with file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive, zipfile.ZipFile(file) as index:
+            if sum(member.file_size for member in index.infolist()) > MAX_BYTES:
+                raise PeddetError(path, "unpacks to more than the limit of 1 GiB", "name a peddet model")
+            header = json.loads(archive["header"].tobytes())
+            if header["format_version"] > FORMAT_VERSION:
+                raise newer(path, f"model format {header['format_version']}")
+            if header["kind"] != kind:
+                raise PeddetError(path, f"holds a {header['kind']}, not a {kind}", f"name a {kind} model")
+            return header, {name: np.asarray(archive[name]) for name in archive.files if name != "header"}
+    except (*MALFORMED, zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, MemoryError):
+        raise damaged(path) from None
+
+
+MALFORMED = (KeyError, TypeError, ValueError)
+
+
+def damaged(path: Path) -> PeddetError:
+    return PeddetError(path, "damaged, or not a peddet model", "copy or export the model again")
+
+
+def newer(path: Path, what: str) -> PeddetError:
+    return PeddetError(path, f"uses {what}, which is newer than this peddet", "upgrade peddet")

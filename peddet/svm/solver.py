@@ -1,0 +1,154 @@
+"""Training a Gaussian SVM: sequential minimal optimisation on kernel rows that BLAS computes in batches.
+
+The unknowns are the signed coefficients y * alpha. A row's residual is its label minus the kernel
+expansion there; at the optimum, no coefficient that can rise has a larger residual than one that can fall.
+Kernel rows are computed only for coefficients that have to move, so the cost follows the number of
+support vectors and not the square of the number of rows.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from peddet.jit import compiled
+from peddet.svm.gaussian import GaussianSVM, Kernel
+
+TOLERANCE = 1e-3  # libsvm's
+CACHE_BYTES = 2**31
+STEPS_PER_ROW = 100
+
+_BLOCKED = np.float32(1e18)  # added to a residual to take it out of a maximum or minimum
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    svm: GaussianSVM
+    support: np.ndarray  # indices of the rows that became vectors
+    converged: bool
+
+
+def fit_svm(
+    features: np.ndarray,
+    labels: np.ndarray,
+    *,
+    c_pos: float,
+    c_neg: float,
+    scales: np.ndarray,
+    steps_per_row: int = STEPS_PER_ROW,
+    cache_bytes: int = CACHE_BYTES,
+) -> Fit:
+    """Fit labels of +1 and -1. `c_pos` bounds the coefficients of the positive rows."""
+    count = len(labels)
+    lower, upper = np.where(labels > 0, 0.0, -c_neg), np.where(labels > 0, c_pos, 0.0)
+    coefficients = np.zeros(count)
+    residuals = labels.astype(np.float32)
+    cache = _KernelRows(features, scales, cache_bytes)
+    batch = int(np.clip(count // 32, 64, 512))
+
+    steps_left = steps_per_row * count
+    while True:
+        rising = np.where(coefficients < upper, residuals, -np.inf)
+        falling = np.where(coefficients > lower, residuals, np.inf)
+        gap = rising.max() - falling.min()
+        if gap < TOLERANCE or steps_left <= 0:
+            break
+        waiting = cache.admit(rising - falling.min(), rising.max() - falling, batch)
+        # Precision is wasted while other rows still wait for their turn.
+        tolerance = max(0.99 * TOLERANCE, 0.3 * gap) if waiting else 0.99 * TOLERANCE
+        steps = _optimise(cache.rows, cache.slots, coefficients, residuals, lower, upper, tolerance, steps_left)
+        steps_left -= max(steps, 1)
+
+    support = np.flatnonzero(coefficients)
+    bias = float(rising.max() + falling.min()) / 2
+    svm = GaussianSVM(features[support], coefficients[support].astype(np.float32), bias, scales)
+    return Fit(svm, support, bool(gap < TOLERANCE))
+
+
+class _KernelRows:
+    """The kernel rows of the working set, within a memory budget."""
+
+    def __init__(self, features: np.ndarray, scales: np.ndarray, budget: int) -> None:
+        count = len(features)
+        kernel = Kernel(scales, features.mean(axis=0))
+        self._left, self._right = kernel.left(features), kernel.right(features)
+        self._filled = 0
+        self.rows = np.empty((min(count, max(16, budget // (4 * count))), count), np.float32)
+        self.slots = np.full(count, -1)
+
+    def admit(self, urge_to_rise: np.ndarray, urge_to_fall: np.ndarray, batch: int) -> bool:
+        """Compute the rows that most need to move, from both sides. False if none was missing."""
+        half = min(batch, len(self.rows) // 2) // 2 or 1
+        wanted = np.union1d(self._most_urgent(urge_to_rise, half), self._most_urgent(urge_to_fall, half))
+        fresh, rest = np.split(wanted, [len(self.rows) - self._filled])
+        if len(rest):
+            held = np.flatnonzero(self.slots >= 0)
+            idle = held[np.argsort(np.maximum(urge_to_rise, urge_to_fall)[held], kind="stable")[: len(rest)]]
+            self.slots[rest], self.slots[idle] = self.slots[idle], -1
+            self.rows[self.slots[rest]] = Kernel.between(self._left[rest], self._right)
+        start, self._filled = self._filled, self._filled + len(fresh)
+        self.slots[fresh] = np.arange(start, self._filled)
+        Kernel.between(self._left[fresh], self._right, out=self.rows[start : self._filled])
+        return len(wanted) > 0
+
+    def _most_urgent(self, urge: np.ndarray, count: int) -> np.ndarray:
+        missing = np.flatnonzero((self.slots < 0) & (urge >= TOLERANCE))
+        return missing if len(missing) <= count else missing[np.argpartition(-urge[missing], count)[:count]]
+
+
+@compiled
+def _optimise(
+    rows: np.ndarray,
+    slots: np.ndarray,
+    coefficients: np.ndarray,
+    residuals: np.ndarray,
+    lower: np.ndarray,
+    upper: np.ndarray,
+    tolerance: float,
+    max_steps: int,
+) -> int:
+    """Move pairs from the working set, chosen by second-order gain as in libsvm. Returns the steps taken."""
+    no_rise, no_fall = np.empty_like(residuals), np.empty_like(residuals)
+    for k in range(len(slots)):
+        no_rise[k] = 0 if slots[k] >= 0 and coefficients[k] < upper[k] else _BLOCKED
+        no_fall[k] = 0 if slots[k] >= 0 and coefficients[k] > lower[k] else _BLOCKED
+    merit = residuals - no_rise
+    for step in range(max_steps):
+        i = _argmax(merit)
+        if no_rise[i] or _pair_gains(rows[slots[i]], residuals, no_fall, residuals[i], merit) < tolerance:
+            return step
+        j = _argmax(merit)
+        row_i, row_j = rows[slots[i]], rows[slots[j]]
+        room_i, room_j = upper[i] - coefficients[i], coefficients[j] - lower[j]
+        move = min((residuals[i] - residuals[j]) / max(2.0 - 2.0 * row_i[j], 1e-6), room_i, room_j)
+        coefficients[i] = upper[i] if move == room_i else coefficients[i] + move
+        coefficients[j] = lower[j] if move == room_j else coefficients[j] - move
+        no_rise[i], no_fall[i] = _BLOCKED if move == room_i else 0, 0
+        no_rise[j], no_fall[j] = 0, _BLOCKED if move == room_j else 0
+        amount = np.float32(move)
+        for k in range(len(residuals)):
+            residuals[k] -= amount * (row_i[k] - row_j[k])
+            merit[k] = residuals[k] - no_rise[k]
+    return max_steps
+
+
+@compiled
+def _pair_gains(row: np.ndarray, residuals: np.ndarray, no_fall: np.ndarray, top: float, gains: np.ndarray) -> float:
+    """Fill `gains` with what pairing each row with the top one would win. Returns the widest gap."""
+    widest = np.float32(0)
+    for k in range(len(row)):
+        gap = max(top - residuals[k] - no_fall[k], np.float32(0))
+        gains[k] = gap * gap / max(np.float32(1) - row[k], np.float32(1e-6))
+        widest = gap if gap > widest else widest
+    return widest  # type: ignore[return-value]
+
+
+@compiled
+def _argmax(values: np.ndarray) -> int:
+    # Two plain reductions vectorise; a loop that tracks value and index together does not.
+    best = values[0]
+    for k in range(len(values)):
+        best = values[k] if values[k] > best else best
+    index = np.int32(0)
+    for k in range(len(values)):
+        index = max(index, np.int32(k) if values[k] == best else np.int32(0))
+    return index  # type: ignore[return-value]
