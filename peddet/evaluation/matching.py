@@ -1,0 +1,67 @@
+"""Which detections are right, under the Caltech protocol."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from peddet import boxes
+from peddet.datasets.labelled import LabelledFrame
+
+MATCH_IOU = 0.5
+HEIGHT_SLACK = 1.25  # a person at the limit may be found by a box somewhat past it
+
+
+@dataclass(frozen=True)
+class Protocol:
+    min_height: float = 30
+    max_height: float = math.inf
+    aspect: float | None = boxes.PERSON_ASPECT  # None keeps every box's own width
+
+    def shaped(self, found: np.ndarray) -> np.ndarray:
+        return found if self.aspect is None else boxes.with_aspect(found, self.aspect)
+
+    def truth(self, frame: LabelledFrame) -> tuple[np.ndarray, np.ndarray]:
+        """The people who count, and the ignore regions, among them the people who do not."""
+        height = boxes.heights(frame.people).round(6)  # y + 30 - y can fall short of 30
+        counts = (height >= self.min_height) & (height < self.max_height)
+        return self.shaped(frame.people[counts]), np.vstack([frame.ignored, frame.people[~counts]])
+
+    def __str__(self) -> str:
+        people = f"people of {self.min_height:g} px or taller" if self.min_height else "people of any height"
+        widths = "box widths kept" if self.aspect is None else f"box widths set to {self.aspect:g} x height"
+        return f"{people}, {widths}, a match at IoU {MATCH_IOU}"
+
+
+@dataclass(frozen=True, eq=False)
+class Matches:
+    """One frame's detections that count, best first."""
+
+    scores: np.ndarray
+    boxes: np.ndarray
+    person: np.ndarray  # for each detection, an index into `people`, or -1 for a false alarm
+    people: np.ndarray
+
+
+def match(frame: LabelledFrame, found: np.ndarray, scores: np.ndarray, protocol: Protocol) -> Matches:
+    people, ignored = protocol.truth(frame)
+    order = np.argsort(-scores, kind="stable")
+    height = boxes.heights(found)[order].round(6)
+    order = order[(height >= protocol.min_height / HEIGHT_SLACK) & (height < protocol.max_height * HEIGHT_SLACK)]
+    found, scores = protocol.shaped(found[order]), scores[order]
+
+    overlap = boxes.iou(found, people)
+    person = np.full(len(found), -1)
+    for index in np.flatnonzero(overlap.max(axis=1, initial=0) >= MATCH_IOU):
+        best = overlap[index].argmax()
+        if overlap[index, best] >= MATCH_IOU:
+            person[index] = best
+            overlap[:, best] = 0
+    counts = (person >= 0) | (boxes.share_inside(found, ignored) < 0.5)
+    return Matches(scores[counts], found[counts], person[counts], people)
+
+
+def reached(frame: LabelledFrame, candidates: np.ndarray, protocol: Protocol) -> np.ndarray:
+    """For each person who counts, whether some candidate would match them."""
+    people, _ = protocol.truth(frame)
+    return boxes.iou(people, protocol.shaped(candidates)).max(axis=1, initial=0) >= MATCH_IOU

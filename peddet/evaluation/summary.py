@@ -1,0 +1,66 @@
+"""A detector's figures on a labelled set: overall, by data set and by person height."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from peddet.datasets.labelled import LabelledFrame, LabelledSet
+from peddet.errors import PeddetError
+from peddet.evaluation.curve import Curve
+from peddet.evaluation.matching import Protocol, match, reached
+
+HEIGHT_BANDS = (30, 50, 80)
+
+
+@dataclass(frozen=True, eq=False)
+class Attempt:
+    """What a detector made of one labelled frame."""
+
+    frame: LabelledFrame
+    boxes: np.ndarray
+    scores: np.ndarray
+    candidates: np.ndarray | None = None
+
+
+def require_people(labels: LabelledSet, protocol: Protocol, remedy: str) -> None:
+    if not any(len(protocol.truth(frame)[0]) for frame in labels.frames):
+        tall = f" of {protocol.min_height:g} px or taller" if labels.people else ""
+        raise PeddetError(labels.path, f"labels no people{tall}", remedy)
+
+
+def curve_of(attempts: Sequence[Attempt], protocol: Protocol) -> Curve:
+    return Curve.of([match(attempt.frame, attempt.boxes, attempt.scores, protocol) for attempt in attempts])
+
+
+def summarise(attempts: Sequence[Attempt], protocol: Protocol) -> dict[str, Any]:
+    """Miss rates are in percent, the other figures in shares of 1, and None where undefined."""
+    datasets = sorted({attempt.frame.dataset for attempt in attempts} - {""})
+    edges = [protocol.min_height, *(edge for edge in HEIGHT_BANDS if edge > protocol.min_height), math.inf]
+    bands = {
+        f"{low:g}-{high:g} px" if high < math.inf else f"{low:g}+ px": replace(
+            protocol, min_height=low, max_height=high
+        )
+        for low, high in pairwise(edges)
+    }
+    return {
+        **_figures(attempts, protocol),
+        "by_dataset": {name: _figures([a for a in attempts if a.frame.dataset == name], protocol) for name in datasets},
+        "by_height": {name: _figures(attempts, band) for name, band in bands.items()},
+    }
+
+
+def _figures(attempts: Sequence[Attempt], protocol: Protocol) -> dict[str, Any]:
+    curve = curve_of(attempts, protocol)
+    in_reach = [reached(a.frame, a.candidates, protocol) for a in attempts if a.candidates is not None]
+    return {
+        "frames": curve.frames,
+        "people": curve.people,
+        "log_average_miss_rate": 100 * curve.log_average_miss_rate() if curve.people else None,
+        "ap50": curve.average_precision() if curve.people else None,
+        "miss_rate_at_0.1_fppi": 100 * curve.miss_rate_at(0.1) if curve.people else None,
+        "candidate_recall": float(np.concatenate(in_reach).mean()) if curve.people and in_reach else None,
+    }
