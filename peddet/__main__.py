@@ -1,0 +1,3 @@
+from peddet.cli import main
+
+main()

@@ -1,0 +1,36 @@
+"""The `peddet` command. Commands import what they need when they run, so that `--help` is quick."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+import peddet
+from peddet.cli import benchmark, detect, evaluate, info, sample
+from peddet.cli.console import complain
+from peddet.errors import PeddetError, UsageError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (detect.detect, evaluate.evaluate, benchmark.benchmark, info.info, sample.sample):
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"peddet {peddet.__version__}")
+        raise typer.Exit
+
+
+@app.callback(context_settings={"help_option_names": ["-h", "--help"]})
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Find pedestrians in thermal infrared video."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="peddet")
+    except PeddetError as error:
+        complain(error)
+        sys.exit(2 if isinstance(error, UsageError) else 1)

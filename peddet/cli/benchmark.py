@@ -1,0 +1,52 @@
+"""`peddet benchmark`"""
+
+import itertools
+import re
+from typing import Annotated
+
+import typer
+
+from peddet.cli import options
+from peddet.cli.console import counted, table
+
+_DISTINCT_FRAMES = 50
+
+
+def benchmark(
+    models: options.Models = None,
+    size: Annotated[str, typer.Option(metavar="WxH", help="Frames are resized to this.")] = "640x512",
+    source: Annotated[str | None, typer.Option(help="Take frames from here, not from synthetic scenes.")] = None,
+    frames: Annotated[int, typer.Option(metavar="N", min=1, help="How many calls to time.")] = 300,
+    threads: options.Threads = 1,
+) -> None:
+    """Time a frame on this machine, stage by stage."""
+    import cv2
+    import numpy as np
+
+    from peddet.detection import storage
+    from peddet.detection.timing import time_stages
+    from peddet.sources.frame import check_size
+    from peddet.sources.source import find_sources
+    from peddet.threads import limited
+    from peddet.training.synthetic import Scene
+
+    sides = re.fullmatch(r"([1-9]\d{0,5})[xX]([1-9]\d{0,5})", size)
+    if not sides:
+        raise typer.BadParameter("expected a width and height such as 640x512", param_hint="--size")
+    width, height = map(int, sides.groups())
+    check_size("--size", width, height)
+    if source:
+        originals = (frame.image for part in find_sources(source) for frame in part.frames())
+    else:
+        originals = (Scene(seed).image(0) for seed in range(8))
+    images = [cv2.resize(image, (width, height)) for image in itertools.islice(originals, _DISTINCT_FRAMES)]
+
+    print(f"{frames} frames of {width}x{height} from {source or 'synthetic scenes'}, {counted(threads, 'thread')}")
+    for name in models or storage.SHIPPED:
+        with limited(threads):
+            stages = time_stages(name, list(itertools.islice(itertools.cycle(images), frames)))
+        rows = [
+            [f"  {stage}", *(f"{ms:.2f}" for ms in 1e3 * np.percentile(t, (50, 99)))] for stage, t in stages.items()
+        ]
+        print(f"\n{table([[name, 'median ms', '99th percentile'], *rows])}")
+        print(f"  {1 / np.median(stages['whole call']):.0f} frames a second")

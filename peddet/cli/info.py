@@ -1,0 +1,40 @@
+"""`peddet info`"""
+
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any
+
+import typer
+
+
+def info(
+    model: Annotated[str | None, typer.Argument(metavar="[MODEL]", help="A model's name or file.")] = None,
+) -> None:
+    """Describe a model, or all the shipped ones."""
+    from peddet.detection import storage
+
+    print("\n\n".join(map(_describe, [model] if model else storage.SHIPPED)))
+
+
+def _describe(name: str) -> str:
+    from peddet.detection import storage
+
+    model = storage.load_model(name)
+    facts = {
+        "file": storage.locate(name),
+        "pipeline": model.pipeline.name,
+        "search": f"people from {model.pipeline.min_height:g} px, {model.pipeline.max_candidates} candidates a frame",
+        "vectors": len(model.classifier.svm.vectors),
+        "default_confidence": f"{model.threshold:.3f}",
+        **model.card,
+    }
+    return "\n".join([name, *_lines(facts, "  ")])
+
+
+def _lines(facts: Mapping[str, Any], indent: str) -> Iterator[str]:
+    for key, value in facts.items():
+        label = f"{indent}{key.replace('_', ' ')}:"
+        if isinstance(value, Mapping):
+            yield label
+            yield from _lines(value, indent + "  ")
+        else:
+            yield f"{label} {', '.join(map(str, value)) if isinstance(value, list) else value}"

@@ -1,0 +1,1 @@
+"""Choosing an SVM's hyperparameters. Knows no images."""

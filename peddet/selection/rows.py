@@ -1,0 +1,70 @@
+"""Labelled feature vectors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    features: np.ndarray  # (n, d) float32
+    labels: np.ndarray  # +1 or -1
+    prior: np.ndarray  # an earlier stage's score, which the decision may add to the SVM's
+    weights: np.ndarray  # in a sample, how many rows each stands for
+
+    @classmethod
+    def of(cls, features: np.ndarray, labels: np.ndarray, prior: np.ndarray | None = None) -> "Rows":
+        prior = np.zeros(len(labels)) if prior is None else prior
+        return cls(features.astype(np.float32), labels.astype(np.int8), prior.astype(np.float32), np.ones(len(labels)))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Rows"]) -> "Rows":
+        return cls(*(np.concatenate(column) for column in zip(*(vars(part).values() for part in parts), strict=True)))
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, index: np.ndarray | slice) -> "Rows":
+        return Rows(*(column[index] for column in vars(self).values()))
+
+    @property
+    def natural_scale(self) -> float:
+        """The kernel scale at which two typical rows are exp(-2) alike."""
+        return 1 / max(float(self.features.var(axis=0, dtype=np.float64).sum()), 1e-12)
+
+    def error_rates(self, scores: np.ndarray) -> tuple[float, float]:
+        """The false positive and false negative rates of accepting positive scores."""
+        accepted, positive = scores > 0, self.labels > 0
+        return (
+            float(np.average(accepted[~positive], weights=self.weights[~positive])),
+            float(np.average(~accepted[positive], weights=self.weights[positive])),
+        )
+
+    def shuffled(self, count: int, rng: np.random.Generator) -> "Rows":
+        """At most `count` rows at random. The first two are one of each class, so every prefix can train."""
+        order = rng.permutation(len(self))
+        firsts = np.unique(self.labels[order], return_index=True)[1]
+        return self[np.r_[order[firsts], np.delete(order, firsts)][:count]]
+
+    def sample(self, count: int, hardness: np.ndarray, rng: np.random.Generator) -> "Rows":
+        """About `count` rows whose weighted error rates estimate those of all rows without bias.
+
+        Nearly all negatives are easy, so they are drawn in proportion to `hardness`, which is positive.
+        """
+        positive = self.labels > 0
+        positives = min(int(positive.sum()), max(count // 2, count - int((~positive).sum())))
+        chance = np.full(len(self), positives / positive.sum())
+        chance[~positive] = _chances(hardness[~positive], count - positives)
+        drawn = rng.random(len(self)) < chance
+        rows = self[drawn]
+        return Rows(rows.features, rows.labels, rows.prior, rows.weights / chance[drawn])
+
+
+def _chances(shares: np.ndarray, total: int) -> np.ndarray:
+    """Chances that sum to `total` and are proportional to `shares`, except that none passes 1."""
+    if total >= len(shares):
+        return np.ones(len(shares))
+    ordered = np.sort(shares)[::-1]
+    factors = (total - np.arange(total)) / np.cumsum(ordered[::-1])[::-1][:total]  # if the first k are certain
+    return np.minimum(shares * factors.max(), 1)

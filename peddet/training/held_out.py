@@ -1,0 +1,50 @@
+"""A split's candidates, described once, so that many SVMs can be judged as whole detectors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from peddet.datasets.labelled import LabelledFrame
+from peddet.detection.model import Classifier, Pipeline, one_box_a_person
+from peddet.evaluation.curve import Curve
+from peddet.evaluation.matching import Matches, Protocol, match, reached
+from peddet.selection.rows import Rows
+from peddet.training import views
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    frames: Sequence[LabelledFrame]
+    features: np.ndarray  # of every candidate, frame after frame
+    prior: np.ndarray
+    labels: np.ndarray  # 0 where unclear
+    refined: np.ndarray
+    ends: np.ndarray  # where each frame's candidates end
+    reached: np.ndarray  # for each person, whether segmentation proposed them
+
+    @classmethod
+    def describe(
+        cls, frames: Sequence[LabelledFrame], pipeline: Pipeline, sweeper: views.Sweeper, title: str
+    ) -> "HeldOut":
+        def columns(frame: LabelledFrame) -> tuple[np.ndarray, ...]:
+            view = views.plain(frame)
+            found = pipeline.propose(view.image)
+            described = pipeline.describe(view.image, found)
+            in_reach = reached(frame, found.boxes, Protocol(pipeline.min_height))
+            return described.features, found.scores, view.label(found.boxes), described.refined, in_reach
+
+        parts = sweeper.map(columns, frames, title)
+        features, prior, labels, refined, in_reach = (np.concatenate(column) for column in zip(*parts, strict=True))
+        return cls(frames, features, prior, labels, refined, np.cumsum([len(part[0]) for part in parts]), in_reach)
+
+    def rows(self) -> Rows:
+        return Rows.of(self.features, self.labels, self.prior)[self.labels != 0]
+
+    def matches(self, classifier: Classifier, protocol: Protocol) -> list[Matches]:
+        scores = classifier.score(self.features, self.prior)
+        per_frame = zip(self.frames, np.split(self.refined, self.ends), np.split(scores, self.ends), strict=False)
+        return [match(frame, *one_box_a_person(found, score), protocol) for frame, found, score in per_frame]
+
+    def curve(self, classifier: Classifier, protocol: Protocol) -> Curve:
+        return Curve.of(self.matches(classifier, protocol))

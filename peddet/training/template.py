@@ -1,0 +1,63 @@
+"""Learning the segmentation template, with rounds of hard negatives."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from peddet import boxes
+from peddet.datasets.labelled import LabelledFrame
+from peddet.detection.template import SIZE, Scan, Template
+from peddet.svm import linear
+from peddet.training import views
+
+MIN_HEIGHT = 26
+COST = 0.01
+ALIGNMENT_PENALTY = 100.0
+PEAKS_A_FRAME = 300
+NEGATIVES_A_FRAME = 25
+JITTER = (0.07, 0.1, 0.2)  # as far as a peak strays from its person, in the units of boxes.offsets
+
+
+@dataclass(frozen=True, eq=False)
+class _Harvest:
+    people: np.ndarray
+    background: np.ndarray
+    near_people: np.ndarray
+    offsets: np.ndarray  # from near_people to the people
+
+
+def train_template(frames: Sequence[LabelledFrame], rounds: int, sweeper: views.Sweeper) -> Template:
+    """Every round sees each frame in a new variation, and adds what the last template got wrong."""
+    features, labels = np.empty((0, SIZE), np.float32), np.empty(0)
+    weights, near_people, offsets = None, [], []
+    for number in range(1, rounds + 1):
+        harvests = sweeper.varied(frames, partial(_harvest, weights), f"template, round {number} of {rounds}")
+        people, background = (np.vstack([getattr(h, part) for h in harvests]) for part in ("people", "background"))
+        near_people += [harvest.near_people for harvest in harvests]
+        offsets += [harvest.offsets for harvest in harvests]
+
+        features = np.vstack([features, people, background])
+        labels = np.r_[labels, np.ones(len(people)), -np.ones(len(background))]
+        weights = linear.fit_linear_svm(features, labels, np.full(len(labels), COST))
+        matters = (labels > 0) | (linear.predict(weights, features) > -1.2)
+        features, labels = features[matters], labels[matters]
+    assert weights is not None
+    return Template(weights, linear.fit_ridge(np.vstack(near_people), np.vstack(offsets), ALIGNMENT_PENALTY))
+
+
+def _harvest(weights: np.ndarray | None, view: views.View, rng: np.random.Generator) -> _Harvest:
+    scan = Scan(view.image, MIN_HEIGHT)
+    on_people, _ = scan.windows.nearest(view.people)
+    jittered = boxes.moved(view.people, rng.uniform(-1, 1, (len(view.people), 3)) * JITTER)
+    near, whose = scan.windows.nearest(jittered)
+
+    # Before there is a template, a random one picks a random sample of vertical structures.
+    places, scores = scan.peaks(
+        rng.standard_normal(SIZE + 1, np.float32) if weights is None else weights, PEAKS_A_FRAME
+    )
+    wrong = (view.label(scan.windows.boxes(places)) < 0) & ((scores > -1) | (weights is None))
+    hardest = places[wrong][np.argsort(-scores[wrong])[:NEGATIVES_A_FRAME]]
+    offsets = boxes.offsets(scan.windows.boxes(near), view.people[whose])
+    return _Harvest(scan.features(on_people), scan.features(hardest), scan.features(near), offsets)

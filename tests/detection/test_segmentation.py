@@ -1,0 +1,86 @@
+"""Each compiled loop beside a plain twin that says what it computes."""
+
+import numpy as np
+import pytest
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy import ndimage
+
+from peddet import boxes
+from peddet.detection import cells, template, tone
+from peddet.detection.edge_pairs import EdgePairs
+from peddet.detection.windows import UNSCORED, Windows, best_peaks
+
+
+def cell_sums(values):
+    rows, columns = (side // 3 for side in values.shape)
+    return np.pad(values[: 3 * rows, : 3 * columns].reshape(rows, 3, columns, 3).sum(axis=(1, 3)), 2, mode="edge")
+
+
+@pytest.mark.parametrize("shape", [(24, 12), (31, 200), (50, 401)])
+def test_gradient_planes_split_each_gradient_between_its_two_nearest_directions(rng, shape):
+    level = rng.random(shape, np.float32)
+    gx, gy = level[1:-1, 2:] - level[1:-1, :-2], level[2:, 1:-1] - level[:-2, 1:-1]
+    angle, length = np.arctan2(gy, gx), np.hypot(gx, gy)
+    planes = cells.gradient_planes(level)
+    for direction in range(8):
+        away = abs((angle - direction * np.pi / 4 + np.pi) % (2 * np.pi) - np.pi)
+        share = length * np.sin(np.maximum(np.pi / 4 - away, 0)) * (1 if direction % 2 else 2**0.5)
+        np.testing.assert_allclose(planes[direction], cell_sums(share), atol=1e-5)
+    np.testing.assert_allclose(planes[8], cell_sums(level[1:-1, 1:-1]), atol=1e-5)
+    np.testing.assert_allclose(cells.horizontal_edges(planes), [cell_sums(g.clip(0)) for g in (gx, -gx)], atol=1e-5)
+
+
+def test_normalised_cells(rng):
+    def blend(plane, side):
+        taps = [side, 1 - 2 * side, side]
+        return ndimage.correlate(plane, np.outer(taps, taps), mode="nearest")
+
+    planes = rng.random((9, 13, 21), np.float32)
+    directions = np.array([blend(planes[k], 0.15) * (2**0.5 if k % 2 else 1) for k in range(8)])
+    magnitude = directions.sum(axis=0)
+    contrast = blend(magnitude, 1 / 3) + 0.3
+    warmth = (planes[8] - blend(planes[8], 1 / 3)) / contrast
+    expected = [*np.sqrt(directions / contrast), 2 * magnitude / (magnitude + 1.5), 2 * warmth / (1 + abs(warmth))]
+    features = cells.normalised(planes)
+    np.testing.assert_allclose(features[:-1], np.dstack(expected), atol=1e-5)
+    assert not features[-1].any()
+
+
+def test_window_sums(rng):
+    plane = rng.random((15, 70), np.float32)
+    np.testing.assert_allclose(cells.window_sums(plane, 8, 4), sliding_window_view(plane, (8, 4)).sum((2, 3)), 1e-5)
+
+
+def test_peaks_are_the_highest_local_maxima_of_scored_windows(rng):
+    maps = [np.where(rng.random(shape) < 0.5, UNSCORED, rng.random(shape, np.float32)) for shape in [(20, 30), (9, 7)]]
+    peaks = [
+        (scores[row, column], level, row, column)
+        for level, scores in enumerate(maps)
+        for row, column in np.argwhere((scores == ndimage.maximum_filter(scores, 3)) & (scores > UNSCORED))
+    ]
+    for count in (10, 1000):
+        places, scores = best_peaks(maps, count)
+        assert sorted(zip(scores, *places.T, strict=True)) == sorted(peaks)[-count:]
+
+
+def test_a_peak_scores_the_dot_product_of_its_window(rng, scene):
+    scan, weights = template.Scan(tone.normalise(scene.image(0)), 26), rng.standard_normal(601, np.float32)
+    places, scores = scan.peaks(weights, 300)
+    assert len(set(places[:, 0])) > 5
+    np.testing.assert_allclose(scores, scan.features(places) @ weights[:-1] + weights[-1], atol=1e-3)
+
+
+def test_the_nearest_window_fits_any_person_in_range(rng):
+    windows = Windows(np.zeros((300, 400), np.float32), 26)
+    people = boxes.upright(rng.uniform(100, 200, (200, 2)), rng.uniform(26, 190, 200))
+    places, whose = windows.nearest(np.vstack([people, [[0, 0, 4, 10], [900, 0, 920, 50]]]))
+    assert whose.tolist() == list(range(200))
+    assert (abs(boxes.offsets(people, windows.boxes(places))) < (0.07, 0.07, 0.1)).all()
+
+
+@pytest.mark.parametrize(("width", "height"), [(8, 20), (16, 48), (44, 130)])
+def test_edge_pairs_pick_an_upright_bar_and_not_a_lying_one(width, height):
+    image = np.zeros((200, 300), np.float32)
+    image[30 : 30 + height, 50 : 50 + width] = image[140 : 140 + width, 150 : 150 + height] = 1
+    best = EdgePairs().propose(image, 20, 5).boxes[:1]
+    assert boxes.iou(best, boxes.with_aspect(np.array([[50, 30, 50 + width, 30 + height]]))) > 0.5
