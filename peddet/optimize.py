@@ -38,7 +38,7 @@ def optimize(data: Path, recipe: Recipe, jobs: int, say: Callable[[str], None]) 
         pipeline, fusion = Pipeline("paper", EdgePairs(), 20, 150), 0.0
     else:
         learned = template.train_template(train.frames, recipe.template_rounds, sweeper)
-        pipeline, fusion = Pipeline("default", learned, template.MIN_HEIGHT, 50), 2.0
+        pipeline, fusion = Pipeline("default", learned, template.MIN_HEIGHT, 40), 2.0
     mined = mining.mine(train.frames, pipeline, fusion, recipe.mining_rounds, sweeper)
     if mined is None:
         raise PeddetError(train.path, "segmentation found no people, or no background", "check the labels")

@@ -9,6 +9,7 @@ BORDER = 2  # cells repeated around a level, so that windows can reach its edge
 DIRECTIONS = 8  # where brightness rises to: right, right-down, down, ... right-up
 INTENSITY = 8  # the plane after the directions
 CHANNELS = 10
+UNIT = np.float32(1024)  # a feature of 1 as an integer; no feature's size passes 3
 SPILL = np.float32(0.15)  # of a cell's gradients to each neighbour, so that a small shift changes little
 CONTRAST_FLOOR = np.float32(0.3)  # keeps noise in flat regions from being amplified into structure
 HALF_MAGNITUDE = np.float32(1.5)  # the cell magnitude that reads as half of full strength
@@ -82,6 +83,7 @@ def _repeat_edges(plane: np.ndarray, border: int) -> None:
             plane[rows - 1 - step, column] = plane[rows - 1 - border, column]
 
 
+@compiled
 def horizontal_edges(planes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each cell's summed rising and summed falling horizontal gradient."""
     return planes[7] + planes[0] + planes[1], planes[3] + planes[4] + planes[5]
@@ -104,39 +106,45 @@ def window_sums(plane: np.ndarray, height: int, width: int) -> np.ndarray:
 
 @compiled
 def normalised(planes: np.ndarray) -> np.ndarray:
-    """(rows + 1, columns, 10) features of each cell, relative to the contrast of its 3x3 neighbourhood.
+    """(rows + 1, columns, 10) int16 features of each cell, relative to the contrast of its 3x3 neighbourhood.
 
-    The channels are the eight directions, the gradient's magnitude, and warmth above the neighbours.
-    The last row is zeros, so that a reader can fetch whole vectors past the end.
+    The channels are the eight directions, the gradient's magnitude, and warmth above the neighbours, in
+    steps of 1 / UNIT. The last row is zeros, so that a reader can fetch whole vectors past the end.
     """
     _, rows, columns = planes.shape
     count = rows * columns
     one, two, third = np.float32(1), np.float32(2), np.float32(1 / 3)
-    channels, gain = np.empty((CHANNELS, count), np.float32), np.empty(count, np.float32)
-    magnitude, warmth, intensity = channels[8], channels[9], planes[INTENSITY].ravel()
+    first, second, gain = np.zeros(count, np.float32), np.empty(count, np.float32), np.empty(count, np.float32)
+    # Two channels travel in one 32-bit word, which halves the work of interleaving them.
+    pairs = np.empty((CHANNELS // 2, count), np.int32)
 
-    magnitude[:] = 0
     for plane in range(DIRECTIONS):
-        _blend(planes[plane].ravel(), columns, SPILL, channels[plane])
-        _add(magnitude, channels[plane], _LENGTHS[plane % 2])
+        _add(first, planes[plane].ravel(), _LENGTHS[plane % 2])
+    magnitude, surroundings, intensity = second, first, planes[INTENSITY].ravel()
+    _blend(first, columns, SPILL, magnitude)
     _blend(magnitude, columns, third, gain)
-    _blend(intensity, columns, third, warmth)
+    _blend(intensity, columns, third, surroundings)
     for k in range(count):
         gain[k] = one / (gain[k] + CONTRAST_FLOOR)
-        magnitude[k] = two * magnitude[k] / (magnitude[k] + HALF_MAGNITUDE)
-        above_neighbours = (intensity[k] - warmth[k]) * gain[k]
-        warmth[k] = two * above_neighbours / (one + abs(above_neighbours))
-    for plane in range(DIRECTIONS):
-        values, length = channels[plane], _LENGTHS[plane % 2]
+        warmth = (intensity[k] - surroundings[k]) * gain[k]
+        pairs[4, k] = _pair(two * magnitude[k] / (magnitude[k] + HALF_MAGNITUDE), two * warmth / (one + abs(warmth)))
+    for pair in range(DIRECTIONS // 2):
+        _blend(planes[2 * pair].ravel(), columns, SPILL, first)
+        _blend(planes[2 * pair + 1].ravel(), columns, SPILL, second)
         for k in range(count):
-            values[k] = np.sqrt(values[k] * length * gain[k])
+            pairs[pair, k] = _pair(np.sqrt(first[k] * gain[k]), np.sqrt(second[k] * _LENGTHS[1] * gain[k]))
 
-    features = np.empty((count + columns) * CHANNELS, np.float32)
+    features = np.empty((count + columns) * len(pairs), np.int32)
     for k in range(count):
-        for channel in range(CHANNELS):
-            features[k * CHANNELS + channel] = channels[channel, k]
-    features[count * CHANNELS :] = 0
-    return features.reshape(rows + 1, columns, CHANNELS)
+        for pair in range(CHANNELS // 2):
+            features[k * (CHANNELS // 2) + pair] = pairs[pair, k]
+    features[count * len(pairs) :] = 0
+    return features.view(np.int16).reshape(rows + 1, columns, CHANNELS)
+
+
+@compiled
+def _pair(low: np.float32, high: np.float32) -> np.int32:
+    return np.int32(np.int32(low * UNIT) | np.int32(high * UNIT) << 16)
 
 
 @compiled

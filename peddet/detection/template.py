@@ -21,7 +21,7 @@ from peddet.jit import compiled
 from peddet.svm import linear
 
 SIZE = ROWS * COLUMNS * cells.CHANNELS
-GATE_SHARE = 0.2  # of each level's windows, those with the most vertical structure
+GATE_SHARE = 0.15  # of each level's windows, those with the most vertical structure
 GATE_MINIMUM = 400  # windows: small levels are cheap, and one near person can fill them
 
 _LINE = COLUMNS * cells.CHANNELS
@@ -48,7 +48,9 @@ class Scan:
         self._levels = [(cells.normalised(planes), vertical_structure(planes)) for planes in self.windows.planes()]
 
     def peaks(self, weights: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-        maps = (_respond(features, weights, gate, _cutoff(gate)) for features, gate in self._levels)
+        lines, step = _quantised(weights)
+        bias = float(weights[SIZE])
+        maps = (_respond(features, lines, step, bias, gate, _cutoff(gate)) for features, gate in self._levels)
         return best_peaks(maps, count)
 
     def features(self, places: np.ndarray) -> np.ndarray:
@@ -59,37 +61,73 @@ class Scan:
         return out
 
 
+@compiled
 def vertical_structure(planes: np.ndarray) -> np.ndarray:
     """For each window, the smaller of its body's summed rising and summed falling horizontal gradient."""
-    rising, falling = (cells.window_sums(edges, BODY_ROWS, BODY_COLUMNS) for edges in cells.horizontal_edges(planes))
-    return np.minimum(rising[1:-1, 1:-1], falling[1:-1, 1:-1])
+    _, rows, columns = planes.shape
+    rising, falling = cells.horizontal_edges(planes)
+    # cells.window_sums would do, but with the sizes constant these loops unroll, and take half the time.
+    tall_rising, tall_falling = _down_the_body(rising), _down_the_body(falling)
+    gate = np.empty((rows - ROWS + 1) * columns, np.float32)
+    for k in range(len(gate)):
+        up = down = np.float32(0)
+        for across in range(1, BODY_COLUMNS + 1):
+            up += tall_rising[k + across]
+            down += tall_falling[k + across]
+        gate[k] = min(up, down)
+    return gate.reshape(-1, columns)[:, : columns - COLUMNS + 1]
+
+
+@compiled
+def _down_the_body(plane: np.ndarray) -> np.ndarray:
+    rows, columns = plane.shape
+    flat, sums = plane.ravel(), np.empty((rows - ROWS + 1) * columns + BODY_COLUMNS, np.float32)
+    for k in range(len(sums)):
+        total = np.float32(0)
+        for down in range(1, BODY_ROWS + 1):
+            total += flat[np.uint64(k + down * columns)]
+        sums[k] = total
+    return sums
 
 
 def _cutoff(gate: np.ndarray) -> float:
     share = max(GATE_SHARE, GATE_MINIMUM / gate.size)
     if share >= 1:
         return 0.0
-    sample = gate[::2, ::3].ravel()
+    sample = gate[::3, ::4].ravel()
     rank = int((1 - share) * len(sample))
     return float(np.partition(sample, rank)[rank])
 
 
+def _quantised(weights: np.ndarray) -> tuple[np.ndarray, float]:
+    """The window's weights as int16 lines, and the score that one step of their sum is worth."""
+    size = abs(weights[:SIZE])
+    step = max(size.max() / 2**14, size.sum() * 3 * cells.UNIT / 2**30, 1e-20)  # no sum can overflow
+    lines = np.zeros((ROWS, _PADDED_LINE), np.int16)
+    lines[:, :_LINE] = np.rint(weights[:SIZE] / step).reshape(ROWS, _LINE)
+    return lines.ravel(), float(step / cells.UNIT)
+
+
 @compiled
-def _respond(features: np.ndarray, weights: np.ndarray, gate: np.ndarray, cutoff: float) -> np.ndarray:
+def _respond(
+    features: np.ndarray, weights: np.ndarray, step: float, bias: float, gate: np.ndarray, cutoff: float
+) -> np.ndarray:
     scores = np.full(gate.shape, UNSCORED)
     flat, stride = features.ravel(), features.shape[1] * cells.CHANNELS
-    padded = np.zeros(ROWS * _PADDED_LINE, np.float32)
-    for k in range(SIZE):
-        padded[k // _LINE * _PADDED_LINE + k % _LINE] = weights[k]
+    passed = np.empty(gate.shape[1], np.int64)
     for row in range(gate.shape[0]):
-        for column in range(gate.shape[1]):
-            if gate[row, column] > cutoff:
-                start, total = row * stride + column * cells.CHANNELS, weights[SIZE]
-                for k in range(_PADDED_LINE):
-                    for line in range(ROWS):
-                        # An unsigned index spares numba's check for negative ones, which stops vectorisation.
-                        total += flat[np.uint64(start + line * stride + k)] * padded[line * _PADDED_LINE + k]
-                scores[row, column] = total
+        count = 0
+        for column in range(gate.shape[1]):  # no branch here: it would often be mispredicted
+            passed[count] = column
+            count += gate[row, column] > cutoff
+        for column in passed[:count]:
+            start, total = row * stride + column * cells.CHANNELS, np.int32(0)
+            for k in range(_PADDED_LINE):
+                for line in range(ROWS):
+                    # An unsigned index spares numba's check for negative ones, which stops vectorisation.
+                    feature = flat[np.uint64(start + line * stride + k)]
+                    total = np.int32(total + feature * weights[line * _PADDED_LINE + k])
+            scores[row, column] = total * step + bias
     return scores
 
 
@@ -100,4 +138,4 @@ def _gather(features: np.ndarray, level: int, places: np.ndarray, out: np.ndarra
             for line in range(ROWS):
                 source, target = features[places[n, 1] + line, places[n, 2] :].ravel(), out[n, line * _LINE :]
                 for k in range(_LINE):
-                    target[k] = source[k]
+                    target[k] = source[k] / cells.UNIT

@@ -42,13 +42,20 @@ def test_normalised_cells(rng):
     warmth = (planes[8] - blend(planes[8], 1 / 3)) / contrast
     expected = [*np.sqrt(directions / contrast), 2 * magnitude / (magnitude + 1.5), 2 * warmth / (1 + abs(warmth))]
     features = cells.normalised(planes)
-    np.testing.assert_allclose(features[:-1], np.dstack(expected), atol=1e-5)
+    np.testing.assert_allclose(features[:-1] / 1024, np.dstack(expected), atol=1.01 / 1024)
     assert not features[-1].any()
 
 
 def test_window_sums(rng):
     plane = rng.random((15, 70), np.float32)
     np.testing.assert_allclose(cells.window_sums(plane, 8, 4), sliding_window_view(plane, (8, 4)).sum((2, 3)), 1e-5)
+
+
+def test_vertical_structure_needs_both_edges_in_the_body(rng):
+    planes = rng.random((9, 15, 70), np.float32)
+    bodies = sliding_window_view(planes[:, 1:-1, 1:-1], (8, 4), axis=(1, 2)).sum((3, 4))
+    expected = np.minimum(bodies[[7, 0, 1]].sum(0), bodies[[3, 4, 5]].sum(0))
+    np.testing.assert_allclose(template.vertical_structure(planes), expected, 1e-5)
 
 
 def test_peaks_are_the_highest_local_maxima_of_scored_windows(rng):
@@ -67,7 +74,7 @@ def test_a_peak_scores_the_dot_product_of_its_window(rng, scene):
     scan, weights = template.Scan(tone.normalise(scene.image(0)), 26), rng.standard_normal(601, np.float32)
     places, scores = scan.peaks(weights, 300)
     assert len(set(places[:, 0])) > 5
-    np.testing.assert_allclose(scores, scan.features(places) @ weights[:-1] + weights[-1], atol=1e-3)
+    np.testing.assert_allclose(scores, scan.features(places) @ weights[:-1] + weights[-1], atol=0.05)
 
 
 def test_the_nearest_window_fits_any_person_in_range(rng):
