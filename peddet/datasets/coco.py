@@ -3,6 +3,8 @@
 import json
 import math
 import os
+import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -31,37 +33,38 @@ def read_labels(path: Path) -> LabelledSet:
         raise PeddetError(path, "lists no images", "export the labels with their frames")
 
     with _entry(path, "categories"):
-        names = {category["id"]: category["name"] for category in document["categories"]}
+        names = {_id(category["id"]): category["name"] for category in document["categories"]}
         person = _person_category(path, names)
     with _entry(path, "images"):
-        image_ids = {image["id"] for image in document["images"]}
+        image_ids = {_id(image["id"]) for image in document["images"]}
         if len(image_ids) < len(document["images"]):
             raise ValueError("two images share an id")
 
     labelled: dict[tuple[Any, bool], list[list[float]]] = defaultdict(list)
     for number, annotation in enumerate(document["annotations"], 1):
         with _entry(path, f"annotation {number}"):
-            if annotation["image_id"] not in image_ids:
-                raise ValueError(f"no image has the id {annotation['image_id']!r}")
-            if annotation["category_id"] not in names:
-                raise ValueError(f"no category has the id {annotation['category_id']!r}")
-            if annotation["category_id"] == person:
-                ignored = any(int(annotation.get(flag) or 0) for flag in ("iscrowd", "ignore"))
+            image_id, category = _id(annotation["image_id"]), _id(annotation["category_id"])
+            if image_id not in image_ids:
+                raise ValueError(f"no image has the id {image_id!r}")
+            if category not in names:
+                raise ValueError(f"no category has the id {category!r}")
+            if category == person:
+                ignored = any(_number(annotation.get(flag) or 0) for flag in ("iscrowd", "ignore"))
                 box = _box(annotation["bbox"])
                 if not ignored and min(box[2:]) == 0:
                     raise ValueError(f"the bbox {box} is empty")
-                labelled[annotation["image_id"], ignored].append(box)
+                labelled[image_id, ignored].append(box)
 
     frames = []
     for number, image in enumerate(document["images"], 1):
         with _entry(path, f"image {number}"):
-            has_size = image.get("width") and image.get("height")
+            image_id, has_size = _id(image["id"]), image.get("width") and image.get("height")
             frames.append(
                 LabelledFrame(
-                    id=image["id"],
+                    id=image_id,
                     path=path.parent / image["file_name"].replace("\\", "/"),
-                    people=_corners(labelled[image["id"], False]),
-                    ignored=_corners(labelled[image["id"], True]),
+                    people=_corners(labelled[image_id, False]),
+                    ignored=_corners(labelled[image_id, True]),
                     size=(int(image["width"]), int(image["height"])) if has_size else None,
                     dataset=_text(image.get("dataset")),
                     sequence=_text(image.get("sequence")),
@@ -102,10 +105,11 @@ def read_results(path: Path, labels: LabelledSet) -> list[tuple[np.ndarray, np.n
     found: dict[Any, list[list[float]]] = {frame.id: [] for frame in labels.frames}
     for number, result in enumerate(document, 1):
         with _entry(path, f"detection {number}"):
-            if result["image_id"] not in found:
-                raise ValueError(f"{labels.path} has no image with the id {result['image_id']!r}")
-            if str(result["category_id"]) == str(labels.person_category):
-                found[result["image_id"]].append([*_box(result["bbox"]), _number(result["score"])])
+            image_id = _id(result["image_id"])
+            if image_id not in found:
+                raise ValueError(f"{labels.path} has no image with the id {image_id!r}")
+            if _id(result["category_id"]) == labels.person_category:
+                found[image_id].append([*_box(result["bbox"]), _number(result["score"])])
     if document and not any(found.values()):
         cause = f"no detection has the category_id {labels.person_category!r}, which the labels give to people"
         raise PeddetError(path, cause, "renumber the categories to match")
@@ -147,12 +151,18 @@ def _person_category(path: Path, names: dict[Any, str]) -> int | str:
     return matches[0]
 
 
+def _id(value: Any) -> int | str:
+    """Tools write the same id as 7, 7.0 or "7"."""
+    text = _text(value)
+    return int(text.partition(".")[0]) if re.fullmatch(r"(0|[1-9][0-9]*)(\.0*)?", text) else text
+
+
 def _text(value: Any) -> str:
-    return "" if value is None else str(value)
+    return "" if value is None else unicodedata.normalize("NFC", str(value).strip())
 
 
 def _number(value: Any) -> float:
-    number = float(value)
+    number = math.nan if value is None else float(value)
     if not math.isfinite(number):
         raise ValueError(f"{value!r} is not a finite number")
     return number

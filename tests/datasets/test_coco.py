@@ -40,7 +40,7 @@ def test_people_ignore_regions_and_empty_frames(tmp_path, document, encoding):
         ("annotations", {"bbox": [1, 2, 3, 0]}, "annotation 1: .* is empty"),
         ("annotations", {"bbox": [1, 2, 3, float("nan")]}, "annotation 1: nan is not a finite number"),
         ("annotations", {"image_id": 99}, "annotation 1: no image has the id 99"),
-        ("annotations", {"category_id": "7"}, "annotation 1: no category has the id '7'"),
+        ("annotations", {"category_id": 8}, "annotation 1: no category has the id 8"),
         ("images", {"id": 4}, "two images share an id"),
         ("images", {"file_name": None}, "image 1"),
         ("categories", {"name": "PERSON"}, "cannot tell which category"),
@@ -65,6 +65,13 @@ def test_results_that_do_not_belong_to_the_labels_are_refused(tmp_path, document
     results.write_text(json.dumps([{"image_id": image, "category_id": category, "bbox": [0, 0, 1, 1], "score": 1}]))
     with pytest.raises(PeddetError, match=message):
         coco.read_results(results, read(tmp_path, document))
+
+
+def test_ids_and_names_are_the_same_however_they_are_spelled(tmp_path, document):
+    document["annotations"][0] |= {"image_id": "3", "category_id": 7.0, "iscrowd": "0"}
+    document["images"][0]["sequence"], document["images"][1]["sequence"] = " caf\u00e9", "cafe\u0301 "
+    first, second = read(tmp_path, document).frames
+    assert (len(first.people), first.sequence) == (1, second.sequence)
 
 
 def test_a_frame_of_another_size_than_its_labels_is_refused(tmp_path, document, sample_labels):
