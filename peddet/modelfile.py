@@ -1,4 +1,4 @@
-"""The container of stored models: one .npz of plain arrays and a JSON header, never a pickle."""
+"""The container of models and of a run's state: one .npz of plain arrays and a JSON header, never a pickle."""
 
 import json
 import zipfile
@@ -16,10 +16,13 @@ FORMAT_VERSION = 1
 MAX_BYTES = 2**30
 
 
-def save(path: Path, kind: str, header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> None:
+def save(
+    path: Path, kind: str, header: Mapping[str, Any], arrays: Mapping[str, np.ndarray], compress: bool = True
+) -> None:
     text = json.dumps({"format_version": FORMAT_VERSION, "kind": kind, **header})
     with atomic.replacing(path) as file:
-        np.savez_compressed(file, header=np.frombuffer(text.encode(), np.uint8), **arrays)  # type: ignore[arg-type]
+        store = np.savez_compressed if compress else np.savez
+        store(file, header=np.frombuffer(text.encode(), np.uint8), **arrays)  # type: ignore[arg-type]
 
 
 def load(path: Path, kind: str) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
@@ -33,7 +36,7 @@ def load(path: Path, kind: str) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
             if header["format_version"] > FORMAT_VERSION:
                 raise newer(path, f"model format {header['format_version']}")
             if header["kind"] != kind:
-                raise PeddetError(path, f"holds a {header['kind']}, not a {kind}", f"name a {kind} model")
+                raise PeddetError(path, f"holds {header['kind']} data, not a {kind}", f"name a {kind} file")
             return header, {name: np.asarray(archive[name]) for name in archive.files if name != "header"}
     except (*MALFORMED, zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, MemoryError):
         raise damaged(path) from None

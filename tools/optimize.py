@@ -1,17 +1,37 @@
-"""Train a shipped model: python tools/optimize.py DATA default|paper"""
+"""The recipe of the shipped models: python tools/optimize.py DATA default|paper
 
-import sys
+It is `peddet optimize` with fixed settings. It resumes runs/NAME if that exists, and writes models/NAME.npz.
+"""
+
+import argparse
+from dataclasses import replace
 from pathlib import Path
 
-import cv2
-from threadpoolctl import threadpool_limits
+from peddet.cli.console import say
+from peddet.cli.options import cores
+from peddet.detection import storage
+from peddet.optimize import optimize
+from peddet.recipe import PRESETS
+from peddet.selection.run_folder import RunFolder
 
-from peddet.detection.storage import save_model
-from peddet.optimize import Recipe, optimize
+ROOT = Path(__file__).parents[1]
+TERMS = "for research and prototypes, as most of its data states no licence; for a product, train on your own"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder of train, val, test and extern .json")
+    parser.add_argument("name", choices=storage.SHIPPED)
+    parser.add_argument("--jobs", type=int, default=cores())
+    given = parser.parse_args()
+
+    folder = RunFolder(ROOT / "runs" / given.name)
+    recipe = replace(PRESETS["default"], pipeline=given.name, vectors=400, seed=0)
+    optimize(given.data, folder, recipe, jobs=given.jobs, say=say, resume=True)
+    model = storage.load_model(folder.model)
+    card = {**model.card, "command": f"python tools/optimize.py {given.data.name} {given.name}", "terms": TERMS}
+    storage.save_model(ROOT / "models" / f"{given.name}.npz", replace(model, card=card))
+
 
 if __name__ == "__main__":
-    data, name = sys.argv[1:]
-    cv2.setNumThreads(1)
-    with threadpool_limits(1):
-        model = optimize(Path(data), Recipe(name), jobs=1, say=print)
-    save_model(Path(__file__).parents[1] / "models" / f"{name}.npz", model)
+    main()

@@ -6,12 +6,22 @@ from typing import Annotated
 import typer
 
 import peddet
-from peddet.cli import benchmark, detect, evaluate, info, sample
+from peddet.cli import benchmark, detect, evaluate, info, optimize, sample, select
 from peddet.cli.console import complain
 from peddet.errors import PeddetError, UsageError
 
+COMMANDS = (
+    detect.detect,
+    evaluate.evaluate,
+    optimize.optimize,
+    select.select,
+    benchmark.benchmark,
+    info.info,
+    sample.sample,
+)
+
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (detect.detect, evaluate.evaluate, benchmark.benchmark, info.info, sample.sample):
+for command in COMMANDS:
     app.command()(command)
 
 

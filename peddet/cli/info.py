@@ -22,7 +22,7 @@ def _describe(name: str) -> str:
     facts = {
         "file": storage.locate(name),
         "pipeline": model.pipeline.name,
-        "search": f"people from {model.pipeline.min_height:g} px, {model.pipeline.max_candidates} candidates a frame",
+        "looks_for": f"people from {model.pipeline.min_height:g} px, {model.pipeline.max_candidates} candidates a frame",
         "vectors": len(model.classifier.svm.vectors),
         "default_confidence": f"{model.threshold:.3f}",
         **model.card,

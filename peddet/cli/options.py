@@ -1,9 +1,14 @@
 """Options that several commands share."""
 
 import math
+import os
 from typing import Annotated
 
 import typer
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def finite(value: float | None) -> float | None:
@@ -24,3 +29,11 @@ MaxCandidates = Annotated[
     int | None, typer.Option(metavar="N", min=1, max=10_000, help="How many regions of a frame the SVM judges.")
 ]
 Threads = Annotated[int, typer.Option(metavar="N", min=1, max=256, help="Threads for OpenCV and BLAS.")]
+Vectors = Annotated[
+    int | None,
+    typer.Option(metavar="N", min=1, max=4000, help="Refit the member on all rows, then compress it to N vectors."),
+]
+FalseAlarms = Annotated[
+    float | None,
+    typer.Option(metavar="RATE", min=0, callback=finite, help="Set the default threshold to this many a frame on val."),
+]

@@ -7,6 +7,7 @@ support vectors and not the square of the number of rows.
 """
 
 from dataclasses import dataclass
+from threading import Event
 
 import numpy as np
 
@@ -14,9 +15,10 @@ from peddet.jit import compiled
 from peddet.svm.gaussian import GaussianSVM, Kernel
 
 TOLERANCE = 1e-3  # libsvm's
-CACHE_BYTES = 2**31
+CACHE_BYTES = 2**30
 STEPS_PER_ROW = 100
 
+_STEPS_A_BURST = 20_000  # between looks at `abandon` and at Ctrl-C
 _BLOCKED = np.float32(1e18)  # added to a residual to take it out of a maximum or minimum
 
 
@@ -36,6 +38,7 @@ def fit_svm(
     scales: np.ndarray,
     steps_per_row: int = STEPS_PER_ROW,
     cache_bytes: int = CACHE_BYTES,
+    abandon: Event | None = None,
 ) -> Fit:
     """Fit labels of +1 and -1. `c_pos` bounds the coefficients of the positive rows."""
     count = len(labels)
@@ -50,12 +53,13 @@ def fit_svm(
         rising = np.where(coefficients < upper, residuals, -np.inf)
         falling = np.where(coefficients > lower, residuals, np.inf)
         gap = rising.max() - falling.min()
-        if gap < TOLERANCE or steps_left <= 0:
+        if gap < TOLERANCE or steps_left <= 0 or (abandon and abandon.is_set()):
             break
         waiting = cache.admit(rising - falling.min(), rising.max() - falling, batch)
         # Precision is wasted while other rows still wait for their turn.
         tolerance = max(0.99 * TOLERANCE, 0.3 * gap) if waiting else 0.99 * TOLERANCE
-        steps = _optimise(cache.rows, cache.slots, coefficients, residuals, lower, upper, tolerance, steps_left)
+        burst = min(steps_left, _STEPS_A_BURST)
+        steps = _optimise(cache.rows, cache.slots, coefficients, residuals, lower, upper, tolerance, burst)
         steps_left -= max(steps, 1)
 
     support = np.flatnonzero(coefficients)
@@ -114,8 +118,9 @@ def _optimise(
     merit = residuals - no_rise
     for step in range(max_steps):
         i = _argmax(merit)
-        if no_rise[i] or _pair_gains(rows[slots[i]], residuals, no_fall, residuals[i], merit) < tolerance:
+        if no_rise[i] or not _count_below(residuals, no_fall, np.float32(residuals[i] - tolerance)):
             return step
+        _pair_gains(rows[slots[i]], residuals, no_fall, residuals[i], merit)
         j = _argmax(merit)
         row_i, row_j = rows[slots[i]], rows[slots[j]]
         room_i, room_j = upper[i] - coefficients[i], coefficients[j] - lower[j]
@@ -132,23 +137,27 @@ def _optimise(
 
 
 @compiled
-def _pair_gains(row: np.ndarray, residuals: np.ndarray, no_fall: np.ndarray, top: float, gains: np.ndarray) -> float:
-    """Fill `gains` with what pairing each row with the top one would win. Returns the widest gap."""
-    widest = np.float32(0)
+def _pair_gains(row: np.ndarray, residuals: np.ndarray, no_fall: np.ndarray, top: float, gains: np.ndarray) -> None:
+    """Fill `gains` with what pairing each row with the top one would win."""
     for k in range(len(row)):
         gap = max(top - residuals[k] - no_fall[k], np.float32(0))
         gains[k] = gap * gap / max(np.float32(1) - row[k], np.float32(1e-6))
-        widest = gap if gap > widest else widest
-    return widest  # type: ignore[return-value]
+
+
+@compiled
+def _count_below(residuals: np.ndarray, no_fall: np.ndarray, level: np.float32) -> int:
+    count = 0
+    for k in range(len(residuals)):
+        count += residuals[k] + no_fall[k] <= level
+    return count
 
 
 @compiled
 def _argmax(values: np.ndarray) -> int:
-    # Two plain reductions vectorise; a loop that tracks value and index together does not.
-    best = values[0]
-    for k in range(len(values)):
-        best = values[k] if values[k] > best else best
-    index = np.int32(0)
-    for k in range(len(values)):
-        index = max(index, np.int32(k) if values[k] == best else np.int32(0))
-    return index  # type: ignore[return-value]
+    # LLVM vectorises a maximum of integers but not of floats. So each float's bits, made to sort as the
+    # float does, go in the high half of an integer and its index in the low half.
+    bits, best = values.view(np.int32), np.iinfo(np.int64).min
+    for k in range(len(bits)):
+        ordered = bits[k] ^ (bits[k] >> 31 & 0x7FFFFFFF)
+        best = max(best, ordered << 32 | k)
+    return best & 0xFFFFFFFF

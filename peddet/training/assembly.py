@@ -1,35 +1,75 @@
-"""From a chosen SVM to a model that is ready to ship."""
+"""From a member of the front to a model that is ready to ship."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+from threading import Event
 from typing import Any
 
 import numpy as np
+from tqdm import tqdm
 
-from peddet.detection.model import Classifier, Model, Pipeline
+from peddet.detection.model import Classifier, Model
 from peddet.evaluation.matching import Protocol
-from peddet.selection.fitness import Hyperparameters
-from peddet.selection.rows import Rows
+from peddet.selection import evaluations, workers
+from peddet.selection.fitness import Hyperparameters, Measured
+from peddet.selection.run_folder import Front
 from peddet.svm.reduced_set import compress
 from peddet.training.calibration import calibrate
-from peddet.training.held_out import HeldOut
+from peddet.training.preparation import Prepared
 
 FUSIONS = (1.0, 1.5, 2.0, 2.5, 3.0, 4.0)
 
 
-def refit(settings: Hyperparameters, rows: Rows, vectors: int, val: HeldOut, protocol: Protocol) -> Classifier:
-    """Train on all `rows` and compress to `vectors`. More rows change the best fusion, so `val` picks it anew."""
-    svm = compress(settings.fit(rows).svm, vectors, rows.features, np.random.default_rng(0))
-    options = [Classifier(svm, fusion) for fusion in (FUSIONS if settings.fusion else (0.0,))]
-    return min(options, key=lambda option: val.curve(option, protocol).log_average_miss_rate())
+def judge(front: Front, prepared: Prepared, jobs: int) -> Front:
+    """Add each member's rates on `extern`, and its figures as a whole detector on `test`."""
+    train = prepared.problem.train
+
+    def measure(settings: Hyperparameters, abandon: Event) -> Measured:
+        svm = settings.fit(train, abandon).svm
+        figures = prepared.test.figures(Classifier(svm, settings.fusion))
+        return settings.error_rates(svm, prepared.rows["extern"], "extern") | figures
+
+    results = workers.map_fits(measure, front.members, workers.affordable_jobs(jobs, len(train)))
+    measured = list(tqdm(results, "judging the front", len(front.table), unit="member", leave=False, disable=None))
+    return replace(front, table=evaluations.with_columns(front.table, measured))
 
 
 def assemble(
-    pipeline: Pipeline, classifier: Classifier, val: HeldOut, false_alarms: float | None, card: Mapping[str, Any]
+    settings: Hyperparameters,
+    prepared: Prepared,
+    card: Mapping[str, Any],
+    *,
+    vectors: int | None,
+    false_alarms: float | None,
 ) -> Model:
-    """Calibrate on `val`. The threshold gives `false_alarms` a frame there or, if None, is the score's sign."""
-    curve = val.curve(classifier, Protocol(pipeline.min_height))
-    calibration = calibrate(curve)
+    """Train the member and calibrate it on `val`.
+
+    With `vectors`, it is refitted on all rows and compressed to that many. The default threshold gives
+    `false_alarms` a frame on `val` or, if that is None, the member's own rate.
+    """
+    every_size = Protocol(prepared.pipeline.min_height)
+    classifier = Classifier(settings.fit(prepared.problem.train).svm, settings.fusion)
+    curve = prepared.val.curve(classifier, every_size)
+    if vectors:
+        false_alarms = curve.counts_at(0)[1] / curve.frames if false_alarms is None else false_alarms
+        classifier = _refitted(settings, prepared, vectors)
+        curve = prepared.val.curve(classifier, every_size)
     cut = 0.0 if false_alarms is None else curve.threshold_for(false_alarms)
+    calibration = calibrate(curve)
+    scores = {
+        "false_alarms_a_frame_on_val": round(curve.counts_at(cut)[1] / curve.frames, 3),
+        "log_average_miss_rate": {
+            name: round(split.figures(classifier)["log_average_miss_rate"], 2)
+            for name, split in (("val", prepared.val), ("test", prepared.test))
+        },
+    }
     threshold = float(calibration.confidence(np.array(cut)))
-    card = {**card, "false_alarms_on_val": round(curve.counts_at(cut)[1] / curve.frames, 4)}
-    return Model(pipeline, classifier, calibration, threshold, card)
+    return Model(prepared.pipeline, classifier, calibration, threshold, {**card, **scores})
+
+
+def _refitted(settings: Hyperparameters, prepared: Prepared, vectors: int) -> Classifier:
+    rows = prepared.rows["train"]
+    svm = compress(settings.fit(rows).svm, vectors, rows.features, np.random.default_rng(0))
+    # More rows change how far the SVM can be trusted, so `val` picks the fusion weight anew.
+    options = [Classifier(svm, fusion) for fusion in (FUSIONS if settings.fusion else (0.0,))]
+    return min(options, key=lambda option: prepared.val.figures(option)["log_average_miss_rate"])

@@ -24,9 +24,7 @@ class HeldOut:
     reached: np.ndarray  # for each person, whether segmentation proposed them
 
     @classmethod
-    def describe(
-        cls, frames: Sequence[LabelledFrame], pipeline: Pipeline, sweeper: views.Sweeper, title: str
-    ) -> "HeldOut":
+    def describe(cls, frames: Sequence[LabelledFrame], pipeline: Pipeline, jobs: int, title: str) -> "HeldOut":
         def columns(frame: LabelledFrame) -> tuple[np.ndarray, ...]:
             view = views.plain(frame)
             found = pipeline.propose(view.image)
@@ -34,9 +32,29 @@ class HeldOut:
             in_reach = reached(frame, found.boxes, Protocol(pipeline.min_height))
             return described.features, found.scores, view.label(found.boxes), described.refined, in_reach
 
-        parts = sweeper.map(columns, frames, title)
+        parts = views.map_frames(columns, frames, jobs, title)
         features, prior, labels, refined, in_reach = (np.concatenate(column) for column in zip(*parts, strict=True))
         return cls(frames, features, prior, labels, refined, np.cumsum([len(part[0]) for part in parts]), in_reach)
+
+    def census(self) -> dict[str, float]:
+        return {
+            "frames": len(self.frames),
+            "people": len(self.reached),
+            "candidates": len(self.labels),
+            "on_people": int((self.labels > 0).sum()),
+            "out_of_reach": float((~self.reached).sum() / max(len(self.reached), 1)),
+        }
+
+    def figures(self, classifier: Classifier) -> dict[str, float]:
+        """As a whole detector: over all thresholds, and then where the score changes sign."""
+        curve = self.curve(classifier, Protocol())
+        hits, false_alarms = curve.counts_at(0)
+        return {
+            "log_average_miss_rate": 100 * curve.log_average_miss_rate(),
+            "fppi": false_alarms / curve.frames,
+            "precision": hits / max(hits + false_alarms, 1),
+            "recall": hits / curve.people,
+        }
 
     def rows(self) -> Rows:
         return Rows.of(self.features, self.labels, self.prior)[self.labels != 0]

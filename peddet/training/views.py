@@ -65,21 +65,25 @@ def _other_camera(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return image + np.float32(rng.uniform(0, 0.015)) * rng.standard_normal(image.shape, np.float32)
 
 
+def map_frames(work: Callable[[Item], Result], items: Sequence[Item], jobs: int, title: str) -> list[Result]:
+    pool = ThreadPoolExecutor(jobs)
+    try:
+        return list(tqdm(pool.map(work, items), title, len(items), unit="frame", leave=False, disable=None))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
 @dataclass(frozen=True)
 class Sweeper:
-    """Runs work over frames on several threads, with results that do not depend on how many."""
+    """Runs work over variations of frames, with results that do not depend on the number of threads."""
 
     views: int  # in one round: frames repeat when there are fewer, and are sampled when there are more
     rng: np.random.Generator
     jobs: int
-
-    def map(self, work: Callable[[Item], Result], items: Sequence[Item], title: str) -> list[Result]:
-        with ThreadPoolExecutor(self.jobs) as pool:
-            return list(tqdm(pool.map(work, items), title, len(items), unit="frame", leave=False, disable=None))
 
     def varied(
         self, frames: Sequence[LabelledFrame], work: Callable[[View, np.random.Generator], Result], title: str
     ) -> list[Result]:
         order = np.resize(self.rng.permutation(len(frames)), self.views).tolist()
         draws = list(zip(order, self.rng.spawn(self.views), strict=True))
-        return self.map(lambda draw: work(varied(frames[draw[0]], draw[1]), draw[1]), draws, title)
+        return map_frames(lambda draw: work(varied(frames[draw[0]], draw[1]), draw[1]), draws, self.jobs, title)

@@ -1,0 +1,87 @@
+"""report.html: one file that needs no network."""
+
+import base64
+import io
+import shlex
+
+import jinja2
+import numpy as np
+import plotly.graph_objects as go
+from matplotlib.figure import Figure
+
+from peddet import atomic
+from peddet.detection.model import Model
+from peddet.report import mistakes, search
+from peddet.selection import choice, evaluations
+from peddet.selection.run_folder import Front, RunFolder
+from peddet.training.preparation import Prepared
+
+
+def write_report(
+    folder: RunFolder, prepared: Prepared, evaluated: np.ndarray, front: Front, chosen: np.void, model: Model
+) -> None:
+    rows = len(prepared.problem.train)
+    volumes = {split: evaluations.hypervolume(front.table, split, rows) for split in search.SPLIT_COLOURS}
+    false_alarms, misses = mistakes.worst(model, prepared.test)
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("peddet.report", ""), autoescape=True, undefined=jinja2.StrictUndefined
+    )
+    templates.filters |= {"png": _png, "base64": _base64}
+    page = templates.get_template("page.html").render(
+        name=folder.path.resolve().name,
+        run=shlex.quote(str(folder.path)),
+        model=model,
+        chosen=chosen,
+        census=prepared.census,
+        rows=rows,
+        evaluated=evaluated,
+        members=np.sort(front.table, order=["log_average_miss_rate", "id"]),
+        useful=set(choice.useful(front.table)["id"]),
+        interactive_front=_interactive(front.table, chosen),
+        archive=search.archive_progress(evaluations.trials(evaluated)[0]),
+        attainment=search.attainment_curves(evaluated),
+        hypervolume=search.hypervolume_history(evaluated, rows),
+        splits=search.splits_side_by_side(front.table, chosen, volumes),
+        scales=search.kernel_scales(model.classifier.svm.scales),
+        mistakes={"The most confident false alarms": false_alarms, "The tallest people missed": misses},
+    )
+    atomic.write(folder.report, page.encode(errors="replace"))
+
+
+def _interactive(front: np.ndarray, chosen: np.void) -> str:
+    def trace(table: np.ndarray, name: str, marker: dict) -> go.Scatter3d:
+        x, y, z = evaluations.objectives(table, "test").T.tolist()
+        hover = (
+            "member %{customdata[0]}<br>false positives %{x:.4f}<br>false negatives %{y:.4f}<br>%{z} vectors"
+            "<br>miss rate %{customdata[1]:.1f}%<br>%{customdata[2]:.3f} false alarms a frame<extra></extra>"
+        )
+        details = table[["id", "log_average_miss_rate", "fppi"]].tolist()
+        return go.Scatter3d(
+            x=x, y=y, z=z, name=name, mode="markers", marker=marker, customdata=details, hovertemplate=hover
+        )
+
+    colours = {"color": front["log_average_miss_rate"].tolist(), "colorbar": {"title": "miss rate, %", "len": 0.7}}
+    figure = go.Figure(
+        [
+            trace(front, "members", {"size": 3.5, "colorscale": "Viridis", **colours}),
+            trace(front[front["id"] == chosen["id"]], "chosen", {"size": 7, "color": "red", "symbol": "diamond"}),
+        ]
+    )
+    axes = {
+        "xaxis_title": "false positive rate",
+        "yaxis_title": "false negative rate",
+        "zaxis_title": "support vectors",
+    }
+    scene = {**axes, "aspectmode": "cube", "camera_eye": {"x": 1.6, "y": 1.3, "z": 0.5}}
+    figure.update_layout(template="plotly_white", scene=scene, height=560, margin=dict.fromkeys("lrtb", 0))
+    return figure.to_html(full_html=False, include_plotlyjs=True, div_id="front", config={"displaylogo": False})
+
+
+def _base64(content: bytes) -> str:
+    return base64.b64encode(content).decode()
+
+
+def _png(figure: Figure) -> str:
+    picture = io.BytesIO()
+    figure.savefig(picture, format="png", dpi=110)
+    return f"data:image/png;base64,{_base64(picture.getvalue())}"
