@@ -103,6 +103,7 @@ def _admit(data: splits.Data | None, folder: RunFolder, recipe: Recipe, jobs: in
     splits.check_sequences_apart(labels)
     for part in labels.values():
         require_people(part, Protocol(), "every split needs some")
+        splits.require_background(part)
         part.check_images()
     digests = {
         name: map_frames(splits.picture_digest, part.frames, jobs, f"reading {name}") for name, part in labels.items()

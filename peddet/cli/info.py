@@ -22,7 +22,8 @@ def _describe(name: str) -> str:
     facts = {
         "file": storage.locate(name),
         "pipeline": model.pipeline.name,
-        "looks_for": f"people from {model.pipeline.min_height:g} px, {model.pipeline.max_candidates} candidates a frame",
+        "looks_for": f"people from {model.pipeline.min_height:g} px",
+        "candidates_a_frame": model.pipeline.max_candidates,
         "vectors": len(model.classifier.svm.vectors),
         "default_confidence": f"{model.threshold:.3f}",
         **model.card,

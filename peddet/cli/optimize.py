@@ -94,7 +94,8 @@ def _stored(folder: "RunFolder") -> Recipe:
 def _summary(outcome: "Outcome", folder: "RunFolder", recipe: Recipe) -> str:
     member, model = outcome.member, outcome.model
     lines = [
-        f"Of a front of {len(outcome.front.table):,}, member {member['id']} is the smallest within half a point of the best.",
+        f"The front has {len(outcome.front.table):,} members.",
+        f"Member {member['id']} has the fewest support vectors within half a point of the best miss rate.",
         f"The model has {len(model.classifier.svm.vectors):,} vectors and a log-average miss rate of "
         f"{model.card['log_average_miss_rate']['test']:.1f}% on test"
         f"{' (synthetic)' if model.card['trained_on']['synthetic'] else ''}.",

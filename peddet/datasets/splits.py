@@ -6,6 +6,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from peddet import boxes
 from peddet.datasets import coco
 from peddet.datasets.labelled import LabelledFrame, LabelledSet
@@ -63,6 +65,19 @@ def check_sequences_apart(splits: Splits) -> None:
             if _sequence(frame) and (home := homes.setdefault(_sequence(frame), name)) != name:
                 cause = f"the sequence {frame.sequence!r} is in both {home} and {name}"
                 raise PeddetError(labels.path, cause, "keep each sequence in one split")
+
+
+def require_background(labels: LabelledSet) -> None:
+    """Refuse frames that labels fill, as in a set of cut-out people."""
+    for frame in labels.frames:
+        if frame.size is None:
+            return
+        covering = boxes.share_inside(np.array([[0, 0, *frame.size]]), np.vstack([frame.people, frame.ignored]))
+        if covering[0] < 0.6:
+            return
+    raise PeddetError(
+        labels.path, "has one class only, as labels fill every frame", "label whole frames with background"
+    )
 
 
 def picture_digest(frame: LabelledFrame) -> bytes:
