@@ -18,7 +18,7 @@ def archive_progress(trial: np.ndarray) -> Figure:
     """The paper's figure 7: one trial's archive after the first generation and after the last."""
     archives = list(evaluations.archives(trial, "test"))
     figure = Figure((10, 4.8))
-    figure.subplots_adjust(0, 0.06, 0.95, 0.94, 0.05)
+    figure.subplots_adjust(0.04, 0.08, 1, 0.94, 0.1)
     most = max(archive["n_sv"].max(initial=1) for archive in archives)
     for place, generation in enumerate((min(1, len(archives) - 1), len(archives) - 1), 1):
         fpr, fnr, vectors = evaluations.objectives(archives[generation], "test").T
