@@ -19,7 +19,7 @@ class Recipe:
     kernel: str = "diagonal"
     shared_genes: bool = True
     population: int = 50
-    generations: int = 40
+    generations: int = 30
     trials: int = 1
 
     vectors: int | None = None  # refit the chosen member on all rows, and compress it to this many
