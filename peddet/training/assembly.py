@@ -1,5 +1,6 @@
 """From a member of the front to a model that is ready to ship."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from threading import Event
@@ -69,7 +70,12 @@ def assemble(
 
 def _refitted(settings: Hyperparameters, prepared: Prepared, vectors: int) -> Classifier:
     rows = prepared.rows["train"]
-    svm = compress(settings.fit(rows).svm, vectors, rows.features, np.random.default_rng(0))
+    # The same costs on more rows would regularise less, fit more slowly and do no better.
+    easing = math.sqrt(len(prepared.problem.train) / len(rows))
+    fit = replace(settings, c_pos=easing * settings.c_pos, c_neg=easing * settings.c_neg).fit(rows)
+    if not fit.converged:
+        fit = settings.fit(prepared.problem.train)
+    svm = compress(fit.svm, vectors, rows.features, np.random.default_rng(0))
     # More rows change how far the SVM can be trusted, so `val` picks the fusion weight anew.
     options = [Classifier(svm, fusion) for fusion in (FUSIONS if settings.fusion else (0.0,))]
     return min(options, key=lambda option: prepared.val.figures(option)["log_average_miss_rate"])
