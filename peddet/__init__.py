@@ -4,19 +4,24 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from peddet.detection.camera import Camera
     from peddet.detection.detections import Detections
     from peddet.detection.detector import Detector
-    from peddet.errors import PeddetError
+    from peddet.detection.tracking import Tracker
+    from peddet.errors import PeddetError, PeddetWarning
     from peddet.sources.frame import Frame
 
 __version__ = "0.1.0"
-__all__ = ["Detections", "Detector", "Frame", "PeddetError"]
+__all__ = ["Camera", "Detections", "Detector", "Frame", "PeddetError", "PeddetWarning", "Tracker"]
 
 _HOMES = {
+    "Camera": "peddet.detection.camera",
     "Detections": "peddet.detection.detections",
     "Detector": "peddet.detection.detector",
     "Frame": "peddet.sources.frame",
     "PeddetError": "peddet.errors",
+    "PeddetWarning": "peddet.errors",
+    "Tracker": "peddet.detection.tracking",
 }
 
 

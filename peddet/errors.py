@@ -1,5 +1,6 @@
-"""The errors that a user can mend."""
+"""The errors and warnings that a user can act on."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -17,6 +18,14 @@ class PeddetError(Exception):
 
 class UsageError(PeddetError):
     """A request that cannot be met whatever the files hold."""
+
+
+class PeddetWarning(UserWarning):
+    """Input that was read, but perhaps not as it was meant."""
+
+
+def warn(subject: object, message: str) -> None:
+    warnings.warn(f"{subject}: {message}", PeddetWarning, stacklevel=2)
 
 
 @contextmanager

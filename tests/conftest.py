@@ -1,4 +1,5 @@
 import os
+from contextlib import ExitStack
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
@@ -80,20 +81,25 @@ def cli(capfd, tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def write_lossless():
-    """Writes grey frames of 8 or 16 bits as FFV1, at times in milliseconds."""
+def write_video():
+    """Writes grey or BGR frames at times in milliseconds; losslessly as FFV1, unless a codec is named."""
 
-    def write(path, images, times=None):
-        with path.open("wb") as file, av.open(file, "w", format="matroska") as container:
-            stream = container.add_stream("ffv1", 25)
-            stream.height, stream.width = images[0].shape
-            stream.pix_fmt = "gray" if images[0].dtype == np.uint8 else "gray16le"
-            stream.codec_context.time_base = Fraction(1, 1000)
+    def write(target, images, times=None, *, codec="ffv1", pix_fmt=None, form="matroska", options=None, rotation=0):
+        given = "bgr24" if images[0].ndim == 3 else "gray" if images[0].dtype == np.uint8 else "gray16le"
+        with ExitStack() as stack:
+            file = stack.enter_context(target.open("wb")) if isinstance(target, Path) else target
+            container = stack.enter_context(av.open(file, "w", format=form))
+            stream = container.add_stream(codec, 25, options or {})
+            stream.height, stream.width = images[0].shape[:2]
+            stream.pix_fmt = pix_fmt or (given.replace("bgr24", "bgr0") if codec == "ffv1" else "yuv420p")
+            stream.codec_context.time_base, stream.thread_count = Fraction(1, 1000), 1
+            if rotation:
+                stream.set_display_rotation(rotation)
             for index, image in enumerate(images):
-                frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(image), format=stream.pix_fmt)
+                frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(image), format=given)
                 frame.pts, frame.time_base = times[index] if times else 40 * index, Fraction(1, 1000)
                 container.mux(stream.encode(frame))
             container.mux(stream.encode(None))
-        return path
+        return target
 
     return write

@@ -1,10 +1,13 @@
 import re
 import shutil
 
+import numpy as np
 import pytest
 
+import peddet
 
-@pytest.mark.parametrize("page", ["README.md", "docs/library.md"])
+
+@pytest.mark.parametrize("page", ["README.md", "docs/library.md", "docs/embed.md"])
 def test_the_python_examples_run(page, repository, tmp_path, monkeypatch, capsys):
     shutil.copytree(repository / "sample_data", tmp_path / "sample_data")
     monkeypatch.chdir(tmp_path)
@@ -17,3 +20,10 @@ def test_links_between_pages_lead_somewhere(repository):
     for page in [repository / "README.md", *repository.glob("docs/*.md"), *repository.glob("models/*.md")]:
         for target in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text()):
             assert (page.parent / target).exists(), f"{page.name}: {target}"
+
+
+def test_the_worked_camera_file_gives_the_distance_that_the_page_says(repository, tmp_path):
+    (example,) = re.findall(r"```toml\n(.*?)```", (repository / "docs" / "road.md").read_text(), re.DOTALL)
+    (tmp_path / "car.toml").write_text(example)
+    road = peddet.Camera.load(tmp_path / "car.toml").road((512, 640))
+    assert np.round(road.locate(np.array([245]), np.array([288])), 1).tolist() == [[19.9], [2.0]]

@@ -1,6 +1,7 @@
 """The `peddet` command. Commands import what they need when they run, so that `--help` is quick."""
 
 import sys
+import warnings
 from typing import Annotated
 
 import typer
@@ -40,7 +41,9 @@ def _options(
 
 def main(arguments: list[str] | None = None) -> None:
     try:
-        app(arguments, prog_name="peddet")
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *details, **more: complain(message)
+            app(arguments, prog_name="peddet")
     except PeddetError as error:
         complain(error)
         sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -2,12 +2,14 @@
 
 import itertools
 import re
+from functools import partial
 from typing import Annotated
 
 import typer
 
 from peddet.cli import options
 from peddet.cli.console import counted, table
+from peddet.errors import warn
 
 _DISTINCT_FRAMES = 50
 
@@ -25,8 +27,9 @@ def benchmark(
 
     from peddet.detection import storage
     from peddet.detection.timing import time_stages
+    from peddet.sources import palettes
+    from peddet.sources.finding import find_sources
     from peddet.sources.frame import check_size
-    from peddet.sources.source import find_sources
     from peddet.threads import limited
     from peddet.training.synthetic import Scene
 
@@ -36,7 +39,9 @@ def benchmark(
     width, height = map(int, sides.groups())
     check_size("--size", width, height)
     if source:
-        originals = (frame.image for part in find_sources(source) for frame in part.frames())
+        originals = (
+            palettes.heat(f.image, None, partial(warn, source)) for part in find_sources(source) for f in part.frames()
+        )
     else:
         originals = (Scene(seed).image(0) for seed in range(8))
     images = [cv2.resize(image, (width, height)) for image in itertools.islice(originals, _DISTINCT_FRAMES)]

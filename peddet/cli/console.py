@@ -10,7 +10,7 @@ def say(message: str) -> None:
     tqdm.write(message, file=sys.stderr)
 
 
-def complain(error: Exception) -> None:
+def complain(error: object) -> None:
     say(f"peddet: {error}")
 
 

@@ -1,22 +1,18 @@
 """`peddet detect`"""
 
-import itertools
-import time
-from contextlib import suppress
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Annotated
+import re
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated
 
 import typer
-from tqdm import tqdm
 
 from peddet.cli import options
-from peddet.cli.console import complain, counted, say
+from peddet.cli.console import complain, say
 from peddet.errors import PeddetError
 
-if TYPE_CHECKING:
-    from peddet.detection.detector import Detector
-    from peddet.output.destinations import Job
-
+_SOURCE_HELP = "Videos, images, folders or globs; or one camera number, device, stream address, or - for a pipe."
+_PALETTE_HELP = "white-hot, black-hot, ironbow, rainbow, jet, turbo, inferno, magma, plasma, viridis or hot."
 _OUTPUT_HELP = (
     "Write this and nothing else: .jsonl, .csv, .json (COCO results), .txt (MOTChallenge), .mp4, an image, "
     "a folder/ of stills, or - for JSON Lines on standard output. May be repeated."
@@ -24,7 +20,7 @@ _OUTPUT_HELP = (
 
 
 def detect(
-    sources: Annotated[list[str], typer.Argument(metavar="SOURCE...", help="Videos, images, folders or globs.")],
+    sources: Annotated[list[str], typer.Argument(metavar="SOURCE...", help=_SOURCE_HELP)],
     output: Annotated[list[str] | None, typer.Option("--output", "-o", metavar="OUT", help=_OUTPUT_HELP)] = None,
     model: Annotated[
         str, typer.Option("--model", "-m", metavar="NAME|FILE", help="default, paper or a model file.")
@@ -39,82 +35,64 @@ def detect(
         int | None,
         typer.Option(metavar="N", min=1, max=256, help="Without it: one thread detects, and all may encode video."),
     ] = None,
+    track: Annotated[bool, typer.Option("--track", help="Follow people over frames, and give them ids.")] = False,
+    palette: Annotated[str | None, typer.Option(metavar="NAME", help=_PALETTE_HELP)] = None,
+    crop: Annotated[str | None, typer.Option(metavar="X,Y,W,H", help="Search only this part of each frame.")] = None,
+    camera: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A camera's TOML: search only the road, and add distances.")
+    ] = None,
     candidates: Annotated[bool, typer.Option("--candidates", help="Draw segmentation beside detections.")] = False,
+    show: Annotated[bool, typer.Option("--show", help="Also show the frames in a window.")] = False,
+    give_up: Annotated[
+        float,
+        typer.Option(metavar="SECONDS", min=0.1, callback=options.finite, help="When a live source sends nothing."),
+    ] = 30,
 ) -> None:
-    """Find people in videos and images.
+    """Find people in videos, images and live streams.
 
     Without -o, NAME.peddet.mp4 (or annotated stills) and NAME.peddet.jsonl go into the current folder.
     """
+    from peddet.cli.detecting import Loop, Tally, stopping_between_frames
     from peddet.detection import storage
-    from peddet.detection.detector import Detector
-    from peddet.output import destinations
-    from peddet.sources.source import find_sources
+    from peddet.detection.finder import Finder
+    from peddet.output import destinations, window
+    from peddet.sources.finding import find_sources
+    from peddet.sources.source import Listener
     from peddet.threads import limited
 
-    detector = Detector(model, confidence, min_height, max_candidates=max_candidates)
-    tally, found = _Tally(), []
+    if crop is not None and not re.fullmatch(r"(\s*\d+\s*,){3}\s*\d+\s*", crop):
+        raise typer.BadParameter("expected X,Y,W,H in pixels, such as 0,0,640,512", param_hint="--crop")
+    try:
+        finder = Finder.configured(
+            model,
+            confidence=confidence,
+            min_height=min_height,
+            max_candidates=max_candidates,
+            camera=camera,
+            palette=palette,
+            crop=map(int, crop.split(",")) if crop else None,
+        )
+    except ValueError as error:
+        raise typer.BadParameter(str(error)) from None
+    tally, found = Tally(), []
     for named in sources:
         try:
-            found += find_sources(named)
+            found += find_sources(named, give_up)
         except PeddetError as error:
             tally.fail(error)
-    with limited(threads or 1):
-        for job in destinations.plan(found, output or (), [storage.locate(model)]) if found else ():
-            if tally.status != 130:
-                _run(job, detector, candidates, threads or 0, tally)
+    if len(found) > 1 and any(source.is_live for source in found):
+        raise typer.BadParameter("a live source must be the only one; start a command for each")
+    jobs = destinations.plan(found, output or (), filter(None, [storage.locate(model), camera])) if found else []
+
+    listener = Listener(tally.fail, lambda subject, message: complain(f"{subject}: {message}"))
+    with ExitStack() as stack:
+        stack.enter_context(limited(threads or 1))
+        stack.enter_context(stopping_between_frames(listener, tally))
+        shown = stack.enter_context(window.window("peddet", listener.stop.set)) if show and jobs else None
+        loop = Loop(finder, tally, listener, track, candidates, threads or 0, shown)
+        for job in jobs:
+            if not listener.stop.is_set():
+                loop.run(job)
     if tally.frames:
         say(tally.summary())
     raise typer.Exit(tally.status)
-
-
-@dataclass
-class _Tally:
-    frames: int = 0
-    people: int = 0
-    seconds: float = 0
-    detecting: float = 0
-    written: list[str] = field(default_factory=list)
-    status: int = 0
-
-    def fail(self, error: PeddetError) -> None:
-        complain(error)
-        self.status = 1
-
-    def summary(self) -> str:
-        counts = f"{counted(self.frames, 'frame')}, {counted(self.people, 'person', 'people')} found in them"
-        speed = f"{self.frames / self.seconds:.0f} frames a second ({self.frames / self.detecting:.0f} detecting alone)"
-        return "\n".join([f"{counts}, {speed}", *(f"wrote {name}" for name in self.written)])
-
-
-def _run(job: "Job", detector: "Detector", draw_candidates: bool, encoder_threads: int, tally: _Tally) -> None:
-    from peddet.output import destinations
-
-    frames = (frame for source in job.sources for frame in source.frames(on_error=tally.fail))
-    first = next(frames, None)
-    if first is None:  # earlier results stay as they are
-        return
-    if not tally.frames:
-        detector.warmup(first.image.shape)
-    started = time.perf_counter()
-    with destinations.opened(job.destinations, encoder_threads) as write:
-        try:
-            title, total = job.sources[0].name, _total(job)
-            for frame in tqdm(itertools.chain([first], frames), title, total, unit="frame", leave=False, disable=None):
-                before = time.perf_counter()
-                found, proposed = detector.with_candidates(frame.image)
-                tally.detecting += time.perf_counter() - before
-                write(destinations.Result(frame, found, proposed if draw_candidates else None))
-                tally.frames += 1
-                tally.people += len(found)
-        except KeyboardInterrupt:
-            say("interrupted; keeping the frames done so far")
-            tally.status = 130
-    tally.seconds += time.perf_counter() - started
-    tally.written += [str(place) for place in job.destinations if place.path != destinations.STANDARD_OUTPUT]
-
-
-def _total(job: "Job") -> int | None:
-    with suppress(PeddetError):  # reading the frames will report it
-        counts = [source.count() for source in job.sources]
-        return sum(filter(None, counts)) if all(counts) else None
-    return None

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from peddet.errors import PeddetError
-from peddet.sources.stills import read_image
+from peddet.errors import PeddetError, warn
+from peddet.sources import palettes
+from peddet.sources.stills import read_still
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +23,7 @@ class LabelledFrame:
     sequence: str = ""
 
     def read(self) -> np.ndarray:
-        image = read_image(self.path)
+        image = palettes.heat(read_still(self.path).image, None, partial(warn, f"a frame in {self.path.parent}"))
         height, width = image.shape
         if self.size not in (None, (width, height)):
             cause = "the image is {}x{} but was labelled at {}x{}".format(width, height, *self.size or ())

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from peddet.detection import cells
+from peddet.detection.footing import Footing
 from peddet.detection.windows import (
     BODY_COLUMNS,
     BODY_ROWS,
@@ -21,10 +22,10 @@ CLUTTER_WEIGHT = 0.1
 
 @dataclass(frozen=True)
 class EdgePairs:
-    def propose(self, image: np.ndarray, min_height: float, limit: int) -> Candidates:
-        windows = Windows(image, min_height)
+    def propose(self, image: np.ndarray, min_height: float, limit: int, footing: Footing | None = None) -> Candidates:
+        windows = Windows(image, min_height, footing)
         places, scores = best_peaks(map(pair_strength, windows.planes()), PEAKS_PER_CANDIDATE * limit)
-        return Candidates.distinct(windows.boxes(places), scores, limit)
+        return Candidates.distinct(windows.boxes(places), scores, limit, footing)
 
 
 def pair_strength(planes: np.ndarray) -> np.ndarray:

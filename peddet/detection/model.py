@@ -10,6 +10,7 @@ from peddet import boxes
 from peddet.detection import contours, tone
 from peddet.detection.detections import Detections
 from peddet.detection.edge_pairs import EdgePairs
+from peddet.detection.footing import Footing
 from peddet.detection.template import Template
 from peddet.detection.windows import Candidates
 from peddet.svm import linear
@@ -44,8 +45,8 @@ class Pipeline:
     max_candidates: int
     refinement: np.ndarray | None = None  # linear weights from the descriptor to boxes.offsets
 
-    def propose(self, image: np.ndarray) -> Candidates:
-        return self.segmentation.propose(image, self.min_height, self.max_candidates)
+    def propose(self, image: np.ndarray, footing: Footing | None = None) -> Candidates:
+        return self.segmentation.propose(image, self.min_height, self.max_candidates, footing)
 
     def describe(self, image: np.ndarray, candidates: Candidates) -> Described:
         features, refined = contours.describe(image, candidates.boxes), candidates.boxes
@@ -86,11 +87,13 @@ class Model:
     threshold: float  # the default confidence
     card: Mapping[str, Any] = field(default_factory=dict)  # how it was made and how it scored
 
-    def detect(self, frame: np.ndarray, lap: Lap = _no_lap) -> tuple[Detections, Candidates]:
-        """Every box that survives overlap suppression, and the candidates that they came from."""
+    def detect(
+        self, frame: np.ndarray, footing: Footing | None = None, lap: Lap = _no_lap
+    ) -> tuple[Detections, Candidates, np.ndarray]:
+        """Every box that survives overlap suppression, the candidates that they came from, and the toned frame."""
         image = tone.normalise(frame)
         lap("tone")
-        candidates = self.pipeline.propose(image)
+        candidates = self.pipeline.propose(image, footing)
         lap("segmentation")
         described = self.pipeline.describe(image, candidates)
         lap("descriptor")
@@ -99,7 +102,7 @@ class Model:
         found, scores = one_box_a_person(described.refined, scores)
         detections = Detections(found, self.calibration.confidence(scores))
         lap("suppression")
-        return detections, candidates
+        return detections, candidates, image
 
 
 def one_box_a_person(found: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from peddet import boxes
 from peddet.detection import cells
+from peddet.detection.footing import Footing
 from peddet.detection.windows import (
     BODY_COLUMNS,
     BODY_ROWS,
@@ -23,6 +24,7 @@ from peddet.svm import linear
 SIZE = ROWS * COLUMNS * cells.CHANNELS
 GATE_SHARE = 0.15  # of each level's windows, those with the most vertical structure
 GATE_MINIMUM = 400  # windows: small levels are cheap, and one near person can fill them
+HOPELESS = -1.1  # a score beyond the margin on the side of the background
 
 _LINE = COLUMNS * cells.CHANNELS
 _PADDED_LINE = 64  # whole vectors, with no scalar remainder
@@ -33,24 +35,27 @@ class Template:
     weights: np.ndarray  # (SIZE + 1,) scores a window
     alignment: np.ndarray  # (SIZE + 1, 3) moves it onto the person
 
-    def propose(self, image: np.ndarray, min_height: float, limit: int) -> Candidates:
-        scan = Scan(image, min_height)
+    def propose(self, image: np.ndarray, min_height: float, limit: int, footing: Footing | None = None) -> Candidates:
+        scan = Scan(image, min_height, footing)
         places, scores = scan.peaks(self.weights, PEAKS_PER_CANDIDATE * limit)
+        if footing:  # a full search leaves these out too, as clutter elsewhere outranks them
+            places, scores = places[scores > HOPELESS], scores[scores > HOPELESS]
         aligned = boxes.moved(scan.windows.boxes(places), linear.predict(self.alignment, scan.features(places)))
-        return Candidates.distinct(aligned, scores, limit)
+        return Candidates.distinct(aligned, scores, limit, footing)
 
 
 class Scan:
     """One frame's normalised cells and vertical structure, on every level."""
 
-    def __init__(self, image: np.ndarray, min_height: float) -> None:
-        self.windows = Windows(image, min_height)
+    def __init__(self, image: np.ndarray, min_height: float, footing: Footing | None = None) -> None:
+        self.windows = Windows(image, min_height, footing)
         self._levels = [(cells.normalised(planes), vertical_structure(planes)) for planes in self.windows.planes()]
 
     def peaks(self, weights: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
         lines, step = _quantised(weights)
         bias = float(weights[SIZE])
-        maps = (_respond(features, lines, step, bias, gate, _cutoff(gate)) for features, gate in self._levels)
+        levels = zip(self._levels, self.windows.coverage.tolist(), strict=True)
+        maps = (_respond(features, lines, step, bias, gate, _cutoff(gate, part)) for (features, gate), part in levels)
         return best_peaks(maps, count)
 
     def features(self, places: np.ndarray) -> np.ndarray:
@@ -90,8 +95,9 @@ def _down_the_body(plane: np.ndarray) -> np.ndarray:
     return sums
 
 
-def _cutoff(gate: np.ndarray) -> float:
-    share = max(GATE_SHARE, GATE_MINIMUM / gate.size)
+def _cutoff(gate: np.ndarray, coverage: float) -> float:
+    # A band along the road has more than its share of a level's vertical structure.
+    share = max(GATE_SHARE / coverage**0.5, GATE_MINIMUM / gate.size)
     if share >= 1:
         return 0.0
     sample = gate[::3, ::4].ravel()

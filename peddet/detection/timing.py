@@ -23,7 +23,7 @@ def time_stages(name: str, images: Sequence[np.ndarray]) -> dict[str, list[float
         start = perf_counter()
 
     for image in images:
-        model.detect(image, lap)
+        model.detect(image, lap=lap)
     for image in images:
         detector(image)
         lap("whole call")

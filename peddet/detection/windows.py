@@ -10,6 +10,7 @@ import numpy as np
 
 from peddet import boxes
 from peddet.detection import cells, pyramid
+from peddet.detection.footing import Footing
 from peddet.jit import compiled
 
 BODY_ROWS, BODY_COLUMNS = 8, 4
@@ -19,6 +20,7 @@ UNSCORED = np.float32(-1e9)
 PEAKS_PER_CANDIDATE = 4  # a person raises peaks on several levels, of which one is kept
 SAME_CANDIDATE_IOU = 0.6
 
+_CONTEXT = 2 * cells.CELL + 1  # px of a level that a window depends on beyond its body
 _FIRST_CENTRE = (np.array([COLUMNS, ROWS]) / 2 - cells.BORDER) * cells.CELL + 1  # x, y on a level
 
 
@@ -30,28 +32,39 @@ class Candidates:
     scores: np.ndarray
 
     @classmethod
-    def distinct(cls, found: np.ndarray, scores: np.ndarray, limit: int) -> "Candidates":
+    def distinct(cls, found: np.ndarray, scores: np.ndarray, limit: int, footing: Footing | None) -> "Candidates":
+        if footing:
+            standing = footing.allows(found)
+            found, scores = found[standing], scores[standing]
         kept = boxes.suppress(found, scores, overlap=SAME_CANDIDATE_IOU, of_smaller=False, limit=limit)
         return cls(found[kept], scores[kept])
 
 
 class Windows:
-    def __init__(self, image: np.ndarray, min_height: float) -> None:
+    def __init__(self, image: np.ndarray, min_height: float, footing: Footing | None = None) -> None:
         self._image = image
         self._sizes = pyramid.level_sizes(image.shape, min_height)
         self._zoom = np.divide(image.shape[::-1], np.reshape(self._sizes, (-1, 2)))  # frame px a level px
+        self._bands = _bands(np.array([height for _, height in self._sizes], np.int64), self._zoom[:, 1], footing)
+
+    @property
+    def coverage(self) -> np.ndarray:
+        """The share of each level's rows that is searched."""
+        return np.diff(self._bands)[:, 0] / [height for _, height in self._sizes]
 
     def planes(self) -> Iterator[np.ndarray]:
         """Each level's gradient planes, made as they are asked for, while the level is still in cache."""
-        return map(cells.gradient_planes, pyramid.levels(self._image, self._sizes))
+        levels = zip(pyramid.levels(self._image, self._sizes), self._bands.tolist(), strict=True)
+        return (cells.gradient_planes(level[top:bottom]) for level, (top, bottom) in levels)
 
     def boxes(self, places: np.ndarray) -> np.ndarray:
         zoom = self._zoom[places[:, 0]]
-        centres = (places[:, [2, 1]] * cells.CELL + _FIRST_CENTRE) * zoom
-        return boxes.upright(centres, pyramid.PERSON_HEIGHT * zoom[:, 1])
+        centres = places[:, [2, 1]] * cells.CELL + _FIRST_CENTRE
+        centres[:, 1] += self._bands[places[:, 0], 0]
+        return boxes.upright(centres * zoom, pyramid.PERSON_HEIGHT * zoom[:, 1])
 
     def nearest(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The places nearest to boxes, and the indices of those boxes that have a window at all."""
+        """The places nearest to boxes, and the indices of those boxes that have a window at all. Needs whole levels."""
         if not self._sizes:
             return np.empty((0, 3), np.int64), np.empty(0, np.int64)
         misfit = abs(np.log2(boxes.heights(targets)[:, None] / (pyramid.PERSON_HEIGHT * self._zoom[:, 1])))
@@ -60,6 +73,16 @@ class Windows:
         last = (np.array(self._sizes)[level] - 2) // cells.CELL + 2 * cells.BORDER - (COLUMNS, ROWS)
         fits = (misfit.min(axis=1) < 0.6 / pyramid.STEPS_PER_OCTAVE) & ((cell >= 0) & (cell <= last)).all(axis=1)
         return np.column_stack([level, cell[:, ::-1]])[fits], np.flatnonzero(fits)
+
+
+def _bands(rows: np.ndarray, zoom: np.ndarray, footing: Footing | None) -> np.ndarray:
+    """(levels, 2): the rows of each level that hold the windows of standing people, and at least one window."""
+    if footing is None:
+        return np.column_stack([0 * rows, rows])
+    first_feet, last_feet = (footing.rows(pyramid.PERSON_HEIGHT * zoom).T / zoom).astype(np.int64)
+    # Starting on a whole cell keeps every window's features as they are in a full search.
+    top = (first_feet - pyramid.PERSON_HEIGHT - _CONTEXT).clip(0) // cells.CELL * cells.CELL
+    return np.column_stack([top, np.maximum(last_feet + _CONTEXT, top + ROWS * cells.CELL).clip(max=rows)])
 
 
 def best_peaks(score_maps: Iterable[np.ndarray], count: int) -> tuple[np.ndarray, np.ndarray]:

@@ -1,7 +1,6 @@
 """Where `detect` writes: choosing the outputs, checking them, and opening them."""
 
 import io
-import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -25,6 +24,7 @@ PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp")
 
 @dataclass(frozen=True, eq=False)
 class Result:
+    source: Source
     frame: Frame
     found: Detections
     candidates: np.ndarray | None = None
@@ -62,6 +62,10 @@ class Job:
     sources: Sequence[Source]
     destinations: Sequence[Destination]
 
+    @property
+    def is_live(self) -> bool:
+        return any(source.is_live for source in self.sources)
+
 
 def plan(sources: Sequence[Source], outputs: Sequence[str], other_inputs: Iterable[Path] = ()) -> list[Job]:
     """One job for the named outputs or, with none, a job for each source with outputs named after it."""
@@ -80,10 +84,15 @@ def plan(sources: Sequence[Source], outputs: Sequence[str], other_inputs: Iterab
 
 
 @contextmanager
-def opened(destinations: Sequence[Destination], threads: int) -> Iterator[Writer]:
-    """Yields a function that writes a result everywhere. Files appear when the block ends without an error."""
+def opened(job: Job, threads: int) -> Iterator[Writer]:
+    """Yields a function that writes a result everywhere. Files appear when the block ends without an error.
+
+    JSON Lines are kept after an error too, and a live source's appear as they are written.
+    """
+    # JSON Lines close last, when the drafts of a full disk have been cleared away.
+    destinations = sorted(job.destinations, key=lambda destination: destination.suffix != ".jsonl")
     with ExitStack() as stack:
-        writers = [_open(destination, threads, stack) for destination in destinations]
+        writers = [_open(destination, job, threads, stack) for destination in destinations]
 
         def write(result: Result) -> None:
             for destination, writer in zip(destinations, writers, strict=True):
@@ -108,18 +117,18 @@ def _check_fits(destination: Destination, sources: Sequence[Source]) -> None:
     if destination.suffix in PICTURE_SUFFIXES:
         if len(sources) > 1 or sources[0].is_video or len(sources[0].files) > 1:
             raise UsageError(destination, "an image holds one frame", "name a folder or an .mp4 for several")
-    elif destination.suffix not in (*records.FORMATS, ".mp4"):
+    elif destination.suffix not in (*records.FORMATS, ".jsonl", ".mp4"):
         remedy = "use .jsonl, .csv, .json, .txt, .mp4, .png, .jpg, a folder/ or -"
         raise UsageError(destination, "unknown kind of output", remedy)
     elif (destination.suffix == ".mp4" and not one_sequence) or (destination.suffix == ".txt" and len(sources) > 1):
         raise UsageError(destination, "holds one sequence, but there are several", "run them one by one")
 
 
-def _open(destination: Destination, threads: int, stack: ExitStack) -> Writer:
+def _open(destination: Destination, job: Job, threads: int, stack: ExitStack) -> Writer:
     path = destination.path
     if destination.is_folder:
         names = _Names()
-        return lambda result: _write_picture(path / f"{names.of_frame(result.frame)}.png", result)
+        return lambda result: _write_picture(path / f"{names.of(result)}.png", result)
     if destination.suffix in PICTURE_SUFFIXES:
         return lambda result: _write_picture(path, result)
     if destination.suffix == ".mp4":
@@ -128,11 +137,13 @@ def _open(destination: Destination, threads: int, stack: ExitStack) -> Writer:
         add = stack.enter_context(video_writer(path, threads))
         return lambda result: add(result.picture, result.frame.time)
     if path == STANDARD_OUTPUT:
-        record = stack.enter_context(records.json_lines(sys.stdout))
-    else:
-        file = stack.enter_context(atomic.replacing(path))
-        text = stack.enter_context(io.TextIOWrapper(file, "utf-8", "surrogateescape", newline=""))
-        record = stack.enter_context(records.FORMATS[destination.suffix](text))
+        return lambda result: print(records.json_line(result.frame, result.found), end="", flush=True)
+    if destination.suffix == ".jsonl":
+        append = stack.enter_context(atomic.growing(path, at_once=job.is_live))
+        return lambda result: append(records.json_line(result.frame, result.found))
+    file = stack.enter_context(atomic.replacing(path))
+    text = stack.enter_context(io.TextIOWrapper(file, "utf-8", "surrogateescape", newline=""))
+    record = stack.enter_context(records.FORMATS[destination.suffix](text))
     return lambda result: record(result.frame, result.found)
 
 
@@ -145,7 +156,7 @@ class _Names:
 
     def __init__(self) -> None:
         self._taken: set[str] = set()
-        self._stem = ""
+        self._stems: dict[Source, str] = {}
 
     def unique(self, name: str) -> str:
         chosen, copy = name, 1
@@ -155,10 +166,9 @@ class _Names:
         self._taken.add(chosen.lower())
         return chosen
 
-    def of_frame(self, frame: Frame) -> str:
-        path = Path(frame.source)
-        if is_image(path):
-            return self.unique(path.stem)
-        if frame.index == 0:
-            self._stem = self.unique(path.stem)
-        return f"{self._stem}-{frame.index:06d}"
+    def of(self, result: Result) -> str:
+        if not result.source.is_video:
+            return self.unique(Path(result.frame.source).stem)
+        if result.source not in self._stems:
+            self._stems[result.source] = self.unique(result.source.name)
+        return f"{self._stems[result.source]}-{result.frame.index:06d}"

@@ -16,7 +16,7 @@ _FONT = cv2.FONT_HERSHEY_SIMPLEX
 
 
 def viewable(image: np.ndarray) -> np.ndarray:
-    """8-bit grey: unchanged if it already is, else stretched between the tone percentiles."""
+    """8 bits: unchanged if it already is, else stretched between the tone percentiles."""
     if image.dtype == np.uint8:
         return np.ascontiguousarray(image)
     return cv2.convertScaleAbs(tone.normalise(image).clip(0, 1), alpha=255)
@@ -24,23 +24,32 @@ def viewable(image: np.ndarray) -> np.ndarray:
 
 def annotate(image: np.ndarray, found: Detections, candidates: np.ndarray | None = None) -> np.ndarray:
     """A BGR picture of the detections; with `candidates`, segmentation stands to their left."""
-    zoom = math.ceil(LEGIBLE_WIDTH / max(image.shape))
-    grey = cv2.resize(viewable(image), None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC)
-    picture = cv2.cvtColor(grey, cv2.COLOR_GRAY2BGR)
+    zoom = math.ceil(LEGIBLE_WIDTH / max(image.shape[:2]))
+    bare = cv2.resize(viewable(image), None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC)
+    picture = bare if bare.ndim == 3 else cv2.cvtColor(bare, cv2.COLOR_GRAY2BGR)
+    segmentation = picture if candidates is None else picture.copy()
     pen = max(1.0, max(picture.shape) / 900)
     # Weakest first, so that the surest label ends on top.
-    for box, confidence in zip(found.xyxy[::-1] * zoom, found.confidence[::-1], strict=True):
+    for one in found[::-1]:
+        box = one.xyxy[0] * zoom
         _outline(picture, box, _PERSON, round(2 * pen))
-        _label(picture, f"{confidence:.2f}", box[0] - pen, box[1], _PERSON, pen)
+        _label(picture, _caption(one), box[0] - pen, box[1], _PERSON, pen)
     if candidates is None:
         return picture
 
-    segmentation = cv2.cvtColor(grey, cv2.COLOR_GRAY2BGR)
     for box in candidates * zoom:
         _outline(segmentation, box, _CANDIDATE, round(pen))
     _label(segmentation, f"candidates: {len(candidates)}", 0, 0, _CANDIDATE, pen)
     _label(picture, f"people: {len(found)}", 0, 0, _PERSON, pen)
     return np.hstack([segmentation, picture])
+
+
+def _caption(one: Detections) -> str:
+    words = [f"{one.confidence[0]:.2f}" if one.tracker_id is None else f"#{one.tracker_id[0]}"]
+    for column, form in ((one.distance, "{:.0f} m"), (one.ttc, "{:.1f} s")):
+        if column is not None and np.isfinite(column[0]):
+            words.append(form.format(column[0]))
+    return " ".join(words)
 
 
 def _outline(picture: np.ndarray, box: np.ndarray, colour: tuple[int, int, int], thickness: int) -> None:

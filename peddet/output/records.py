@@ -2,6 +2,7 @@
 
 import csv
 import json
+import math
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import TextIO
@@ -15,25 +16,25 @@ from peddet.sources.frame import Frame
 Recorder = Callable[[Frame, Detections], object]
 
 
-@contextmanager
-def json_lines(file: TextIO) -> Iterator[Recorder]:
-    def record(frame: Frame, found: Detections) -> None:
-        detections = [{"box": box, "confidence": confidence} for box, confidence in _rows(found.xyxy, found)]
-        line = {"source": frame.source, "frame": frame.index, "time": _time(frame), "detections": detections}
-        file.write(json.dumps(line) + "\n")
-        file.flush()
-
-    yield record
+def json_line(frame: Frame, found: Detections) -> str:
+    detections = [{"box": box, "confidence": confidence, **more} for box, confidence, more in _rows(found.xyxy, found)]
+    line = {"source": frame.source, "frame": frame.index, "time": _time(frame), "detections": detections}
+    return json.dumps(line) + "\n"
 
 
 @contextmanager
 def comma_separated(file: TextIO) -> Iterator[Recorder]:
-    table = csv.writer(file, lineterminator="\n")
-    table.writerow(["source", "frame", "time", "x1", "y1", "x2", "y2", "confidence"])
-    yield lambda frame, found: table.writerows(
-        [_inert(frame.source), frame.index, _time(frame), *box, confidence]
-        for box, confidence in _rows(found.xyxy, found)
-    )
+    table, headed = csv.writer(file, lineterminator="\n"), False
+
+    def record(frame: Frame, found: Detections) -> None:
+        nonlocal headed
+        if not headed:
+            table.writerow(["source", "frame", "time", "x1", "y1", "x2", "y2", "confidence", *_extras(found)])
+            headed = True
+        for box, confidence, more in _rows(found.xyxy, found):
+            table.writerow([_inert(frame.source), frame.index, _time(frame), *box, confidence, *more.values()])
+
+    yield record
 
 
 @contextmanager
@@ -44,8 +45,8 @@ def coco_results(file: TextIO) -> Iterator[Recorder]:
     def record(frame: Frame, found: Detections) -> None:
         nonlocal image_id, separator
         image_id += 1
-        for box, score in _rows(boxes.to_xywh(found.xyxy), found):
-            result = {"image_id": image_id, "category_id": 1, "bbox": box, "score": score}
+        for box, score, more in _rows(boxes.to_xywh(found.xyxy), found):
+            result = {"image_id": image_id, "category_id": 1, "bbox": box, "score": score, **more}
             file.write(f"{separator}\n{json.dumps({**result, 'source': frame.source, 'frame': frame.index})}")
             separator = ","
 
@@ -59,21 +60,27 @@ def mot_challenge(file: TextIO) -> Iterator[Recorder]:
     """MOTChallenge counts frames and pixels from 1, and writes -1 for no track."""
     table = csv.writer(file, lineterminator="\n")
     yield lambda frame, found: table.writerows(
-        [frame.index + 1, -1, *box, confidence, -1, -1, -1]
-        for box, confidence in _rows(boxes.to_xywh(found.xyxy + 1), found)
+        [frame.index + 1, more.get("track", -1), *box, confidence, -1, -1, -1]
+        for box, confidence, more in _rows(boxes.to_xywh(found.xyxy + 1), found)
     )
 
 
 FORMATS: dict[str, Callable[[TextIO], AbstractContextManager[Recorder]]] = {
-    ".jsonl": json_lines,
     ".csv": comma_separated,
     ".json": coco_results,
     ".txt": mot_challenge,
 }
 
 
-def _rows(sides: np.ndarray, found: Detections) -> Iterator[tuple[list[float], float]]:
-    return zip(sides.round(2).tolist(), found.confidence.tolist(), strict=True)
+def _rows(sides: np.ndarray, found: Detections) -> Iterator[tuple[list[float], float, dict[str, float | None]]]:
+    extras = {name: column.round(2).tolist() for name, column in _extras(found).items()}
+    more = [{name: None if math.isnan(c[k]) else c[k] for name, c in extras.items()} for k in range(len(found))]
+    return zip(sides.round(2).tolist(), found.confidence.tolist(), more, strict=True)
+
+
+def _extras(found: Detections) -> dict[str, np.ndarray]:
+    columns = {"track": found.tracker_id, "distance": found.distance, "lateral": found.lateral, "ttc": found.ttc}
+    return {name: column for name, column in columns.items() if column is not None}
 
 
 def _time(frame: Frame) -> float | None:

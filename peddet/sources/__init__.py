@@ -1,1 +1,1 @@
-"""Frames from videos and images."""
+"""Frames from videos, images and cameras, and the heat in their colours."""

@@ -36,11 +36,12 @@ class Walker:
 class Scene:
     """A street with houses, lamps, trees and a car, and people who walk across it."""
 
-    def __init__(self, seed: int, walkers: int = 3) -> None:
-        self._seed = seed
+    def __init__(self, seed: int, walkers: int = 3, *, zoom: int = 1, farthest: float = 32) -> None:
+        """Frames are `zoom` times WIDTH x HEIGHT. Nobody stands fewer than `farthest` rows under the horizon."""
+        self._seed, self._zoom = seed, zoom
         rng = np.random.default_rng(seed)
         self._street = _street(rng)
-        depths = np.sort(rng.uniform(32, 95, walkers))
+        depths = np.sort(rng.uniform(farthest, 95, walkers))
         lanes = rng.permutation(walkers) + rng.uniform(0.3, 0.7, walkers)
         self._walkers = [
             Walker(
@@ -59,7 +60,8 @@ class Scene:
         canvas = self._street.copy()
         for walker in self._walkers:
             _draw_walker(canvas, walker, index / RATE)
-        heat = cv2.GaussianBlur(cv2.resize(canvas, (WIDTH, HEIGHT), interpolation=cv2.INTER_AREA), (0, 0), 0.7)
+        size = (WIDTH * self._zoom, HEIGHT * self._zoom)
+        heat = cv2.GaussianBlur(cv2.resize(canvas, size, interpolation=cv2.INTER_AREA), (0, 0), 0.7)
         noise = np.random.default_rng([self._seed, index]).normal(0, 0.006, heat.shape)
         return ((heat + noise).clip(0, 1) * 255).round().astype(np.uint8)
 
@@ -70,7 +72,8 @@ class Scene:
         covered = np.array([boxes.share_inside(people[[k]], people[k + 1 :])[0] for k in range(len(people))])
         plain = (people[:, 0] >= 0) & (people[:, 2] <= WIDTH) & (covered < 0.3)
         in_frame = (people[:, 2] > 0) & (people[:, 0] < WIDTH)
-        return people[plain], people[~plain & in_frame].clip(0, (WIDTH, HEIGHT, WIDTH, HEIGHT))
+        partial = people[~plain & in_frame].clip(0, (WIDTH, HEIGHT, WIDTH, HEIGHT))
+        return people[plain] * self._zoom, partial * self._zoom
 
 
 def _draw_walker(canvas: np.ndarray, walker: Walker, time: float) -> None:

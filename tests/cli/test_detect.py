@@ -1,5 +1,6 @@
 import csv
 import json
+import signal
 import wave
 from pathlib import Path
 
@@ -8,13 +9,13 @@ import cv2
 import numpy as np
 import pytest
 
-import peddet
+from peddet.detection.finder import Finder
 
 
 @pytest.fixture
-def clip(tmp_path, scene, write_lossless):
+def clip(tmp_path, scene, write_video):
     images = [scene.image(0), np.zeros((256, 320), np.uint8), scene.image(9)]
-    return Path(write_lossless(tmp_path / "clip.mkv", images).name)
+    return Path(write_video(tmp_path / "clip.mkv", images).name)
 
 
 @pytest.fixture
@@ -139,14 +140,14 @@ def test_an_output_that_cannot_hold_the_result_is_wrong_usage(cli, clip, stills,
 
 
 def test_an_interruption_keeps_the_frames_done(cli, clip, monkeypatch):
-    detect = peddet.Detector.with_candidates
+    look = Finder.look
 
-    def interrupted_on_the_blank_frame(self, image):
+    def interrupted_on_the_blank_frame(self, image, notify):
         if not image.any():
-            raise KeyboardInterrupt
-        return detect(self, image)
+            signal.raise_signal(signal.SIGINT)
+        return look(self, image, notify)
 
-    monkeypatch.setattr(peddet.Detector, "with_candidates", interrupted_on_the_blank_frame)
+    monkeypatch.setattr(Finder, "look", interrupted_on_the_blank_frame)
     assert cli("detect", clip).status == 130
     with av.open("clip.peddet.mp4") as container:
-        assert len(list(container.decode(video=0))) == len(lines("clip.peddet.jsonl")) == 1
+        assert len(list(container.decode(video=0))) == len(lines("clip.peddet.jsonl")) == 2

@@ -92,7 +92,6 @@ def test_any_size_gives_sorted_boxes_inside_the_frame(model, rng):
         (np.zeros((0, 50), np.uint8), ValueError, "empty"),
         (np.zeros(50, np.uint8), ValueError, r"\(height, width\), got \(50,\)"),
         (np.zeros((2, 50, 50), np.uint8), ValueError, r"got \(2, 50, 50\)"),
-        (np.full((50, 50, 3), (0, 90, 200), np.uint8), ValueError, "colour"),
         (np.broadcast_to(np.uint8(0), (9000, 9000)), ValueError, "at most"),
     ],
 )
@@ -136,9 +135,9 @@ def test_nothing_compiles_after_warmup(model, scene):
     assert not recorder.buffer
 
 
-def test_stream_yields_frames_with_their_people(detector, scene, write_lossless, tmp_path):
+def test_stream_yields_frames_with_their_people(detector, scene, write_video, tmp_path):
     images = [scene.image(index) for index in range(3)]
-    streamed = list(detector.stream(write_lossless(tmp_path / "clip.mkv", images)))
+    streamed = list(detector.stream(write_video(tmp_path / "clip.mkv", images)))
     assert [(frame.index, frame.time, len(found)) for frame, found in streamed] == [
         (0, 0, 3),
         (1, 0.04, 3),

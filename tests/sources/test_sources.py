@@ -3,7 +3,8 @@ import numpy as np
 import pytest
 
 from peddet.errors import PeddetError
-from peddet.sources.source import find_sources
+from peddet.sources.finding import find_sources
+from peddet.sources.source import Listener
 
 
 def frames_of(named):
@@ -12,9 +13,9 @@ def frames_of(named):
 
 @pytest.mark.parametrize(("dtype", "low"), [(np.uint8, 0), (np.uint16, 7000)])
 @pytest.mark.parametrize("name", ["clip.mkv", "12:30 %d [é].MKV"])
-def test_lossless_video_comes_back_exactly_and_on_time(tmp_path, rng, write_lossless, dtype, low, name):
+def test_lossless_video_comes_back_exactly_and_on_time(tmp_path, rng, write_video, dtype, low, name):
     images = rng.integers(low, low + 256, (3, 33, 47)).astype(dtype)
-    frames = frames_of(write_lossless(tmp_path / name, images, times=[80, 120, 500]))
+    frames = frames_of(write_video(tmp_path / name, images, times=[80, 120, 500]))
     np.testing.assert_array_equal([frame.image for frame in frames], images, strict=True)
     assert [frame.time for frame in frames] == pytest.approx([0, 0.04, 0.42])
 
@@ -41,7 +42,7 @@ def test_a_video_cut_short_gives_its_frames_and_then_says_so(tmp_path, repositor
     whole = (repository / "sample_data" / "synthetic-street.mp4").read_bytes()
     (tmp_path / "cut.mp4").write_bytes(whole[: len(whole) // 2])
     errors = []
-    frames = list(find_sources(tmp_path / "cut.mp4")[0].frames(errors.append))
+    frames = list(find_sources(tmp_path / "cut.mp4")[0].frames(Listener(errors.append)))
     assert 30 < len(frames) < 90
     assert "cut short near frame" in str(errors[0])
 
