@@ -10,15 +10,17 @@ if TYPE_CHECKING:
     from peddet.detection.tracking import Tracker
     from peddet.errors import PeddetError, PeddetWarning
     from peddet.sources.frame import Frame
+    from peddet.tabular.estimator import ParetoSVC
 
 __version__ = "0.1.0"
-__all__ = ["Camera", "Detections", "Detector", "Frame", "PeddetError", "PeddetWarning", "Tracker"]
+__all__ = ["Camera", "Detections", "Detector", "Frame", "ParetoSVC", "PeddetError", "PeddetWarning", "Tracker"]
 
 _HOMES = {
     "Camera": "peddet.detection.camera",
     "Detections": "peddet.detection.detections",
     "Detector": "peddet.detection.detector",
     "Frame": "peddet.sources.frame",
+    "ParetoSVC": "peddet.tabular.estimator",
     "PeddetError": "peddet.errors",
     "PeddetWarning": "peddet.errors",
     "Tracker": "peddet.detection.tracking",

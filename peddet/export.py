@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from peddet import atomic
+from peddet import objectives
 from peddet.datasets import splits
 from peddet.detection.model import Model
 from peddet.detection.storage import save_model
-from peddet.errors import PeddetError
+from peddet.errors import UsageError
 from peddet.evaluation.matching import Protocol
+from peddet.recipe import Recipe
 from peddet.selection import choice
 from peddet.selection.run_folder import Front, RunFolder
 from peddet.threads import limited
@@ -25,22 +26,24 @@ def select(
     *,
     limits: Mapping[str, float],
     member_id: int | None = None,
+    rule: str | None = None,
     vectors: int | None = None,
     false_alarms: float | None = None,
     jobs: int = 1,
 ) -> Model:
     """Write the best member that keeps to `limits`, which are upper bounds on columns of the front."""
     folder = RunFolder(run)
-    folder.read_manifest()
-    atomic.refuse_overwriting([output], [*folder.contents, *folder.state.glob("*"), *folder.splits.glob("*")])
+    recipe = folder.read_recipe()
+    check_rule(recipe, rule or recipe.choose)
+    folder.protect_from(output)
     front, labels = folder.load_front(), splits.load(folder.splits, Protocol().min_height)
     if member_id is not None:
-        front = _only(front, member_id, run)
+        front = Front(choice.only(front.table, member_id, run), front.settings)
     with limited():
         prepared = Prepared.load(folder.candidates, labels)
         if "fppi" not in (front.table.dtype.names or ()):  # the run was stopped before it judged them
             front = assembly.judge(front, prepared, jobs)
-        member = choice.best(choice.within(front.table, limits, run))
+        member = choice.pick(choice.within(front.table, limits, run), rule or recipe.choose, recipe.goals)
         card = describe(folder, labels, prepared, member, vectors)
         model = assembly.assemble(
             front.settings[member["id"]], prepared, card, vectors=vectors, false_alarms=false_alarms
@@ -72,10 +75,6 @@ def describe(
     }
 
 
-def _only(front: Front, member_id: int, run: Path) -> Front:
-    table = front.table[front.table["id"] == member_id]
-    if not len(table):
-        raise PeddetError(run, f"the front has no member {member_id}", "take an id from front.csv")
-    if not len(choice.useful(table)):
-        raise PeddetError(run, f"member {member_id} accepts or rejects everything", "take another id from front.csv")
-    return Front(table, front.settings)
+def check_rule(recipe: Recipe, rule: str) -> None:
+    if rule.startswith("t-") and not objectives.RADIUS_MARGIN & set(recipe.goals):
+        raise UsageError("--choose", f"a detector's search measures {rule} only if asked", "add --objectives f1,f2")

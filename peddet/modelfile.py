@@ -1,6 +1,7 @@
 """The container of models and of a run's state: one .npz of plain arrays and a JSON header, never a pickle."""
 
 import json
+import math
 import zipfile
 import zlib
 from collections.abc import Mapping
@@ -25,7 +26,8 @@ def save(
         store(file, header=np.frombuffer(text.encode(), np.uint8), **arrays)  # type: ignore[arg-type]
 
 
-def load(path: Path, kind: str) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+def load(path: Path, kind: str | None) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """The header and the arrays. With no `kind`, any will do."""
     with reading(path):
         file = path.open("rb")
     try:
@@ -35,14 +37,30 @@ def load(path: Path, kind: str) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
             header = json.loads(archive["header"].tobytes())
             if header["format_version"] > FORMAT_VERSION:
                 raise newer(path, f"model format {header['format_version']}")
-            if header["kind"] != kind:
-                raise PeddetError(path, f"holds {header['kind']} data, not a {kind}", f"name a {kind} file")
+            if kind not in (header["kind"], None):
+                raise PeddetError(path, f"is of the kind {header['kind']!r}, not a {kind}", f"name a {kind} file")
             return header, {name: np.asarray(archive[name]) for name in archive.files if name != "header"}
     except (*MALFORMED, zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, MemoryError):
         raise damaged(path) from None
 
 
 MALFORMED = (KeyError, TypeError, ValueError)
+
+
+def array(
+    arrays: Mapping[str, np.ndarray], name: str, *shape: int, least: float = -math.inf, dtype: type = np.float32
+) -> np.ndarray:
+    # Compiled loops do not check bounds, so a wrong shape must stop here.
+    checked: np.ndarray = np.ascontiguousarray(arrays[name], dtype)
+    if checked.shape != shape or not (np.isfinite(checked) & (checked >= least)).all():
+        raise ValueError(name)
+    return checked
+
+
+def number(value: Any, least: float = -1e30, most: float = 1e30) -> float:
+    if not least <= value <= most:
+        raise ValueError(value)
+    return float(value)
 
 
 def damaged(path: Path) -> PeddetError:

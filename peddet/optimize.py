@@ -1,28 +1,22 @@
 """A whole run, from labelled frames to a front, a model and a report."""
 
-import sys
 from collections.abc import Callable
-from contextlib import ExitStack
-from dataclasses import asdict, dataclass, replace
-from functools import partial
+from dataclasses import dataclass, replace
 
 import numpy as np
-from tqdm import tqdm
 
-from peddet import export
+from peddet import export, objectives
 from peddet.datasets import coco, splits
+from peddet.detection import contours
 from peddet.detection.model import Model
 from peddet.detection.storage import save_model
-from peddet.errors import PeddetError
+from peddet.errors import UsageError
 from peddet.evaluation.matching import Protocol
 from peddet.evaluation.summary import require_people
 from peddet.recipe import Recipe
 from peddet.report.page import write_report
-from peddet.selection import choice, evaluations, workers
-from peddet.selection.checkpoints import Checkpoints
-from peddet.selection.encoding import Encoding
+from peddet.selection import choice, kernel_genes, running
 from peddet.selection.run_folder import Front, RunFolder
-from peddet.selection.search import Budget, Evaluator, Search
 from peddet.threads import limited
 from peddet.training import assembly, preparation, sample
 from peddet.training.preparation import Prepared
@@ -51,17 +45,9 @@ def optimize(
     resume: bool = False,
 ) -> Outcome | None:
     """With no data, a new run uses synthetic scenes and a resumed one its own splits. None if already finished."""
-    resume = resume and folder.started
-    if resume:
-        folder.check_same("settings", asdict(recipe))
-    else:
-        folder.check_free()
-    with ExitStack() as stack:
-        stack.enter_context(limited())
-        if scheduler:
-            from peddet.selection import cluster
-
-            client = stack.enter_context(cluster.connect(scheduler))
+    _check_recipe(recipe)
+    folder.open_for(recipe, resume)
+    with limited(), running.workforce(jobs, scheduler) as employ:
         labels = _admit(data, folder, recipe, jobs, say)
         if folder.finished:
             return None
@@ -69,27 +55,19 @@ def optimize(
             preparation.prepare(labels, recipe, jobs, say).save(folder.candidates)
         prepared = Prepared.load(folder.candidates, labels)
         _announce(prepared, say)
-
-        evaluator: Evaluator = partial(workers.evaluate_locally, prepared.problem, jobs)
-        if scheduler:
-            evaluator = stack.enter_context(cluster.cluster_evaluator(client, prepared.problem))
-        search = make_search(prepared, recipe, evaluator, Checkpoints(folder.state))
-        try:
-            _advance(search, recipe)
-        finally:  # whatever stopped it, the front so far stays usable
-            front = Front(evaluations.non_dominated(search.table, "test"), search.settings)
-            if len(front.table):
-                folder.save_results(search.table, front)
-        if not len(front.table):
-            raise PeddetError(folder.path, "no SVM converged", "check the labels for contradictions")
-        return _conclude(folder, recipe, labels, prepared, search.table, front, jobs, say)
+        problem = replace(prepared.problem, objectives=recipe.goals)
+        evaluated, front = running.search_into(folder, problem, recipe, employ, say)
+        return _conclude(folder, recipe, labels, prepared, evaluated, front, jobs, say)
 
 
-def make_search(prepared: Prepared, recipe: Recipe, evaluator: Evaluator, checkpoints: Checkpoints) -> Search:
-    fusion = preparation.FUSION[recipe.pipeline]
-    encoding = Encoding(prepared.problem.train, recipe.kernel == "diagonal", recipe.shared_genes, fusion)
-    budget = Budget(recipe.population, recipe.generations, recipe.trials)
-    return Search(encoding, budget, recipe.seed, evaluator, checkpoints)
+def _check_recipe(recipe: Recipe) -> None:
+    try:
+        kernel_genes.check_kernel(recipe.kernel, contours.SIZE)
+    except ValueError as error:
+        raise UsageError("--kernel", str(error), "use diagonal") from None
+    if objectives.CROSS_VALIDATED & set(recipe.goals):
+        raise UsageError("--objectives", "folds of candidates would share frames", "use error, which is held out")
+    export.check_rule(recipe, recipe.choose)
 
 
 def _admit(data: splits.Data | None, folder: RunFolder, recipe: Recipe, jobs: int, say: Say) -> splits.Splits:
@@ -112,10 +90,7 @@ def _admit(data: splits.Data | None, folder: RunFolder, recipe: Recipe, jobs: in
 
     fingerprints = {name: splits.fingerprint(part, digests[name]) for name, part in labels.items()}
     synthetic = any(part.synthetic for part in labels.values())
-    if folder.started:
-        folder.check_same("data", fingerprints)
-    else:
-        folder.start(asdict(recipe), fingerprints, synthetic)
+    folder.admit(recipe, fingerprints, synthetic)
     if folder.finished:
         return labels
     if synthetic:
@@ -138,16 +113,6 @@ def _announce(prepared: Prepared, say: Say) -> None:
     say(f"Each SVM trains on {len(prepared.problem.train):,} of the {len(prepared.rows['train']):,} rows kept.")
 
 
-def _advance(search: Search, recipe: Recipe) -> None:
-    steps, pause = 1 + recipe.trials * recipe.generations, 0.1 if sys.stderr.isatty() else 30
-    with tqdm(desc="search", total=steps, unit="generation", mininterval=pause, maxinterval=30, miniters=1) as bar:
-        for computed in search.run():
-            if computed:
-                bar.update()
-            else:  # recalled generations take no time, and would spoil the estimate
-                bar.total -= 1
-
-
 def _conclude(
     folder: RunFolder,
     recipe: Recipe,
@@ -158,11 +123,9 @@ def _conclude(
     jobs: int,
     say: Say,
 ) -> Outcome:
-    if failed := int((evaluated["converged"] == 0).sum()):
-        say(f"{failed:,} of {len(evaluated):,} SVMs did not converge and are kept out of the front.")
     front = assembly.judge(front, prepared, jobs)
     folder.save_results(evaluated, front)
-    member = choice.best(choice.within(front.table, {}, folder.path))
+    member = choice.pick(choice.within(front.table, {}, folder.path), recipe.choose, recipe.goals)
     if recipe.vectors:
         say(f"Refitting member {member['id']} on {len(prepared.rows['train']):,} rows.")
     card = export.describe(folder, labels, prepared, member, recipe.vectors)

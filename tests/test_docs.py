@@ -7,7 +7,7 @@ import pytest
 import peddet
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/library.md", "docs/embed.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/library.md", "docs/embed.md", "docs/tables.md"])
 def test_the_python_examples_run(page, repository, tmp_path, monkeypatch, capsys):
     shutil.copytree(repository / "sample_data", tmp_path / "sample_data")
     monkeypatch.chdir(tmp_path)

@@ -13,7 +13,7 @@ from peddet.cli.console import say
 from peddet.cli.options import cores
 from peddet.detection import storage
 from peddet.optimize import optimize
-from peddet.recipe import PRESETS
+from peddet.recipe import preset
 from peddet.selection.run_folder import RunFolder
 
 ROOT = Path(__file__).parents[1]
@@ -29,7 +29,7 @@ def main() -> None:
     given = parser.parse_args()
 
     folder = RunFolder(ROOT / "runs" / given.name)
-    recipe = replace(PRESETS["default"], pipeline=given.name, seed=0)
+    recipe = preset("default", pipeline=given.name, seed=0)
     optimize(given.data, folder, recipe, jobs=given.jobs, say=say, resume=True)
     refitted = folder.path / "refitted.npz"
     model = export.select(folder.path, refitted, limits={}, vectors=VECTORS, false_alarms=recipe.false_alarms)

@@ -5,7 +5,6 @@ the paper's figures 7 and 8 into docs/images.
 """
 
 import argparse
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from threading import Event
@@ -16,23 +15,25 @@ from peddet import threads
 from peddet.cli.console import say, table
 from peddet.cli.options import cores
 from peddet.datasets import splits
-from peddet.optimize import make_search, optimize
-from peddet.recipe import PRESETS, Recipe
+from peddet.optimize import optimize
+from peddet.recipe import Recipe, preset
 from peddet.report import search as plots
 from peddet.selection import encoding, evaluations, workers
 from peddet.selection.checkpoints import Checkpoints
 from peddet.selection.fitness import Hyperparameters, Measured
+from peddet.selection.kernel_genes import Diagonal
 from peddet.selection.run_folder import RunFolder
+from peddet.selection.running import make_search
 from peddet.selection.search import Search
 from peddet.training.preparation import Prepared
 
 ROOT = Path(__file__).parents[1]
-RECIPE = replace(PRESETS["paper"], pipeline="paper")
+RECIPE = preset("paper", pipeline="paper")
 
 
 def searched(prepared: Prepared, recipe: Recipe, state: Path, jobs: int) -> Search:
     search = make_search(
-        prepared, recipe, partial(workers.evaluate_locally, prepared.problem, jobs), Checkpoints(state)
+        prepared.problem, recipe, partial(workers.evaluate_locally, prepared.problem, jobs), Checkpoints(state)
     )
     list(search.run())
     return search
@@ -44,7 +45,7 @@ def random_search(prepared: Prepared, state: Path, jobs: int) -> tuple[np.ndarra
     Uniform scales would average out to nearly one kernel, so each draw takes a common scale and a spread.
     """
     rng, problem, checkpoints = np.random.default_rng(0), prepared.problem, Checkpoints(state)
-    genome = encoding.Encoding(problem.train, diagonal=True)
+    genome = encoding.Encoding(problem.train, Diagonal(problem.train.features.shape[1]))
     low, high = genome.bounds.T
     drawn: list[Hyperparameters] = []
     tables = []
@@ -88,7 +89,7 @@ def main() -> None:
 
     with threads.limited():
         study = searched(prepared, RECIPE, folder.state, jobs)
-        laptop = replace(PRESETS["default"], pipeline="paper")
+        laptop = preset("default", pipeline="paper")
         shared = searched(prepared, laptop, ROOT / "runs" / "study-shared-genes", jobs)
         score = partial(hypervolumes, prepared, jobs=jobs)
         trials = np.array([score(trial, study.settings) for trial in evaluations.trials(study.table)])

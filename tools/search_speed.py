@@ -15,12 +15,11 @@ from sklearn.svm import SVC
 
 from peddet import threads
 from peddet.datasets import splits
-from peddet.optimize import make_search
-from peddet.recipe import Recipe
 from peddet.selection import workers
 from peddet.selection.checkpoints import Checkpoints
 from peddet.selection.fitness import Hyperparameters, Problem, evaluate
 from peddet.selection.run_folder import RunFolder
+from peddet.selection.running import make_search
 from peddet.svm.gaussian import GaussianSVM, Kernel
 from peddet.training.preparation import Prepared
 
@@ -78,9 +77,9 @@ def main() -> None:
     folder = RunFolder(given.run)
     prepared = Prepared.load(folder.candidates, splits.load(folder.splits, 0))
     problem, heard = prepared.problem, Listening(folder.state)
-    recipe = Recipe(**folder.read_manifest()["settings"])
+    recipe = folder.read_recipe()
     with threads.limited():
-        list(make_search(prepared, recipe, partial(workers.evaluate_locally, problem, 1), heard).run())
+        list(make_search(problem, recipe, partial(workers.evaluate_locally, problem, 1), heard).run())
         everyone = [individual for generation in heard.generations for individual in generation]
         chosen = [everyone[k] for k in np.random.default_rng(0).choice(len(everyone), given.count, replace=False)]
         evaluate(problem, chosen[0])

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import peddet
-from peddet.cli import benchmark, detect, evaluate, info, optimize, sample, select
+from peddet.cli import benchmark, detect, evaluate, info, optimize, predict, sample, select
 from peddet.cli.console import complain
 from peddet.errors import PeddetError, UsageError
 
@@ -19,6 +19,7 @@ COMMANDS = (
     benchmark.benchmark,
     info.info,
     sample.sample,
+    predict.predict,
 )
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)

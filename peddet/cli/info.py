@@ -16,8 +16,15 @@ def info(
 
 
 def _describe(name: str) -> str:
+    from peddet import modelfile
     from peddet.detection import storage
+    from peddet.tabular.model import KIND, TableModel
 
+    if modelfile.load(storage.locate(name), None)[0]["kind"] == KIND:
+        table = TableModel.load(storage.locate(name))
+        about = {"label": table.label, "negative": table.classes[0], "positive": table.classes[1]}
+        sizes = {"features": table.used_names, "vectors": len(table.decision.svm.vectors)}
+        return "\n".join([name, *_lines({**about, **sizes, **table.card}, "  ")])
     model = storage.load_model(name)
     facts = {
         "file": storage.locate(name),

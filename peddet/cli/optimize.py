@@ -9,16 +9,22 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from peddet.cli import options
-from peddet.cli.console import say
-from peddet.errors import PeddetError, UsageError
-from peddet.recipe import PRESETS, Recipe
+from peddet.cli.console import counted, say
+from peddet.cli.summaries import about_detector, about_table_model
+from peddet.errors import UsageError
+from peddet.objectives import COLUMNS
+from peddet.objectives import parse as parse_objectives
+from peddet.recipe import PRESETS, TABLE, Recipe
 
 if TYPE_CHECKING:
-    from peddet.optimize import Outcome
     from peddet.selection.run_folder import RunFolder
 
-_DATA_HELP = "A folder of train, val, test and extern .json, or one COCO file to split. Without it: synthetic scenes."
-_Split = Annotated[Path | None, typer.Option(metavar="FILE", help="This split's COCO file; give all four.")]
+_DATA_HELP = (
+    "A folder of train, val, test and extern files, or one to split: COCO .json, or a CSV, .npz or LIBSVM table. "
+    "Without it: synthetic scenes."
+)
+_OBJECTIVES_HELP = f"What to minimise, from {', '.join(COLUMNS)} and radius-margin; fpr,fnr,sv by default."
+_Split = Annotated[Path | None, typer.Option(metavar="FILE", help="This split's file; give all four.")]
 
 
 def optimize(
@@ -31,13 +37,17 @@ def optimize(
     test: _Split = None,
     extern: _Split = None,
     preset: Annotated[
-        Literal["default", "quick", "paper"] | None,
-        typer.Option(help="About ten minutes, about one, or the published protocol."),
+        Literal["default", "quick", "paper", "chatelain"] | None,
+        typer.Option(help="About ten minutes, about one, or either paper's protocol."),
     ] = None,
     pipeline: Annotated[Literal["default", "paper"] | None, typer.Option(help="Which detector to train.")] = None,
     kernel: Annotated[
-        Literal["diagonal", "isotropic"] | None, typer.Option(help="A scale for each feature, or one gamma.")
+        Literal["diagonal", "isotropic", "full"] | None,
+        typer.Option(help="A scale for each feature, one gamma, or a matrix."),
     ] = None,
+    objectives: Annotated[str | None, typer.Option(metavar="A,B,..", help=_OBJECTIVES_HELP)] = None,
+    select_features: Annotated[bool, typer.Option("--select-features", help="Also search a mask of features.")] = False,
+    choose: options.Choose = None,
     population: Annotated[int | None, typer.Option(metavar="N", min=2, max=2000, help="SVMs a generation.")] = None,
     generations: Annotated[int | None, typer.Option(metavar="N", min=0, help="After the grid.")] = None,
     trials: Annotated[int | None, typer.Option(metavar="N", min=1, help="Independent searches.")] = None,
@@ -48,60 +58,75 @@ def optimize(
     jobs: Annotated[int | None, typer.Option(metavar="N", min=1, max=256, help="Cores to use; all by default.")] = None,
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Evaluate on this Dask cluster.")] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Go on with RUN; what is left out stays as it was.")] = False,
+    label: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="A table's classes; else label, or the last.")
+    ] = None,
+    positive: Annotated[str | None, typer.Option(metavar="VALUE", help="Its positive class; else the greater.")] = None,
+    group: Annotated[str | None, typer.Option(metavar="COLUMN", help="Rows that share it stay in one split.")] = None,
+    ignore: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Is no feature. May be repeated.")] = None,
+    folds: Annotated[int | None, typer.Option(metavar="K", min=2, max=1000, help="Of cross-validation; 5.")] = None,
 ) -> None:
-    """Train a detector, searching its SVM for false alarms, misses and cost."""
-    from peddet.optimize import optimize as run_optimizer
+    """Train a detector, or an SVM for a table, searching for false alarms, misses and cost."""
+    from peddet.datasets import tables
+    from peddet.optimize import optimize as optimize_detector
     from peddet.selection.run_folder import RunFolder
+    from peddet.tabular.run import optimize as optimize_table
 
     files = {name: path for name, path in {"train": train, "val": val, "test": test, "extern": extern}.items() if path}
     if files and (data or len(files) < 4):
         raise typer.BadParameter("give either DATA, or all of --train, --val, --test and --extern")
     if scheduler and not importlib.util.find_spec("distributed"):
         raise UsageError(scheduler, "a cluster needs Dask", 'install it with pip install "dask[distributed]"')
-    folder = RunFolder(run)
-    base = _stored(folder) if resume and folder.started else PRESETS["default" if data or files else "quick"]
-    if preset:
-        kept = {key: getattr(base, key) for key in ("pipeline", "kernel", "seed", "vectors", "false_alarms")}
-        base = replace(PRESETS[preset], **kept)
-    given: dict[str, Any] = {"pipeline": pipeline, "kernel": kernel, "rows": rows, "seed": seed, "vectors": vectors}
-    given |= {"population": population, "generations": generations, "trials": trials, "false_alarms": false_alarms}
-    recipe = replace(base, **{key: value for key, value in given.items() if value is not None})
+    folder, named = RunFolder(run), data or files or None
+    stored = folder.read_recipe() if resume and folder.started else None
+    table_files = tables.files_of(named) if named else None
+    on_table = bool(table_files) if named else bool(stored and stored.pipeline == TABLE)
+    if on_table:
+        options.refuse_for("a table", pipeline=pipeline, vectors=vectors, false_alarms=false_alarms)
+    else:
+        options.refuse_for("labelled frames", label=label, positive=positive, group=group, ignore=ignore, folds=folds)
 
+    given: dict[str, Any] = {"pipeline": TABLE if on_table else pipeline, "kernel": kernel, "rows": rows, "seed": seed}
+    given |= {"population": population, "generations": generations, "trials": trials, "choose": choose}
+    given |= {
+        "vectors": vectors,
+        "false_alarms": false_alarms,
+        "folds": folds,
+        "select_features": select_features or None,
+    }
+    recipe = _recipe(stored, preset or (None if stored else "default" if named else "quick"), objectives, given)
+
+    shared: dict[str, Any] = {"jobs": jobs or options.cores(), "say": say, "scheduler": scheduler, "resume": resume}
     try:
-        outcome = run_optimizer(
-            data or files or None,
-            folder,
-            recipe,
-            jobs=jobs or options.cores(),
-            say=say,
-            scheduler=scheduler,
-            resume=resume,
-        )
+        if on_table:
+            roles = tables.Roles(label, positive, group, tuple(ignore or ()))
+            searched = optimize_table(table_files, roles, folder, recipe, **shared)
+            summary = _summary(folder, len(searched[0].table), about_table_model(searched[1])) if searched else ""
+        else:
+            outcome = optimize_detector(named, folder, recipe, **shared)
+            summary = _summary(folder, len(outcome.front.table), about_detector(outcome.model)) if outcome else ""
     except KeyboardInterrupt:
         usable = f"; `peddet select` can export from {folder.front} now" if folder.front.exists() else ""
         say(f"interrupted; run it again with --resume to go on{usable}")
         raise typer.Exit(130) from None
-    say(_summary(outcome, folder, recipe) if outcome else f"{run} is already finished")
+    say(summary or f"{run} is already finished")
+    if summary and not (on_table or recipe.vectors):
+        command = f"peddet select {shlex.quote(str(run))} --vectors 400 --false-alarms 0.1 -o refitted.npz"
+        say(f"Refitting on all rows usually gives a better model still: {command}")
 
 
-def _stored(folder: "RunFolder") -> Recipe:
+def _recipe(stored: Recipe | None, preset: str | None, goals: str | None, given: dict[str, Any]) -> Recipe:
+    """What is left out comes from the preset, then from a resumed run."""
     try:
-        return Recipe(**folder.read_manifest()["settings"])
-    except TypeError:
-        raise PeddetError(folder.manifest, "has settings that this peddet does not know", "upgrade peddet") from None
+        given["objectives"] = None if goals is None else ",".join(parse_objectives(goals))
+        named = {key: value for key, value in given.items() if value is not None}
+        sizes = {key for changes in PRESETS.values() for key in changes} - {"kernel", "objectives"}
+        from_preset = {key: getattr(Recipe(), key) for key in sizes} | PRESETS[preset] if preset else {}
+        return replace(stored or Recipe(), **from_preset | named)
+    except ValueError as error:
+        raise typer.BadParameter(str(error)) from None
 
 
-def _summary(outcome: "Outcome", folder: "RunFolder", recipe: Recipe) -> str:
-    member, model = outcome.member, outcome.model
-    lines = [
-        f"The front has {len(outcome.front.table):,} members.",
-        f"Member {member['id']} has the fewest support vectors within half a point of the best miss rate.",
-        f"The model has {len(model.classifier.svm.vectors):,} vectors and a log-average miss rate of "
-        f"{model.card['log_average_miss_rate']['test']:.1f}% on test"
-        f"{' (synthetic)' if model.card['trained_on']['synthetic'] else ''}.",
-        *(f"wrote {path}" for path in (folder.model, folder.report, folder.front, folder.evaluations)),
-    ]
-    if not recipe.vectors:
-        command = f"peddet select {shlex.quote(str(folder.path))} --vectors 400 --false-alarms 0.1 -o refitted.npz"
-        lines.append(f"Refitting on all rows usually gives a better model still: {command}")
-    return "\n".join(lines)
+def _summary(folder: "RunFolder", members: int, chosen: str) -> str:
+    written = [f"wrote {path}" for path in (folder.report, folder.front, folder.evaluations)]
+    return "\n".join([f"The front has {counted(members, 'member')}.", *written, f"wrote {folder.model}: {chosen}"])

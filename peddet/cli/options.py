@@ -2,7 +2,7 @@
 
 import math
 import os
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -17,6 +17,12 @@ def finite(value: float | None) -> float | None:
     return value
 
 
+def refuse_for(subject: str, **given: object) -> None:
+    for name, value in given.items():
+        if value is not None:
+            raise typer.BadParameter(f"does not apply to {subject}", param_hint=f"--{name.replace('_', '-')}")
+
+
 Models = Annotated[
     list[str] | None,
     typer.Option("--model", "-m", metavar="NAME|FILE", help="default, paper or a model file. May be repeated."),
@@ -29,6 +35,10 @@ MaxCandidates = Annotated[
     int | None, typer.Option(metavar="N", min=1, max=10_000, help="How many regions of a frame the SVM judges.")
 ]
 Threads = Annotated[int, typer.Option(metavar="N", min=1, max=256, help="Threads for OpenCV and BLAS.")]
+Choose = Annotated[
+    Literal["best", "t-rm", "t-dm", "knee"] | None,
+    typer.Option(help="Which member to take: the most accurate, the least radius-margin bound, or the knee."),
+]
 Vectors = Annotated[
     int | None,
     typer.Option(metavar="N", min=1, max=4000, help="Refit the member on all rows, then compress it to N vectors."),

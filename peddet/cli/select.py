@@ -7,6 +7,8 @@ import typer
 
 from peddet.cli import options
 from peddet.cli.console import say
+from peddet.cli.summaries import about_detector, about_table_model
+from peddet.recipe import TABLE
 
 _Rate = Annotated[
     float | None,
@@ -23,29 +25,37 @@ def select(
     max_fppi: Annotated[
         float | None, typer.Option(metavar="X", min=0, callback=options.finite, help="False alarms a frame on test.")
     ] = None,
+    max_features: Annotated[int | None, typer.Option(metavar="N", min=1, help="For tables.")] = None,
     member_id: Annotated[int | None, typer.Option("--id", metavar="ID", help="A member of front.csv.")] = None,
+    choose: options.Choose = None,
     vectors: options.Vectors = None,
     false_alarms: options.FalseAlarms = None,
 ) -> None:
     """Export another member of a run's front.
 
-    Of those within the limits, it takes the fewest support vectors within half a point of the best miss rate.
+    Among those within the limits, the run's own rule chooses, unless --choose names another.
     """
     from peddet import export
+    from peddet.selection.run_folder import RunFolder
+    from peddet.tabular import run as table_run
 
-    given = {"test_fpr": max_fpr, "test_fnr": max_fnr, "n_sv": max_sv, "fppi": max_fppi}
+    given = {"test_fpr": max_fpr, "test_fnr": max_fnr, "n_sv": max_sv, "fppi": max_fppi, "n_features": max_features}
     limits = {column: limit for column, limit in given.items() if limit is not None}
+    folder = RunFolder(run)
+    if folder.read_recipe().pipeline == TABLE:
+        options.refuse_for("a table", max_fppi=max_fppi, vectors=vectors, false_alarms=false_alarms)
+        table = table_run.select(folder, output, limits=limits, member_id=member_id, rule=choose, jobs=options.cores())
+        say(f"wrote {output}: {about_table_model(table)}")
+        return
+    options.refuse_for("a detector", max_features=max_features)
     model = export.select(
         run,
         output,
         limits=limits,
         member_id=member_id,
+        rule=choose,
         vectors=vectors,
         false_alarms=false_alarms,
         jobs=options.cores(),
     )
-    say(
-        f"wrote {output}: member {model.card['member']['id']}, {len(model.classifier.svm.vectors):,} vectors, "
-        f"log-average miss rate {model.card['log_average_miss_rate']['test']:.1f}% on test"
-        f"{' (synthetic)' if model.card['trained_on']['synthetic'] else ''}"
-    )
+    say(f"wrote {output}: {about_detector(model)}")

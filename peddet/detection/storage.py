@@ -41,16 +41,19 @@ def load_model(model: str | PathLike[str]) -> Model:
     try:
         count = len(arrays["coefficients"])
         svm = GaussianSVM(
-            _array(arrays, "vectors", count, contours.SIZE),
-            _array(arrays, "coefficients", count),
-            _number(header["bias"]),
-            _array(arrays, "scales", contours.SIZE, least=0),
+            modelfile.array(arrays, "vectors", count, contours.SIZE),
+            modelfile.array(arrays, "coefficients", count),
+            modelfile.number(header["bias"]),
+            modelfile.array(arrays, "scales", contours.SIZE, least=0),
         )
         return Model(
             unpack_pipeline(path, header, arrays),
-            Classifier(svm, _number(header["fusion"])),
-            Calibration(_number(header["calibration"]["slope"], 0), _number(header["calibration"]["intercept"])),
-            _number(header["threshold"], 0, 1),
+            Classifier(svm, modelfile.number(header["fusion"])),
+            Calibration(
+                modelfile.number(header["calibration"]["slope"], 0),
+                modelfile.number(header["calibration"]["intercept"]),
+            ),
+            modelfile.number(header["threshold"], 0, 1),
             dict(header["card"]),
         )
     except modelfile.MALFORMED:
@@ -94,25 +97,13 @@ def unpack_pipeline(path: Path, header: Mapping[str, Any], arrays: Mapping[str, 
     segmentation: EdgePairs | template.Template = EdgePairs()
     if header["segmentation"] == "template":
         size = template.SIZE + 1
-        segmentation = template.Template(_array(arrays, "template", size), _array(arrays, "alignment", size, 3))
+        segmentation = template.Template(
+            modelfile.array(arrays, "template", size), modelfile.array(arrays, "alignment", size, 3)
+        )
     return Pipeline(
         str(header["pipeline"]),
         segmentation,
-        _number(header["min_height"], *HEIGHT_RANGE),
-        int(_number(header["max_candidates"], *CANDIDATE_RANGE)),
-        _array(arrays, "refinement", contours.SIZE + 1, 3) if "refinement" in arrays else None,
+        modelfile.number(header["min_height"], *HEIGHT_RANGE),
+        int(modelfile.number(header["max_candidates"], *CANDIDATE_RANGE)),
+        modelfile.array(arrays, "refinement", contours.SIZE + 1, 3) if "refinement" in arrays else None,
     )
-
-
-def _array(arrays: Mapping[str, np.ndarray], name: str, *shape: int, least: float = -1e30) -> np.ndarray:
-    # Compiled loops do not check bounds, so a wrong shape must stop here.
-    array = np.ascontiguousarray(arrays[name], np.float32)
-    if array.shape != shape or not (np.isfinite(array) & (array >= least)).all():
-        raise ValueError(name)
-    return array
-
-
-def _number(value: Any, least: float = -1e30, most: float = 1e30) -> float:
-    if not least <= value <= most:
-        raise ValueError(value)
-    return float(value)

@@ -1,17 +1,10 @@
-"""report.html: one file that needs no network."""
+"""The report of a run on labelled frames."""
 
-import base64
-import io
-import shlex
-
-import jinja2
 import numpy as np
 import plotly.graph_objects as go
-from matplotlib.figure import Figure
 
-from peddet import atomic
 from peddet.detection.model import Model
-from peddet.report import mistakes, search
+from peddet.report import mistakes, rendering, search
 from peddet.selection import choice, evaluations
 from peddet.selection.run_folder import Front, RunFolder
 from peddet.training.preparation import Prepared
@@ -23,13 +16,10 @@ def write_report(
     rows = len(prepared.problem.train)
     volumes = {split: evaluations.hypervolume(front.table, split, rows) for split in search.SPLIT_COLOURS}
     false_alarms, misses = mistakes.worst(model, prepared.test)
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("peddet.report", ""), autoescape=True, undefined=jinja2.StrictUndefined
-    )
-    templates.filters |= {"png": _png, "base64": _base64}
-    page = templates.get_template("page.html").render(
-        name=folder.path.resolve().name,
-        run=shlex.quote(str(folder.path)),
+    rendering.render(
+        folder,
+        "page.html",
+        rule=folder.read_recipe().choose,
         model=model,
         chosen=chosen,
         census=prepared.census,
@@ -45,7 +35,6 @@ def write_report(
         scales=search.kernel_scales(model.classifier.svm.scales),
         mistakes={"The most confident false alarms": false_alarms, "The tallest people missed": misses},
     )
-    atomic.write(folder.report, page.encode(errors="replace"))
 
 
 def _interactive(front: np.ndarray, chosen: np.void) -> str:
@@ -75,13 +64,3 @@ def _interactive(front: np.ndarray, chosen: np.void) -> str:
     scene = {**axes, "aspectmode": "cube", "camera_eye": {"x": 1.6, "y": 1.3, "z": 0.5}}
     figure.update_layout(template="plotly_white", scene=scene, height=560, margin=dict.fromkeys("lrtb", 0))
     return figure.to_html(full_html=False, include_plotlyjs=True, div_id="front", config={"displaylogo": False})
-
-
-def _base64(content: bytes) -> str:
-    return base64.b64encode(content).decode()
-
-
-def _png(figure: Figure) -> str:
-    picture = io.BytesIO()
-    figure.savefig(picture, format="png", dpi=110)
-    return f"data:image/png;base64,{_base64(picture.getvalue())}"

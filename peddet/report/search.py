@@ -87,7 +87,8 @@ def kernel_scales(scales: np.ndarray) -> Figure:
     """A rosette in each cell of the body, with a petal for each gradient direction."""
     places: Sequence[tuple[int, ...]] = list(np.ndindex(contours.GRID_ROWS, contours.GRID_COLUMNS, contours.ANGLES))
     petals = [Wedge((column + 1, row + 1), 0.47, 45 * angle - 22.5, 45 * angle + 22.5) for row, column, angle in places]
-    doublings = np.log2(scales) - np.log2(scales).mean()
+    logs = np.ma.log2(scales)  # features that are switched off stay blank
+    doublings = logs - logs.mean()
     norm = CenteredNorm(halfrange=max(float(abs(doublings).max()), 1))
     rosettes = PatchCollection(petals, array=doublings, cmap="RdBu_r", norm=norm, edgecolor="0.7", linewidth=0.3)
     figure = Figure((4.4, 5.6), layout="constrained")

@@ -12,12 +12,15 @@ from peddet.selection.fitness import Hyperparameters
 
 
 class Checkpoints:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path | None) -> None:
+        """With no folder, nothing is kept."""
         self._folder = folder
         self._tables: dict[int, np.ndarray] = {}
 
     def recall(self, trial: int, generation: int, settings: Sequence[Hyperparameters]) -> np.ndarray | None:
         """The stored measurements of a generation, which must be of these individuals."""
+        if self._folder is None:
+            return None
         table = self._table(trial)
         table = table[table["generation"] == generation]
         if not len(table):
@@ -29,7 +32,9 @@ class Checkpoints:
         return table
 
     def add(self, trial: int, generation: np.ndarray) -> None:
-        self._tables[trial] = np.concatenate([self._table(trial), generation])
+        if self._folder is None:
+            return
+        self._tables[trial] = evaluations.joined([self._table(trial), generation])
         modelfile.save(self._path(trial), "checkpoint", {}, {"table": self._tables[trial]}, compress=False)
 
     def _table(self, trial: int) -> np.ndarray:
@@ -40,4 +45,4 @@ class Checkpoints:
         return self._tables[trial]
 
     def _path(self, trial: int) -> Path:
-        return self._folder / f"trial-{trial:02d}.npz"
+        return Path(self._folder or "", f"trial-{trial:02d}.npz")

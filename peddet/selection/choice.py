@@ -1,11 +1,13 @@
 """Choosing one member of a front."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from peddet.errors import PeddetError
+from peddet.objectives import DEFAULT
+from peddet.selection import evaluations
 
 CLOSE_ENOUGH = 0.5  # points of miss rate
 
@@ -20,7 +22,7 @@ def within(front: np.ndarray, limits: Mapping[str, float], run: Path) -> np.ndar
     """The useful members that keep to an upper limit on each named column."""
     members = useful(front)
     if not len(members):
-        raise PeddetError(run, "every member accepts or rejects everything", "search again with more labelled frames")
+        raise PeddetError(run, "every member accepts or rejects everything", "search again with more labelled data")
     excess = np.zeros(len(members))
     for column, limit in limits.items():
         # Relative to the limit, so that rates and counts compare; the column's spread stands in near zero.
@@ -33,9 +35,36 @@ def within(front: np.ndarray, limits: Mapping[str, float], run: Path) -> np.ndar
     return members[excess == 0]
 
 
-def best(members: np.ndarray) -> np.void:
-    """The fewest support vectors within half a point of the lowest miss rate."""
-    miss_rate = members["log_average_miss_rate"]
-    return np.sort(members[miss_rate <= miss_rate.min() + CLOSE_ENOUGH], order=["n_sv", "log_average_miss_rate", "id"])[
-        0
-    ]
+def only(front: np.ndarray, member_id: int, run: Path) -> np.ndarray:
+    members = front[front["id"] == member_id]
+    if not len(members):
+        raise PeddetError(run, f"the front has no member {member_id}", "take an id from front.csv")
+    if not len(useful(members)):
+        raise PeddetError(run, f"member {member_id} accepts or rejects everything", "take another id from front.csv")
+    return members
+
+
+def pick(members: np.ndarray, rule: str = "best", objectives: Sequence[str] = DEFAULT) -> np.void:
+    """The member that a rule prefers and, of equals, the one with the fewest features and support vectors."""
+    if rule == "best" and "log_average_miss_rate" in (members.dtype.names or ()):
+        miss_rate = members["log_average_miss_rate"]
+        close = members[miss_rate <= miss_rate.min() + CLOSE_ENOUGH]
+        return np.sort(close, order=["n_sv", "log_average_miss_rate", "id"])[0]
+    features = members["n_features"] if "n_features" in (members.dtype.names or ()) else members["n_sv"]
+    return members[np.lexsort((members["id"], members["n_sv"], features, _badness(members, rule, objectives)))[0]]
+
+
+def _badness(members: np.ndarray, rule: str, objectives: Sequence[str]) -> np.ndarray:
+    if rule == "knee":
+        # With each objective spread over 0 to 1, this is the point farthest from the chord between the extremes.
+        points = evaluations.objectives(members, "test", objectives)
+        return ((points - points.min(axis=0)) / np.maximum(np.ptp(points, axis=0), 1e-300)).sum(axis=1)
+    if rule != "best":
+        return members[rule.replace("-", "_")]
+    if "cv-error" in objectives:
+        return members["cv_error"]
+    if "error" in objectives:
+        return members["test_error"]
+    if {"fpr", "fnr"} & set(objectives):
+        return (members["test_fpr"] + members["test_fnr"]).round(12)
+    return members["t_rm"]

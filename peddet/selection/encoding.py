@@ -1,4 +1,4 @@
-"""Genes, and the SVM that they stand for. Every gene is a logarithm."""
+"""Genes, and the SVM that they stand for."""
 
 import itertools
 from dataclasses import dataclass
@@ -7,86 +7,114 @@ from functools import cached_property
 import numpy as np
 
 from peddet.selection.fitness import Hyperparameters
+from peddet.selection.kernel_genes import KernelGenes
 from peddet.selection.rows import Rows
 
 COST_BOUNDS = (0.1, 1000)
-SCALE_BOUNDS = (1 / 256, 16)  # times the natural scale
 FUSION_BOUNDS = (0.25, 8)
-OWN_BOUNDS = (1 / 16, 16)  # a feature's factor on top of the shared genes
-TILT_BOUNDS = (np.exp(-1.5), np.exp(1.5))
+CHATELAIN_BOUNDS = ((0.01, 5000), (0.01, 500), (1e-6, 1))  # C+, C- and gamma: table 1, kept off zero
 GRID_COSTS = 4.0 ** np.arange(-1, 5)
 SHARED_MUTATION_RATE, OWN_MUTATION_RATE = 0.3, 0.1
 
 
 @dataclass(frozen=True, eq=False)
 class Encoding:
-    """C+ and C-, then the fusion weight if there is one, then the kernel's genes.
-
-    An isotropic kernel has one gene and a diagonal one has a gene for each feature. Mutating those one at a
-    time is slow, so `shared` puts genes before them that move all scales at once: their common factor, and
-    tilts towards the features that separate the classes and towards those that vary.
-    """
+    """The logarithms of C+ and C- and of a fusion weight, then the kernel's genes, then a bit for each feature."""
 
     train: Rows
-    diagonal: bool
-    shared: bool = False
+    kernel: KernelGenes
     fusion: float = 0.0  # the weight on the grid; 0 leaves the gene out
+    one_cost: bool = False  # C+ and C- are the same gene
+    masked: bool = False  # without it there are no bits
+
+    @property
+    def bits(self) -> int:
+        """How many genes, at the end, are 0 or 1."""
+        return self.train.features.shape[1] * self.masked
 
     @cached_property
     def bounds(self) -> np.ndarray:
         """(genes, 2)"""
-        size = self.train.features.shape[1]
-        if not self.diagonal:
-            kernel = [SCALE_BOUNDS]
-        elif self.shared:
-            kernel = [SCALE_BOUNDS, TILT_BOUNDS, TILT_BOUNDS, *[OWN_BOUNDS] * size]
-        else:
-            kernel = [SCALE_BOUNDS] * size
-        return np.log([COST_BOUNDS, COST_BOUNDS, *([FUSION_BOUNDS] if self.fusion else []), *kernel])
+        first = np.log([*[COST_BOUNDS] * self._costs, *([FUSION_BOUNDS] if self.fusion else [])])
+        return np.vstack([first, self.kernel.bounds, np.tile([0, 1], (self.bits, 1))])
 
     @property
     def mutation_rates(self) -> np.ndarray:
-        count = len(self.bounds)
-        if not self._has_shared_genes:
-            return np.full(count, 1 / count)
-        return np.where(np.arange(count) < self._kernel_start + 3, SHARED_MUTATION_RATE, OWN_MUTATION_RATE)
+        reals = len(self.bounds) - self.bits
+        rates = np.full(reals, 1 / reals)
+        if self.kernel.shared:
+            early = np.arange(reals) < self._kernel_start + self.kernel.shared
+            rates = np.where(early, SHARED_MUTATION_RATE, OWN_MUTATION_RATE)
+        return np.r_[rates, np.full(self.bits, 1 / max(self.bits, 2))]
 
     def grid(self, at_least: int) -> np.ndarray:
-        """The genes of a grid over C+, C- and one gamma, with more gammas if five give too few points."""
-        gammas = np.geomspace(4.0**-3, 4, max(5, -(-at_least // len(GRID_COSTS) ** 2)))
-        points = np.log(list(itertools.product(GRID_COSTS, GRID_COSTS, gammas)))
-        genes = np.zeros((len(points), len(self.bounds)))
-        genes[:, :2] = points[:, :2]
-        if self.fusion:
-            genes[:, 2] = np.log(self.fusion)
-        genes[:, self._kernel_start : self._kernel_start + 1 if self.shared else None] = points[:, 2:]
-        return genes
+        """The genes of a grid over C+, C- and one gamma, with more gammas if five give too few points.
+
+        With bits, C+ = C-, and the third axis is how many of the features that separate best are on.
+        """
+        same = self.one_cost or self.masked
+        costs = (
+            [(cost,) * self._costs for cost in GRID_COSTS] if same else list(itertools.product(GRID_COSTS, repeat=2))
+        )
+        masks = self._masks()
+        gammas = np.geomspace(4.0**-3, 4, max(5, -(-at_least // (len(costs) * len(masks)))))
+        fusion = [self.fusion] if self.fusion else []
+        return np.array(
+            [
+                np.r_[np.log([*cost, *fusion]), np.log(gamma) * self.kernel.isotropic, mask]
+                for cost, gamma, mask in itertools.product(costs, gammas, masks)
+            ]
+        )
 
     def decode(self, genes: np.ndarray) -> Hyperparameters:
-        kernel = genes[self._kernel_start :]
-        if self._has_shared_genes:
-            kernel = (kernel[0] + kernel[1:3] @ self._tilts + kernel[3:]).clip(*np.log(SCALE_BOUNDS))
-        scales = np.resize(self._natural_scale * np.exp(kernel), self.train.features.shape[1]).astype(np.float32)
-        fusion = float(np.exp(genes[2])) if self.fusion else 0.0
-        return Hyperparameters(float(np.exp(genes[0])), float(np.exp(genes[1])), scales, fusion)
+        first, kernel, bits = np.split(genes, [self._kernel_start, len(genes) - self.bits])
+        scales, axes = self.kernel.decode(kernel)
+        scales = scales * self._natural_scale
+        if self.masked:
+            scales /= bits.mean()  # fewer features need a narrower kernel for the same reach
+            scales, axes = (scales * bits, None) if axes is None else (scales, axes * bits[:, None])
+        values = np.exp(first).tolist()
+        return Hyperparameters(
+            values[0],
+            values[self._costs - 1],
+            scales.astype(np.float32),
+            values[-1] if self.fusion else 0.0,
+            None if axes is None else axes.astype(np.float32),
+        )
+
+    @property
+    def _costs(self) -> int:
+        return 1 if self.one_cost else 2
 
     @property
     def _kernel_start(self) -> int:
-        return 3 if self.fusion else 2
-
-    @property
-    def _has_shared_genes(self) -> bool:
-        return self.diagonal and self.shared
+        return self._costs + bool(self.fusion)
 
     @cached_property
     def _natural_scale(self) -> float:
         return self.train.natural_scale
 
+    def _masks(self) -> list[np.ndarray]:
+        if not self.masked:
+            return [np.empty(0)]
+        rank = np.argsort(np.argsort(-self.train.separation, kind="stable"))
+        return [rank < count for count in np.unique(np.geomspace(1, self.bits, 6).round())]
+
+
+@dataclass(frozen=True, eq=False)
+class RealCoded(Encoding):
+    """Chatelain et al.'s genes: C+, C- and gamma themselves, and not their logarithms."""
+
     @cached_property
-    def _tilts(self) -> np.ndarray:
-        """(2, features), standardised: how far apart the class means lie, and the spread."""
-        features, positive = self.train.features.astype(np.float64), self.train.labels > 0
-        spread = features.std(axis=0)
-        separation = abs(features[positive].mean(axis=0) - features[~positive].mean(axis=0)) / (spread + 1e-12)
-        traits = np.log([trait + 0.2 * trait.mean() + 1e-12 for trait in (separation, spread)])
-        return (traits - traits.mean(axis=1, keepdims=True)) / (traits.std(axis=1, keepdims=True) + 1e-9)
+    def bounds(self) -> np.ndarray:
+        return np.array(CHATELAIN_BOUNDS)
+
+    def grid(self, at_least: int) -> np.ndarray:
+        values = np.exp(Encoding(self.train, self.kernel).grid(at_least))
+        # Where the usual gammas reach past the range, they all move down into it.
+        values[:, 2] *= np.clip(self._natural_scale, 100 * self.bounds[2, 0], self.bounds[2, 1] / 4)
+        return values.clip(*self.bounds.T)
+
+    def decode(self, genes: np.ndarray) -> Hyperparameters:
+        c_pos, c_neg, gamma = genes.tolist()
+        return Hyperparameters(c_pos, c_neg, np.full(self.train.features.shape[1], gamma, np.float32), self.fusion)

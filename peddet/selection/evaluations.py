@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 import moocore
 import numpy as np
 
+from peddet.objectives import DEFAULT, columns
 from peddet.selection.fitness import Measured
 
 GRID_TRIAL = 0  # the grid is evaluated once, for all trials
@@ -24,27 +25,35 @@ REFERENCE_POINT = np.array([0.5, 0.5, 1.0])
 
 def table_of(measured: Sequence[Measured], first_id: int, trial: int, generation: int) -> np.ndarray:
     rows = [{"id": first_id + k, "trial": trial, "generation": generation, **row} for k, row in enumerate(measured)]
-    return np.array([tuple(row[name] for name in COLUMNS.names or ()) for row in rows], COLUMNS)
+    layout = np.dtype([*COLUMNS.descr, *((name, np.float64) for name in rows[0] if name not in (COLUMNS.names or ()))])
+    return np.array([tuple(row[name] for name in layout.names or ()) for row in rows], layout)
+
+
+def joined(tables: Sequence[np.ndarray]) -> np.ndarray:
+    """Tables of one run end to end. Empty ones may lack the columns that its objectives add."""
+    return np.concatenate([table for table in tables if len(table)] or [np.empty(0, COLUMNS)])
 
 
 def with_columns(table: np.ndarray, measured: Sequence[Measured]) -> np.ndarray:
-    """The table with a further float column for each key."""
-    wider = np.empty(len(table), [*table.dtype.descr, *((name, np.float64) for name in measured[0])])
+    """The table with a float column for each key."""
+    added = [name for name in measured[0] if name not in (table.dtype.names or ())]
+    wider = np.empty(len(table), [*table.dtype.descr, *((name, np.float64) for name in added)])
     for name in wider.dtype.names or ():
         wider[name] = [row[name] for row in measured] if name in measured[0] else table[name]
     return wider
 
 
-def objectives(table: np.ndarray, split: str) -> np.ndarray:
-    """(n, 3): false positive rate, false negative rate, support vectors."""
-    return np.column_stack([table[f"{split}_fpr"], table[f"{split}_fnr"], table["n_sv"]])
+def objectives(table: np.ndarray, split: str, names: Sequence[str] = DEFAULT) -> np.ndarray:
+    return np.column_stack([table[column] for column in columns(names, split)]).astype(np.float64)
 
 
-def non_dominated(table: np.ndarray, split: str) -> np.ndarray:
+def non_dominated(table: np.ndarray, split: str, names: Sequence[str] = DEFAULT) -> np.ndarray:
     """The converged rows that no other beats on a split, in their order. Of equal rows, the first."""
     table = table[table["converged"] > 0]
-    points, firsts = np.unique(objectives(table, split), axis=0, return_index=True)
-    return table[np.sort(firsts[moocore.is_nondominated(points)])] if len(table) else table
+    if not len(table):
+        return table
+    points, firsts = np.unique(objectives(table, split, names), axis=0, return_index=True)
+    return table[np.sort(firsts[moocore.is_nondominated(points)])]
 
 
 def hypervolume(table: np.ndarray, split: str, training_rows: int) -> float:

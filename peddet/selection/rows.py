@@ -33,6 +33,15 @@ class Rows:
         """The kernel scale at which two typical rows are exp(-2) alike."""
         return 1 / max(float(self.features.var(axis=0, dtype=np.float64).sum()), 1e-12)
 
+    @property
+    def separation(self) -> np.ndarray:
+        """For each feature, how many standard deviations apart the classes' means lie."""
+        features, positive = self.features.astype(np.float64), self.labels > 0
+        return abs(features[positive].mean(axis=0) - features[~positive].mean(axis=0)) / (features.std(axis=0) + 1e-12)
+
+    def error(self, scores: np.ndarray) -> float:
+        return float(np.average((scores > 0) != (self.labels > 0), weights=self.weights))
+
     def error_rates(self, scores: np.ndarray) -> tuple[float, float]:
         """The false positive and false negative rates of accepting positive scores."""
         accepted, positive = scores > 0, self.labels > 0
@@ -42,10 +51,8 @@ class Rows:
         )
 
     def shuffled(self, count: int, rng: np.random.Generator) -> "Rows":
-        """At most `count` rows at random. The first two are one of each class, so every prefix can train."""
-        order = rng.permutation(len(self))
-        firsts = np.unique(self.labels[order], return_index=True)[1]
-        return self[np.r_[order[firsts], np.delete(order, firsts)][:count]]
+        """At most `count` rows at random."""
+        return self[both_classes_first(self.labels, rng)[:count]]
 
     def sample(self, count: int, hardness: np.ndarray, rng: np.random.Generator) -> "Rows":
         """About `count` rows whose weighted error rates estimate those of all rows without bias.
@@ -59,6 +66,13 @@ class Rows:
         drawn = rng.random(len(self)) < chance
         rows = self[drawn]
         return Rows(rows.features, rows.labels, rows.prior, rows.weights / chance[drawn])
+
+
+def both_classes_first(labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A random order that starts with one row of each class, so that every prefix can train."""
+    order = rng.permutation(len(labels))
+    firsts = np.unique(labels[order], return_index=True)[1]
+    return np.r_[order[firsts], np.delete(order, firsts)]
 
 
 def _chances(shares: np.ndarray, total: int) -> np.ndarray:

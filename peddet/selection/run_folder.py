@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from peddet import atomic, modelfile
 from peddet.errors import PeddetError, UsageError, reading
+from peddet.recipe import Recipe
 from peddet.selection import evaluations
 from peddet.selection.fitness import Hyperparameters
 
@@ -54,9 +55,8 @@ class RunFolder:
         if taken := [path.name for path in self.contents if path.exists()]:
             raise UsageError(self.path, f"already has a {taken[0]}", "name another folder with -o")
 
-    def start(self, settings: Mapping[str, Any], data: Mapping[str, str], synthetic: bool) -> None:
-        manifest = {"format_version": FORMAT_VERSION, "settings": settings, "data": data, "synthetic": synthetic}
-        atomic.write(self.manifest, json.dumps(manifest, indent=2) + "\n")
+    def protect_from(self, output: Path) -> None:
+        atomic.refuse_overwriting([output], [*self.contents, *self.state.glob("*"), *self.splits.glob("*")])
 
     def read_manifest(self) -> dict[str, Any]:
         if not self.started:
@@ -70,9 +70,30 @@ class RunFolder:
         except modelfile.MALFORMED:
             raise PeddetError(self.manifest, "damaged", "restore it from a copy, or start a new run") from None
 
+    def read_recipe(self) -> Recipe:
+        try:
+            return Recipe(**self.read_manifest()["settings"])
+        except (TypeError, ValueError):
+            raise PeddetError(self.manifest, "has settings that this peddet does not know", "upgrade peddet") from None
+
+    def open_for(self, recipe: Recipe, resume: bool) -> None:
+        """Refuse a folder that is taken, unless its own run is resumed."""
+        if resume and self.started:
+            self.check_same("settings", asdict(recipe))
+        else:
+            self.check_free()
+
+    def admit(self, recipe: Recipe, data: Mapping[str, str], synthetic: bool) -> None:
+        """Record the settings and the data's fingerprints, or check them against those recorded."""
+        if self.started:
+            self.check_same("data", data)
+        else:
+            manifest = {"settings": asdict(recipe), "data": data, "synthetic": synthetic}
+            atomic.write(self.manifest, json.dumps({"format_version": FORMAT_VERSION, **manifest}, indent=2) + "\n")
+
     def check_same(self, part: str, given: Mapping[str, Any]) -> None:
         """Refuse to resume with other "settings" or "data"."""
-        stored = self.read_manifest()[part]
+        stored = asdict(self.read_recipe()) if part == "settings" else self.read_manifest()[part]
         if changed := [key for key, value in stored.items() if given.get(key) != value]:
             details = [f"{key} was {stored[key]}" if part == "settings" else f"{key} differs" for key in changed]
             cause = f"was started with other {part} ({', '.join(details)})"
@@ -80,6 +101,8 @@ class RunFolder:
 
     def save_results(self, evaluated: np.ndarray, front: Front) -> None:
         arrays = {"table": front.table, "scales": np.array([member.scales for member in front.members])}
+        if front.members[0].axes is not None:
+            arrays["axes"] = np.array([member.axes for member in front.members])
         modelfile.save(self._members, "front", {}, arrays)
         atomic.write(self.evaluations, evaluations.as_csv(evaluated))
         atomic.write(self.front, evaluations.as_csv(front.table))
@@ -88,8 +111,11 @@ class RunFolder:
         if not self._members.exists():
             raise PeddetError(self.path, "has no front yet", "finish it with `peddet optimize --resume`")
         arrays = modelfile.load(self._members, "front")[1]
-        rows = zip(arrays["table"][["id", "c_pos", "c_neg", "fusion"]].tolist(), arrays["scales"], strict=True)
+        scales, axes = arrays["scales"], arrays.get("axes")
         settings = {
-            number: Hyperparameters(c_pos, c_neg, scales, fusion) for (number, c_pos, c_neg, fusion), scales in rows
+            number: Hyperparameters(c_pos, c_neg, scales[k], fusion, None if axes is None else axes[k])
+            for k, (number, c_pos, c_neg, fusion) in enumerate(
+                arrays["table"][["id", "c_pos", "c_neg", "fusion"]].tolist()
+            )
         }
         return Front(arrays["table"], settings)

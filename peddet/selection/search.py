@@ -9,16 +9,13 @@ import numpy as np
 from pymoo.algorithms.moo.nsga2 import NSGA2
 from pymoo.core.problem import Problem as PymooProblem
 from pymoo.core.termination import NoTermination
-from pymoo.operators.crossover.sbx import SBX
-from pymoo.operators.mutation.pm import PM
 
+from peddet.objectives import DEFAULT
 from peddet.selection import evaluations
 from peddet.selection.checkpoints import Checkpoints
 from peddet.selection.encoding import Encoding
 from peddet.selection.fitness import Hyperparameters, Measured
-
-CROSSOVER_PROBABILITY = 0.9
-ETA = 20  # the distribution index of both crossover and mutation
+from peddet.selection.variation import Crossover, Mutation
 
 Evaluator = Callable[[Sequence[Hyperparameters]], Sequence[Measured]]
 
@@ -38,8 +35,15 @@ class Search:
     """
 
     def __init__(
-        self, encoding: Encoding, budget: Budget, seed: int, evaluator: Evaluator, checkpoints: Checkpoints
+        self,
+        encoding: Encoding,
+        budget: Budget,
+        seed: int,
+        evaluator: Evaluator,
+        checkpoints: Checkpoints,
+        objectives: Sequence[str] = DEFAULT,
     ) -> None:
+        self.objectives = objectives
         self._encoding, self._budget, self._seed = encoding, budget, seed
         self._evaluator, self._checkpoints = evaluator, checkpoints
         self._tables: list[np.ndarray] = []
@@ -47,7 +51,7 @@ class Search:
 
     @property
     def table(self) -> np.ndarray:
-        return np.concatenate([np.empty(0, evaluations.COLUMNS), *self._tables])
+        return evaluations.joined(self._tables)
 
     def run(self) -> Iterator[bool]:
         """Yields after the grid and after each generation: True if it was computed, False if recalled."""
@@ -56,14 +60,14 @@ class Search:
         yield computed
         for trial in range(1, self._budget.trials + 1):
             rng = np.random.default_rng([self._seed, trial])
-            chosen = first_population(on_grid, self._budget.population, rng)
-            algorithm = _nsga2(self._encoding, grid[chosen], seed=int(rng.integers(2**32)))
-            _tell(algorithm, algorithm.ask(), on_grid[chosen])
+            chosen = first_population(on_grid, self._budget.population, rng, self.objectives)
+            algorithm = _nsga2(self._encoding, grid[chosen], len(self.objectives), seed=int(rng.integers(2**32)))
+            self._tell(algorithm, algorithm.ask(), on_grid[chosen])
             archive = grid_archive
             for generation in range(1, self._budget.generations + 1):
                 offspring = algorithm.ask()
                 table, archive, computed = self._measure(offspring.get("X"), archive, trial, generation)
-                _tell(algorithm, offspring, table)
+                self._tell(algorithm, offspring, table)
                 yield computed
 
     def _measure(
@@ -76,47 +80,37 @@ class Search:
         if table is None:
             table = evaluations.table_of(self._evaluator(settings), first_id, trial, generation)
             self._checkpoints.add(trial, table)
-        archive = evaluations.non_dominated(np.concatenate([archive, table]), "test")
+        archive = evaluations.non_dominated(evaluations.joined([archive, table]), "test", self.objectives)
         self.settings |= {
             number: settings[number - first_id] for number in archive["id"].tolist() if number >= first_id
         }
         self._tables.append(table)
         return table, archive, computed
 
+    def _tell(self, algorithm: NSGA2, individuals: Any, table: np.ndarray) -> None:
+        # Not converging is a violated constraint, so it loses to every SVM that converged.
+        fitness = evaluations.objectives(table, "val", self.objectives)
+        individuals.set("F", fitness, "G", 1.0 - table["converged"][:, None])
+        algorithm.tell(infills=individuals)
 
-def first_population(grid: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
+
+def first_population(
+    grid: np.ndarray, size: int, rng: np.random.Generator, objectives: Sequence[str] = DEFAULT
+) -> np.ndarray:
     """Indices drawn at random from the grid's non-dominated points, then from the next best fronts."""
     converged = grid["converged"] > 0
     rank = np.full(len(grid), len(grid))
-    rank[converged] = moocore.pareto_rank(evaluations.objectives(grid[converged], "val"))
+    rank[converged] = moocore.pareto_rank(evaluations.objectives(grid[converged], "val", objectives))
     return np.lexsort((rng.random(len(grid)), rank))[:size]
 
 
-class Mutation(PM):
-    """Polynomial mutation of every individual, with a rate for each gene."""
-
-    def __init__(self, rates: np.ndarray) -> None:
-        super().__init__(prob=1.0, prob_var=1.0, eta=ETA)
-        self._rates = rates
-
-    def _do(self, problem: PymooProblem, genes: np.ndarray, *args: Any, **options: Any) -> np.ndarray:
-        mutated = super()._do(problem, genes, *args, **options)
-        return np.where(options["random_state"].random(genes.shape) < self._rates, mutated, genes)
-
-
-def _nsga2(encoding: Encoding, parents: np.ndarray, seed: int) -> NSGA2:
+def _nsga2(encoding: Encoding, parents: np.ndarray, objectives: int, seed: int) -> NSGA2:
     lower, upper = encoding.bounds.T
     algorithm = NSGA2(
         pop_size=len(parents),
         sampling=parents,
-        crossover=SBX(prob=CROSSOVER_PROBABILITY, eta=ETA),
-        mutation=Mutation(encoding.mutation_rates),
+        crossover=Crossover(encoding.bits),
+        mutation=Mutation(encoding.mutation_rates, encoding.bits),
     )
-    problem = PymooProblem(n_var=len(lower), n_obj=3, n_ieq_constr=1, xl=lower, xu=upper)
+    problem = PymooProblem(n_var=len(lower), n_obj=objectives, n_ieq_constr=1, xl=lower, xu=upper)
     return algorithm.setup(problem, seed=seed, termination=NoTermination())
-
-
-def _tell(algorithm: NSGA2, individuals: Any, table: np.ndarray) -> None:
-    # Not converging is a violated constraint, so it loses to every SVM that converged.
-    individuals.set("F", evaluations.objectives(table, "val"), "G", 1.0 - table["converged"][:, None])
-    algorithm.tell(infills=individuals)

@@ -22,7 +22,6 @@ from peddet.training import mining, template
 from peddet.training.held_out import HeldOut
 from peddet.training.views import Sweeper
 
-FUSION = {"default": 2.0, "paper": 0.0}  # where the search starts
 MAX_FRAMES = 1500  # of a split, described and kept in memory
 MAX_VIEWS_A_FRAME = 8  # in one round: more variations of a small set add little
 
@@ -73,7 +72,7 @@ def prepare(splits: Splits, recipe: Recipe, jobs: int, say: Callable[[str], None
     else:
         learned = template.train_template(frames, recipe.template_rounds, sweeper)
         pipeline = Pipeline("default", learned, template.MIN_HEIGHT, max_candidates=40)
-    mined = mining.mine(frames, pipeline, FUSION[recipe.pipeline], recipe.mining_rounds, sweeper)
+    mined = mining.mine(frames, pipeline, recipe.fusion, recipe.mining_rounds, sweeper)
     if mined is None:
         raise _one_class(splits["train"].path, "train")
     if recipe.pipeline != "paper":

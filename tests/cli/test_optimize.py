@@ -29,7 +29,11 @@ HOSTILE = "<img src=x onerror=alert(1)> it's"
 @pytest.fixture(autouse=True)
 def tiny_presets(monkeypatch):
     for name in ("default", "quick"):
-        monkeypatch.setitem(recipe.PRESETS, name, TINY)
+        monkeypatch.setitem(
+            recipe.PRESETS,
+            name,
+            {key: value for key, value in vars(TINY).items() if value != getattr(recipe.Recipe(), key)},
+        )
 
 
 @pytest.fixture

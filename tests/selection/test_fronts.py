@@ -47,7 +47,7 @@ def front():
     ("limits", "expected"), [({}, 1), ({"n_sv": 499}, 2), ({"test_fpr": 0.01}, 0), ({"test_fnr": 0.1, "n_sv": 500}, 2)]
 )
 def test_the_smallest_member_near_the_best_is_chosen_and_never_a_trivial_one(front, limits, expected):
-    assert choice.best(choice.within(front, limits, Path("run")))["id"] == expected
+    assert choice.pick(choice.within(front, limits, Path("run")))["id"] == expected
 
 
 def test_limits_that_nobody_meets_name_the_nearest(front):

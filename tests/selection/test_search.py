@@ -17,14 +17,22 @@ from peddet.selection import cluster, evaluations, workers
 from peddet.selection.checkpoints import Checkpoints
 from peddet.selection.encoding import Encoding
 from peddet.selection.fitness import Hyperparameters, evaluate
-from peddet.selection.search import Budget, Mutation, Search, first_population
+from peddet.selection.kernel_genes import kernel_genes
+from peddet.selection.search import Budget, Search, first_population
+from peddet.selection.variation import Mutation
 
 SMALL = Budget(population=10, generations=4, trials=2)
 
 
 def searching(problem, folder, evaluator=None, budget=SMALL, seed=0, shared=True):
     evaluator = evaluator or partial(workers.evaluate_locally, problem, 1)
-    return Search(Encoding(problem.train, True, shared), budget, seed, evaluator, Checkpoints(folder))
+    return Search(
+        Encoding(problem.train, kernel_genes("diagonal", problem.train, shared)),
+        budget,
+        seed,
+        evaluator,
+        Checkpoints(folder),
+    )
 
 
 def finished(search):
@@ -48,10 +56,11 @@ def test_an_evaluation_agrees_with_scikit_learn(problem):
 
 
 @pytest.mark.parametrize(
-    ("diagonal", "shared", "fusion", "genes"), [(True, False, 0, 12), (True, True, 2, 16), (False, True, 0, 3)]
+    ("kernel", "shared", "fusion", "genes"),
+    [("diagonal", False, 0, 12), ("diagonal", True, 2, 16), ("isotropic", True, 0, 3), ("full", False, 0, 57)],
 )
-def test_every_encoding_has_the_same_grid(problem, diagonal, shared, fusion, genes):
-    encoding = Encoding(problem.train, diagonal, shared, fusion)
+def test_every_encoding_has_the_same_grid(problem, kernel, shared, fusion, genes):
+    encoding = Encoding(problem.train, kernel_genes(kernel, problem.train, shared), fusion)
     grid = encoding.grid(at_least=50)
     assert grid.shape == (180, genes)
     assert ((grid >= encoding.bounds[:, 0]) & (grid <= encoding.bounds[:, 1])).all()

@@ -1,0 +1,37 @@
+"""What a search can minimise (section 3.2 of Suttorp and Igel), and the rules that choose from its front."""
+
+from collections.abc import Iterable
+
+# An objective's column in a table of evaluations. Those with a split are measured on held-out rows.
+COLUMNS = {
+    "fpr": "{split}_fpr",
+    "fnr": "{split}_fnr",
+    "sv": "n_sv",
+    "error": "{split}_error",
+    "train-error": "train_error",
+    "cv-error": "cv_error",
+    "cv-train-error": "cv_train_error",
+    "features": "n_features",
+    "cost": "cost",
+    "f1": "f1",
+    "f2": "f2",
+}
+DEFAULT = ("fpr", "fnr", "sv")
+HELD_OUT = frozenset({"fpr", "fnr", "error"})
+CROSS_VALIDATED = frozenset({"cv-error", "cv-train-error"})
+RADIUS_MARGIN = frozenset({"f1", "f2"})
+RULES = ("best", "t-rm", "t-dm", "knee")
+
+_SHORTHANDS = {"radius-margin": ("f1", "f2"), "holdout-error": ("error",)}
+
+
+def parse(names: str | Iterable[str]) -> tuple[str, ...]:
+    given = [name.strip().lower().replace("_", "-") for name in (names.split(",") if isinstance(names, str) else names)]
+    chosen = tuple(dict.fromkeys(part for name in given for part in _SHORTHANDS.get(name, (name,))))
+    if not chosen or not set(chosen) <= set(COLUMNS):
+        raise ValueError(f"objectives must be some of {', '.join([*COLUMNS, 'radius-margin'])}, got {names!r}")
+    return chosen
+
+
+def columns(names: Iterable[str], split: str) -> list[str]:
+    return [COLUMNS[name].format(split=split) for name in names]
