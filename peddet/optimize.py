@@ -8,7 +8,7 @@ import numpy as np
 from peddet import export, objectives
 from peddet.datasets import coco, splits
 from peddet.detection import contours
-from peddet.detection.model import Model
+from peddet.detection.model import Model, Pipeline
 from peddet.detection.storage import save_model
 from peddet.errors import UsageError
 from peddet.evaluation.matching import Protocol
@@ -43,6 +43,7 @@ def optimize(
     say: Say,
     scheduler: str | None = None,
     resume: bool = False,
+    pipeline: Pipeline | None = None,
 ) -> Outcome | None:
     """With no data, a new run uses synthetic scenes and a resumed one its own splits. None if already finished."""
     _check_recipe(recipe)
@@ -52,7 +53,7 @@ def optimize(
         if folder.finished:
             return None
         if not folder.candidates.exists():
-            preparation.prepare(labels, recipe, jobs, say).save(folder.candidates)
+            preparation.prepare(labels, recipe, jobs, say, pipeline).save(folder.candidates)
         prepared = Prepared.load(folder.candidates, labels)
         _announce(prepared, say)
         problem = replace(prepared.problem, objectives=recipe.goals)

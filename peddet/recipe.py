@@ -15,6 +15,7 @@ class Recipe:
     seed: int = 0
 
     views: int = 2400  # varied frames in each round of training
+    variety: str = "cameras"  # how they vary: the ingredients of training.views.Variety
     template_rounds: int = 5
     mining_rounds: int = 3  # the first gathers candidates; the rest add hard negatives
     rows: int = 4000  # that each SVM of the search trains on

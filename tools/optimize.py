@@ -1,24 +1,44 @@
-"""The recipe of the shipped models: python tools/optimize.py DATA default|paper
+"""The recipe of the shipped models: python tools/optimize.py DATA default|accurate|paper
 
-It is `peddet optimize` and then `peddet select`, with fixed settings. It resumes runs/NAME if that
-exists, and writes models/NAME.npz.
+It is `peddet optimize` and then `peddet select`, with fixed settings. It resumes runs/NAME if that exists, and
+writes models/NAME.npz. `accurate` first trains its network into runs/network.npz, which needs PyTorch.
 """
 
 import argparse
 from dataclasses import replace
 from pathlib import Path
 
-from peddet import export
+from peddet import export, modelfile, threads
 from peddet.cli.console import say
 from peddet.cli.options import cores
+from peddet.datasets import coco
 from peddet.detection import storage
+from peddet.detection.model import Pipeline
 from peddet.optimize import optimize
 from peddet.recipe import preset
 from peddet.selection.run_folder import RunFolder
+from peddet.training import preparation, views
 
 ROOT = Path(__file__).parents[1]
 VECTORS = 400
+NETWORK_ROUNDS, NETWORK_VIEWS, NETWORK_STEPS = 10, 3000, 2000
 TERMS = "for research and prototypes, as most of its data states no licence; for a product, train on your own"
+
+
+def network_pipeline(data: Path, jobs: int) -> Pipeline:
+    path = ROOT / "runs" / "network.npz"
+    if not path.exists():
+        from peddet.training.network import with_network
+
+        frames, recipe = coco.read_labels(data / "train.json").frames, preset("default")
+        with threads.limited():
+            start = preparation.first_stages(frames, recipe, views.Sweeper.of(recipe, frames, jobs))
+            sweeper = views.Sweeper.of(
+                preset("default", pipeline="accurate", views=NETWORK_VIEWS, seed=1), frames, jobs
+            )
+            pipeline = with_network(start, frames, sweeper, NETWORK_ROUNDS, NETWORK_STEPS, say)
+        modelfile.save(path, "pipeline", *storage.pack_pipeline(pipeline))
+    return storage.unpack_pipeline(path, *modelfile.load(path, "pipeline"))
 
 
 def main() -> None:
@@ -28,9 +48,9 @@ def main() -> None:
     parser.add_argument("--jobs", type=int, default=cores())
     given = parser.parse_args()
 
-    folder = RunFolder(ROOT / "runs" / given.name)
-    recipe = preset("default", pipeline=given.name, seed=0)
-    optimize(given.data, folder, recipe, jobs=given.jobs, say=say, resume=True)
+    folder, recipe = RunFolder(ROOT / "runs" / given.name), preset("default", pipeline=given.name, seed=0)
+    pipeline = network_pipeline(given.data, given.jobs) if given.name == "accurate" else None
+    optimize(given.data, folder, recipe, jobs=given.jobs, say=say, resume=True, pipeline=pipeline)
     refitted = folder.path / "refitted.npz"
     model = export.select(folder.path, refitted, limits={}, vectors=VECTORS, false_alarms=recipe.false_alarms)
     card = {**model.card, "command": f"python tools/optimize.py {given.data.name} {given.name}", "terms": TERMS}

@@ -23,7 +23,7 @@ def detect(
     sources: Annotated[list[str], typer.Argument(metavar="SOURCE...", help=_SOURCE_HELP)],
     output: Annotated[list[str] | None, typer.Option("--output", "-o", metavar="OUT", help=_OUTPUT_HELP)] = None,
     model: Annotated[
-        str, typer.Option("--model", "-m", metavar="NAME|FILE", help="default, paper or a model file.")
+        str, typer.Option("--model", "-m", metavar="NAME|FILE", help="default, accurate, paper or a model file.")
     ] = "default",
     confidence: Annotated[
         float | None,

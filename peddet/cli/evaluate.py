@@ -41,6 +41,9 @@ def evaluate(
     min_height: options.MinHeight = None,
     max_candidates: options.MaxCandidates = None,
     plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Draw the curves: .png, .svg or .pdf.")] = None,
+    reliability: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Draw how often each confidence is right.")
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print a JSON line for each detector.")] = False,
 ) -> None:
     """Score models or other detectors' results against labelled frames."""
@@ -50,13 +53,16 @@ def evaluate(
     from peddet.evaluation.summary import Attempt, curve_of, require_people, summarise
 
     protocol = Protocol(ignore_under, aspect=_ratio(aspect))
-    if plot and plot.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise UsageError(plot, "unknown kind of plot", "use .png, .svg or .pdf")
+    plots = [path for path in (plot, reliability) if path]
+    for path in plots:
+        if path.suffix.lower() not in (".png", ".svg", ".pdf"):
+            raise UsageError(path, "unknown kind of plot", "use .png, .svg or .pdf")
     truth = coco.read_labels(labels)
     require_people(truth, protocol, "label some, or lower --ignore-under")
-    atomic.refuse_overwriting([plot] if plot else [], [labels, *(frame.path for frame in truth.frames)])
+    atomic.refuse_overwriting(plots, [labels, *(frame.path for frame in truth.frames)])
     names = models or ([] if detections else ["default"])
     detectors = [Detector(name, 0, min_height, max_candidates=max_candidates) for name in names]
+    thresholds = {name: Detector(name).confidence for name in names}
     stored = [
         (
             str(path),
@@ -71,14 +77,19 @@ def evaluate(
     rates = "Miss rates: the geometric mean over 0.01 to 1 false alarms a frame, and the one at 0.1."
     (say if as_json else print)(f"{heading}.\n{rates}")
     for name, attempts in entrants:
-        figures = summarise(attempts, protocol)
+        figures = summarise(attempts, protocol, thresholds.get(name))
         line = {"name": name, "protocol": str(protocol), "synthetic": truth.synthetic, **figures}
         print(json.dumps(line) if as_json else f"\n{_table(name, figures)}")
-    if plot:
-        from peddet.report.miss_rate import save_miss_rate_plot
+    if plots:
+        from peddet.report.miss_rate import miss_rate_plot
+        from peddet.report.reliability import reliability_plot
 
-        save_miss_rate_plot(plot, [(name, curve_of(attempts, protocol)) for name, attempts in entrants], heading)
-        say(f"wrote {plot}")
+        curves = [(name, curve_of(attempts, protocol)) for name, attempts in entrants]
+        for target, draw in ((plot, miss_rate_plot), (reliability, reliability_plot)):
+            if target:
+                with atomic.replacing(target) as file:
+                    draw(curves, heading).savefig(file, format=target.suffix[1:].lower(), dpi=130)
+                say(f"wrote {target}")
 
 
 def _ratio(text: str) -> float | None:
@@ -110,4 +121,8 @@ def _table(name: str, figures: dict[str, Any]) -> str:
         [f"  {group}", *("-" if row[key] is None else form.format(row[key]) for key, (_, form) in _COLUMNS.items())]
         for group, row in groups
     ]
-    return table([[name, *(title for title, _ in _COLUMNS.values())], *rows])
+    lines = [table([[name, *(title for title, _ in _COLUMNS.values())], *rows])]
+    if point := figures["at_threshold"]:
+        rates = f"{point['fppi']:.3f} false alarms a frame, {point['miss_rate']:.1f}% missed"
+        lines.append(f"  at its default confidence of {point['confidence']:.2f}: {rates}")
+    return "\n".join(lines)

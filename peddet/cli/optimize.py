@@ -40,7 +40,9 @@ def optimize(
         Literal["default", "quick", "paper", "chatelain"] | None,
         typer.Option(help="About ten minutes, about one, or either paper's protocol."),
     ] = None,
-    pipeline: Annotated[Literal["default", "paper"] | None, typer.Option(help="Which detector to train.")] = None,
+    pipeline: Annotated[
+        Literal["default", "accurate", "paper"] | None, typer.Option(help="Which detector to train.")
+    ] = None,
     kernel: Annotated[
         Literal["diagonal", "isotropic", "full"] | None,
         typer.Option(help="A scale for each feature, one gamma, or a matrix."),

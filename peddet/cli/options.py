@@ -25,7 +25,9 @@ def refuse_for(subject: str, **given: object) -> None:
 
 Models = Annotated[
     list[str] | None,
-    typer.Option("--model", "-m", metavar="NAME|FILE", help="default, paper or a model file. May be repeated."),
+    typer.Option(
+        "--model", "-m", metavar="NAME|FILE", help="default, accurate, paper or a model file. May be repeated."
+    ),
 ]
 MinHeight = Annotated[
     float | None,

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from peddet import boxes
-from peddet.detection import pyramid
+from peddet.detection import pyramid, resampling
 from peddet.jit import compiled
 
 GRID_ROWS, GRID_COLUMNS, ANGLES = 8, 4, 8
@@ -37,26 +37,11 @@ def describe(image: np.ndarray, candidates: np.ndarray) -> np.ndarray:
 
 def patches(image: np.ndarray, candidates: np.ndarray) -> np.ndarray:
     """(height, n, width) uint8: each candidate resampled to one size and stretched to full contrast."""
-    octaves = pyramid.octaves(image)
-    centres, steps = boxes.centres(candidates), boxes.heights(candidates) * (MARGIN / (GRID_ROWS * CELL))
-    octave_of = np.log2(steps * 1.2).astype(np.int64).clip(0, len(octaves) - 1)
+    steps = boxes.heights(candidates) * (MARGIN / (GRID_ROWS * CELL))
     strip = np.empty((_PATCH_HEIGHT, len(candidates), _PATCH_WIDTH), np.uint8)
-    for octave in np.unique(octave_of):
-        members = np.flatnonzero(octave_of == octave)
-        _resample(octaves[octave], centres / 2**octave, steps / 2**octave, members, strip)
+    for group in resampling.by_octave(pyramid.octaves(image), boxes.centres(candidates), steps):
+        _resample(*group, strip)
     return strip
-
-
-@compiled
-def _taps(centre: float, step: float, count: int, limit: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The two pixels on either side of each sample along one axis, and the second one's weight."""
-    first, second, weight = (np.empty(count, np.uint32), np.empty(count, np.uint32), np.empty(count, np.float32))
-    for k in range(count):
-        position = min(max(centre + (k - (count - 1) / 2) * step - 0.5, 0), limit - 1)
-        first[k] = int(position)
-        second[k] = min(int(position) + 1, limit - 1)
-        weight[k] = position - int(position)
-    return first, second, weight
 
 
 @compiled
@@ -65,14 +50,7 @@ def _resample(
 ) -> None:
     patch = np.empty((_PATCH_HEIGHT, _PATCH_WIDTH), np.float32)
     for n in members:
-        left, right, across = _taps(centres[n, 0], steps[n], _PATCH_WIDTH, image.shape[1])
-        above, below, down = _taps(centres[n, 1], steps[n], _PATCH_HEIGHT, image.shape[0])
-        for y in range(_PATCH_HEIGHT):
-            upper, lower = image[above[y]], image[below[y]]
-            for x in range(_PATCH_WIDTH):
-                a = upper[left[x]] + down[y] * (lower[left[x]] - upper[left[x]])
-                b = upper[right[x]] + down[y] * (lower[right[x]] - upper[right[x]])
-                patch[y, x] = a + across[x] * (b - a)
+        resampling.fill(patch, image, centres[n], steps[n])
         darkest, brightest = _range(patch.ravel())
         gain = np.float32(255 / max(brightest - darkest, 1e-3))
         for y in range(_PATCH_HEIGHT):

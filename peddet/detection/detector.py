@@ -21,7 +21,7 @@ class Detector:
     It keeps nothing between frames, and one instance may be called from several threads.
 
     Args:
-        model: "default", "paper" or the path of a model file.
+        model: "default", "accurate", "paper" or the path of a model file.
         confidence: the least confidence to report, from 0 to 1. None takes the model's own threshold.
         min_height: the height in pixels of the smallest people to search for. None takes the model's.
         camera: a Camera or its TOML file. It limits the search to the road, and adds distances.

@@ -11,6 +11,7 @@ from peddet.detection import contours, tone
 from peddet.detection.detections import Detections
 from peddet.detection.edge_pairs import EdgePairs
 from peddet.detection.footing import Footing
+from peddet.detection.network import EMBEDDING_SIZE, Network
 from peddet.detection.template import Template
 from peddet.detection.windows import Candidates
 from peddet.svm import linear
@@ -18,6 +19,8 @@ from peddet.svm.gaussian import GaussianSVM
 
 SAME_PERSON_OVERLAP = 0.6  # of the smaller box
 MAX_REFINEMENT = 0.5  # in the units of boxes.offsets
+NETWORK_WEIGHT = 0.5  # brings log-odds to about the scale of the template's margins
+SHORTLIST, PLAUSIBLE = 10, -1.0  # the fewest candidates that a network passes on, and the log-odds of more
 
 Lap = Callable[[str], None]  # told the name of each stage as it ends
 
@@ -44,15 +47,30 @@ class Pipeline:
     min_height: float
     max_candidates: int
     refinement: np.ndarray | None = None  # linear weights from the descriptor to boxes.offsets
+    network: Network | None = None  # shortlists and moves the candidates, and adds its embedding to the descriptor
+
+    @property
+    def size(self) -> int:
+        """Of the SVM's input."""
+        return contours.SIZE + (EMBEDDING_SIZE if self.network else 0)
 
     def propose(self, image: np.ndarray, footing: Footing | None = None) -> Candidates:
-        return self.segmentation.propose(image, self.min_height, self.max_candidates, footing)
+        candidates = self.segmentation.propose(image, self.min_height, self.max_candidates, footing)
+        if not self.network:
+            return candidates
+        opinion = self.network.look(image, candidates.boxes)
+        scores = (candidates.scores + NETWORK_WEIGHT * opinion.log_odds) / 2
+        count = max(SHORTLIST, int((opinion.log_odds > PLAUSIBLE).sum()))
+        return Candidates.distinct(opinion.boxes, scores, count, footing)
 
     def describe(self, image: np.ndarray, candidates: Candidates) -> Described:
         features, refined = contours.describe(image, candidates.boxes), candidates.boxes
         if self.refinement is not None:
             moves = linear.predict(self.refinement, features).clip(-MAX_REFINEMENT, MAX_REFINEMENT)
             refined = boxes.moved(refined, moves)
+        if self.network:
+            opinion = self.network.look(image, refined)
+            features, refined = np.hstack([features, opinion.embedding]), opinion.boxes
         height, width = image.shape
         return Described(candidates, features, refined.clip(0, (width, height, width, height)))
 

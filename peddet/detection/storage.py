@@ -11,6 +11,7 @@ from peddet import modelfile
 from peddet.detection import contours, template
 from peddet.detection.edge_pairs import EdgePairs
 from peddet.detection.model import Calibration, Classifier, Model, Pipeline
+from peddet.detection.network import Network
 from peddet.errors import PeddetError
 from peddet.svm.gaussian import GaussianSVM
 
@@ -39,15 +40,15 @@ def load_model(model: str | PathLike[str]) -> Model:
     path = locate(model)
     header, arrays = modelfile.load(path, "detector")
     try:
-        count = len(arrays["coefficients"])
+        count, pipeline = len(arrays["coefficients"]), unpack_pipeline(path, header, arrays)
         svm = GaussianSVM(
-            modelfile.array(arrays, "vectors", count, contours.SIZE),
+            modelfile.array(arrays, "vectors", count, pipeline.size),
             modelfile.array(arrays, "coefficients", count),
             modelfile.number(header["bias"]),
-            modelfile.array(arrays, "scales", contours.SIZE, least=0),
+            modelfile.array(arrays, "scales", pipeline.size, least=0),
         )
         return Model(
-            unpack_pipeline(path, header, arrays),
+            pipeline,
             Classifier(svm, modelfile.number(header["fusion"])),
             Calibration(
                 modelfile.number(header["calibration"]["slope"], 0),
@@ -86,6 +87,8 @@ def pack_pipeline(pipeline: Pipeline) -> tuple[dict[str, Any], dict[str, np.ndar
     if isinstance(pipeline.segmentation, template.Template):
         header["segmentation"] = "template"
         arrays |= {"template": pipeline.segmentation.weights, "alignment": pipeline.segmentation.alignment}
+    if pipeline.network:
+        arrays["network"] = np.frombuffer(pipeline.network.onnx, np.uint8)
     return header, arrays
 
 
@@ -100,10 +103,14 @@ def unpack_pipeline(path: Path, header: Mapping[str, Any], arrays: Mapping[str, 
         segmentation = template.Template(
             modelfile.array(arrays, "template", size), modelfile.array(arrays, "alignment", size, 3)
         )
+    network = Network(arrays["network"].tobytes()) if "network" in arrays else None
+    if network:
+        network.check()
     return Pipeline(
         str(header["pipeline"]),
         segmentation,
         modelfile.number(header["min_height"], *HEIGHT_RANGE),
         int(modelfile.number(header["max_candidates"], *CANDIDATE_RANGE)),
         modelfile.array(arrays, "refinement", contours.SIZE + 1, 3) if "refinement" in arrays else None,
+        network,
     )

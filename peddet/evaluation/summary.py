@@ -36,7 +36,7 @@ def curve_of(attempts: Sequence[Attempt], protocol: Protocol) -> Curve:
     return Curve.of([match(attempt.frame, attempt.boxes, attempt.scores, protocol) for attempt in attempts])
 
 
-def summarise(attempts: Sequence[Attempt], protocol: Protocol) -> dict[str, Any]:
+def summarise(attempts: Sequence[Attempt], protocol: Protocol, threshold: float | None = None) -> dict[str, Any]:
     """Miss rates are in percent, the other figures in shares of 1, and None where undefined."""
     datasets = sorted({attempt.frame.dataset for attempt in attempts} - {""})
     edges = [protocol.min_height, *(edge for edge in HEIGHT_BANDS if edge > protocol.min_height), math.inf]
@@ -48,9 +48,15 @@ def summarise(attempts: Sequence[Attempt], protocol: Protocol) -> dict[str, Any]
     }
     return {
         **_figures(attempts, protocol),
+        "at_threshold": None if threshold is None else _at_threshold(curve_of(attempts, protocol), threshold),
         "by_dataset": {name: _figures([a for a in attempts if a.frame.dataset == name], protocol) for name in datasets},
         "by_height": {name: _figures(attempts, band) for name, band in bands.items()},
     }
+
+
+def _at_threshold(curve: Curve, threshold: float) -> dict[str, float]:
+    hits, false_alarms = curve.counts_at(threshold)
+    return {"confidence": threshold, "fppi": false_alarms / curve.frames, "miss_rate": 100 * (1 - hits / curve.people)}
 
 
 def _figures(attempts: Sequence[Attempt], protocol: Protocol) -> dict[str, Any]:

@@ -1,17 +1,14 @@
 """The plot of misses against false alarms."""
 
-import io
 from collections.abc import Sequence
-from pathlib import Path
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter
 
-from peddet import atomic
 from peddet.evaluation.curve import REFERENCE_RATES, Curve
 
 
-def save_miss_rate_plot(path: Path, curves: Sequence[tuple[str, Curve]], title: str) -> None:
+def miss_rate_plot(curves: Sequence[tuple[str, Curve]], title: str) -> Figure:
     figure = Figure((6.4, 4.6), layout="constrained")
     axes = figure.subplots()
     for name, curve in curves:
@@ -32,6 +29,4 @@ def save_miss_rate_plot(path: Path, curves: Sequence[tuple[str, Curve]], title: 
     axes.grid(alpha=0.3)
     for text in axes.legend(title="log-average miss rate (shaded range)", loc="lower left").get_texts():
         text.set_parse_math(False)
-    picture = io.BytesIO()
-    figure.savefig(picture, format=path.suffix[1:].lower(), dpi=130)
-    atomic.write(path, picture.getvalue())
+    return figure

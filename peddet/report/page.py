@@ -3,6 +3,7 @@
 import numpy as np
 import plotly.graph_objects as go
 
+from peddet.detection import contours
 from peddet.detection.model import Model
 from peddet.report import mistakes, rendering, search
 from peddet.selection import choice, evaluations
@@ -32,7 +33,7 @@ def write_report(
         attainment=search.attainment_curves(evaluated),
         hypervolume=search.hypervolume_history(evaluated, rows),
         splits=search.splits_side_by_side(front.table, chosen, volumes),
-        scales=search.kernel_scales(model.classifier.svm.scales),
+        scales=search.kernel_scales(model.classifier.svm.scales[: contours.SIZE]),
         mistakes={"The most confident false alarms": false_alarms, "The tallest people missed": misses},
     )
 

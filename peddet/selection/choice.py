@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from peddet.errors import PeddetError
-from peddet.objectives import DEFAULT
+from peddet.objectives import DEFAULT, RADIUS_MARGIN
 from peddet.selection import evaluations
 
 CLOSE_ENOUGH = 0.5  # points of miss rate
@@ -50,6 +50,9 @@ def pick(members: np.ndarray, rule: str = "best", objectives: Sequence[str] = DE
         miss_rate = members["log_average_miss_rate"]
         close = members[miss_rate <= miss_rate.min() + CLOSE_ENOUGH]
         return np.sort(close, order=["n_sv", "log_average_miss_rate", "id"])[0]
+    if rule == "knee" and set(objectives) >= RADIUS_MARGIN:
+        # Both are in one unit. Beyond the largest f2, f1 has a long tail that would pull the knee towards it.
+        members = members[members["f1"] <= max(members["f2"].max(), members["f1"].min())]
     features = members["n_features"] if "n_features" in (members.dtype.names or ()) else members["n_sv"]
     return members[np.lexsort((members["id"], members["n_sv"], features, _badness(members, rule, objectives)))[0]]
 

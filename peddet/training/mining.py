@@ -1,14 +1,13 @@
 """The SVM's training rows: a pipeline's own candidates, with rounds of hard negatives."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from peddet import boxes
 from peddet.datasets.labelled import LabelledFrame
-from peddet.detection import contours
 from peddet.detection.model import Classifier, Pipeline
 from peddet.selection.fitness import Hyperparameters
 from peddet.selection.rows import Rows
@@ -28,8 +27,12 @@ class Mined:
     offsets: np.ndarray  # from each positive row's box to its person
     scout: Classifier  # an untuned classifier that tells hard rows from easy ones
 
-    def refinement(self) -> np.ndarray:
-        return linear.fit_ridge(self.rows.features[self.rows.labels > 0], self.offsets, REFINEMENT_PENALTY)
+    def refined(self, pipeline: Pipeline) -> Pipeline:
+        """With linear box refinement, unless it has a network for that or keeps to the paper."""
+        if pipeline.name != "default":
+            return pipeline
+        people = self.rows.features[self.rows.labels > 0]
+        return replace(pipeline, refinement=linear.fit_ridge(people, self.offsets, REFINEMENT_PENALTY))
 
 
 def hardness(scout: Classifier, rows: Rows) -> np.ndarray:
@@ -42,15 +45,15 @@ def mine(
 ) -> Mined | None:
     """Each round adds the people, and the negatives that the last scout was unsure of. None if a class is absent."""
     # The first scout has no vectors and mildly doubts everything, so segmentation's score alone decides.
-    nothing = np.empty((0, contours.SIZE), np.float32)
-    scout = Classifier(GaussianSVM(nothing, nothing[:, 0], -0.5, np.ones(contours.SIZE, np.float32)), fusion)
+    nothing = np.empty((0, pipeline.size), np.float32)
+    scout = Classifier(GaussianSVM(nothing, nothing[:, 0], -0.5, np.ones(pipeline.size, np.float32)), fusion)
     found: list[tuple[Rows, np.ndarray]] = []
     for number in range(1, rounds + 1):
         found += sweeper.varied(frames, partial(_harvest, pipeline, scout), f"candidates, round {number} of {rounds}")
         rows = Rows.joined([part for part, _ in found])
         if len(np.unique(rows.labels)) < 2:
             return None
-        settings = Hyperparameters(SCOUT_COST, SCOUT_COST, np.full(contours.SIZE, rows.natural_scale, np.float32))
+        settings = Hyperparameters(SCOUT_COST, SCOUT_COST, np.full(pipeline.size, rows.natural_scale, np.float32))
         scout = Classifier(settings.fit(rows.shuffled(SCOUT_ROWS, sweeper.rng)).svm, fusion)
     return Mined(rows, np.vstack([offsets for _, offsets in found]), scout)
 

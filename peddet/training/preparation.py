@@ -1,7 +1,7 @@
 """From four splits of labelled frames to all that the search and the choice of a model need."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +23,6 @@ from peddet.training.held_out import HeldOut
 from peddet.training.views import Sweeper
 
 MAX_FRAMES = 1500  # of a split, described and kept in memory
-MAX_VIEWS_A_FRAME = 8  # in one round: more variations of a small set add little
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,19 +63,26 @@ class Prepared:
         )
 
 
-def prepare(splits: Splits, recipe: Recipe, jobs: int, say: Callable[[str], None]) -> Prepared:
-    frames, rng = splits["train"].frames, np.random.default_rng(recipe.seed)
-    sweeper = Sweeper(min(recipe.views, MAX_VIEWS_A_FRAME * len(frames)), rng, jobs)
+def first_stages(frames: Sequence[LabelledFrame], recipe: Recipe, sweeper: Sweeper) -> Pipeline:
     if recipe.pipeline == "paper":
-        pipeline = Pipeline("paper", EdgePairs(), min_height=20, max_candidates=150)
-    else:
-        learned = template.train_template(frames, recipe.template_rounds, sweeper)
-        pipeline = Pipeline("default", learned, template.MIN_HEIGHT, max_candidates=40)
+        return Pipeline("paper", EdgePairs(), min_height=20, max_candidates=150)
+    if recipe.pipeline == "accurate":  # its network needs PyTorch, and far more frames than most users have
+        return storage.load_model("accurate").pipeline
+    learned = template.train_template(frames, recipe.template_rounds, sweeper)
+    return Pipeline("default", learned, template.MIN_HEIGHT, max_candidates=40)
+
+
+def prepare(
+    splits: Splits, recipe: Recipe, jobs: int, say: Callable[[str], None], pipeline: Pipeline | None = None
+) -> Prepared:
+    """With a `pipeline`, only the SVM is left to learn."""
+    frames = splits["train"].frames
+    sweeper = Sweeper.of(recipe, frames, jobs)
+    pipeline, rng = pipeline or first_stages(frames, recipe, sweeper), sweeper.rng
     mined = mining.mine(frames, pipeline, recipe.fusion, recipe.mining_rounds, sweeper)
     if mined is None:
         raise _one_class(splits["train"].path, "train")
-    if recipe.pipeline != "paper":
-        pipeline = replace(pipeline, refinement=mined.refinement())
+    pipeline = mined.refined(pipeline)
     if max(recipe.rows, len(mined.rows) if recipe.vectors else 0) > MAX_ROWS:
         say(f"To keep within the memory budget, an SVM trains on a sample of at most {MAX_ROWS:,} rows.")
 

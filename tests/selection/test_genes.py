@@ -81,6 +81,6 @@ def test_the_further_objectives_agree_with_scikit_learn(problem):
 
 
 def test_the_rules_choose_as_defined():
-    f1, f2 = np.array([1, 5, 15, 40, 400.0]), np.array([100, 70, 45, 25, 0.0])
+    f1, f2 = np.array([1, 5, 15, 90, 4000.0]), np.array([100, 70, 45, 5, 0.0])
     front = np.rec.fromarrays([np.arange(5), [9] * 5, f1, f2, f1 + f2, 4 * f1 + f2], names="id,n_sv,f1,f2,t_rm,t_dm")
-    assert [choice.pick(front, rule, ("f1", "f2"))["id"] for rule in ("t-dm", "t-rm", "best", "knee")] == [1, 2, 2, 3]
+    assert [choice.pick(front, rule, ("f1", "f2"))["id"] for rule in ("t-dm", "t-rm", "best", "knee")] == [1, 2, 2, 2]

@@ -27,7 +27,7 @@ def test_labels_follow_the_picture_through_every_variation(tmp_path, rng):
     cv2.imwrite(str(tmp_path / "bar.png"), image)
     frame = LabelledFrame(1, tmp_path / "bar.png", np.array([[30.0, 20, 54, 80]]), np.array([[30.0, 20, 54, 80]]))
     for _ in range(20):
-        view = views.varied(frame, rng)
+        view = views.Variety().view(frame, rng)
         bar = boxes.from_xywh(np.array([cv2.boundingRect((view.image > 0.4).astype(np.uint8))]))
         assert boxes.iou(bar, np.vstack([view.people, view.ignored])).min() > 0.75
 

@@ -16,6 +16,7 @@ from peddet.selection import choice
 
 TRAINING_ROWS = {"breast-cancer": 200, "diabetes": 468, "heart": 170, "thyroid": 140}
 POPULATION, GENERATIONS = 30, 49  # with the grid's 30 points, 1,500 evaluations
+MASK_GENERATIONS = 44  # the same, since that grid has 180
 RULES = {"t-rm": "C1", "t-dm": "C2", "knee": "C3"}  # and their colours
 
 
@@ -26,12 +27,12 @@ class Trial:
     external: tuple[np.ndarray, np.ndarray]
 
     @classmethod
-    def run(cls, tables: Path, name: str, seed: int, kernel: str = "isotropic") -> "Trial":
+    def run(cls, tables: Path, name: str, seed: int, **settings: object) -> "Trial":
         rows = np.loadtxt(tables / f"{name}.csv", delimiter=",", skiprows=1)
         parts = train_test_split(rows, train_size=TRAINING_ROWS[name], stratify=rows[:, -1], random_state=seed)
         training, external = ((part[:, :-1], part[:, -1]) for part in parts)
-        budget = {"population": POPULATION, "generations": GENERATIONS}
-        search = peddet.ParetoSVC(kernel, objectives="radius-margin", random_state=seed).set_params(**budget)
+        budget = {"population": POPULATION, "generations": GENERATIONS, **settings}
+        search = peddet.ParetoSVC("isotropic", objectives="radius-margin", random_state=seed).set_params(**budget)
         return cls(search.fit(*training), training, external)
 
     def chosen(self, rule: str) -> np.void:
@@ -54,9 +55,11 @@ class Trial:
 
 def study(tables: Path, splits: int, images: Path) -> None:
     trials = {name: [Trial.run(tables, name, seed) for seed in range(splits)] for name in TRAINING_ROWS}
-    diagonal = [Trial.run(tables, "thyroid", seed, "diagonal") for seed in range(splits)]
+    diagonal = [Trial.run(tables, "thyroid", seed, kernel="diagonal") for seed in range(splits)]
+    mask = {"select_features": True, "generations": MASK_GENERATIONS}
+    masked = [Trial.run(tables, "breast-cancer", seed, **mask) for seed in range(splits)]
     rows = [["external error, %", *RULES, "cross-validated SVC", "least T_RM"]]
-    for name, runs in (*trials.items(), ("thyroid, diagonal", diagonal)):
+    for name, runs in (*trials.items(), ("thyroid, diagonal", diagonal), ("breast-cancer, mask", masked)):
         errors = [
             [*(t.error(t.chosen(rule)) for rule in RULES), t.cross_validated_error(), t.chosen("t-rm")["t_rm"]]
             for t in runs
@@ -83,8 +86,8 @@ def _fronts(trials: dict[str, Trial]) -> Figure:
         above.set(title=name, xscale="log", ylim=(0, 2 * front["f2"].max()))
         below.set_xlabel("f1")
     panels[1, 0].set_ylabel("external error, %")
-    for axes in panels[:, -1]:
-        axes.legend()
+    panels[0, 0].legend()
+    panels[1, -1].legend(loc="upper right", fontsize="small")
     return figure
 
 

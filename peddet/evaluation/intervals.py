@@ -1,0 +1,37 @@
+"""How sure a difference between two detectors is."""
+
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+
+from peddet.evaluation.curve import Curve
+from peddet.evaluation.matching import Matches
+
+DRAWS = 400
+
+
+def resampled_miss_rates(matches: Sequence[Matches], sequences: Sequence[Hashable], seed: int = 0) -> np.ndarray:
+    """Log-average miss rates in percent, of sets that draw whole sequences with replacement.
+
+    The same sequences and seed give the same sets, so two detectors' results can be subtracted in pairs.
+    A set without people gives NaN.
+    """
+    codes = {name: code for code, name in enumerate(dict.fromkeys(sequences))}
+    home = np.array([codes[name] for name in sequences])
+    order = np.argsort(-np.concatenate([frame.scores for frame in matches]), kind="stable")
+    home_of_box = np.repeat(home, [len(frame.scores) for frame in matches])[order]
+    whole, people = Curve.of(matches), np.array([len(frame.people) for frame in matches])
+    rates = np.full(DRAWS, np.nan)
+    for draw, times in enumerate(
+        np.random.default_rng(seed).multinomial(len(codes), [1 / len(codes)] * len(codes), DRAWS)
+    ):
+        if count := int(times[home] @ people):
+            scores, is_hit = (np.repeat(column, times[home_of_box]) for column in (whole.scores, whole.is_hit))
+            rates[draw] = 100 * Curve(scores, is_hit, count, int(times[home].sum())).log_average_miss_rate()
+    return rates
+
+
+def interval(differences: np.ndarray) -> tuple[float, float]:
+    """The middle 95%."""
+    low, high = np.nanpercentile(differences, (2.5, 97.5))
+    return float(low), float(high)

@@ -1,0 +1,63 @@
+"""Warm shapes lifted from their frames, and set into others at any contrast."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from peddet import boxes
+
+MIN_HEIGHT = 45  # px: the outline of a smaller person is too vague to lift
+_MARGIN = 0.06  # of the box's height
+
+
+@dataclass(frozen=True, eq=False)
+class Cutout:
+    cover: np.ndarray  # from 0 to 1
+    texture: np.ndarray  # about 1 where covered
+    box: np.ndarray  # in those arrays' pixels
+
+
+def lift(image: np.ndarray, box: np.ndarray) -> Cutout | None:
+    """A person who is plainly warmer than all that is beside them, or None."""
+    height = box[3] - box[1]
+    x1, y1, x2, y2 = np.rint(box + _MARGIN * height * np.array([-1, -1, 1, 1])).astype(int)
+    if height < MIN_HEIGHT or min(x1, y1) < 0 or x2 > image.shape[1] or y2 > image.shape[0]:
+        return None
+    patch = image[y1:y2, x1:x2]
+    sides = cv2.blur(np.column_stack([patch[:, :2].mean(axis=1), patch[:, -2:].mean(axis=1)]), (1, 9))
+    across = np.linspace(0, 1, patch.shape[1], dtype=np.float32)
+    excess = patch - (sides[:, :1] * (1 - across) + sides[:, 1:] * across)
+    warmth = float(np.percentile(excess, 80))
+    cover = (excess / max(warmth, 1e-6) * 4 - 0.8).clip(0, 1)
+    rows = cover[round(0.1 * len(cover)) : round(0.85 * len(cover))]
+    rim = max(cover[0].mean(), cover[-1].mean(), cover[:, [0, -1]].mean() * 3)
+    if warmth < 0.12 or rim > 0.08 or rows.max(axis=1).min() < 0.5 or not 0.22 < cover.mean() < 0.5:
+        return None
+    return Cutout(cover, excess / np.average(excess, weights=cover), box - (x1, y1, x1, y1))
+
+
+def paste(
+    image: np.ndarray, cutout: Cutout, height: float, taken: np.ndarray, rng: np.random.Generator
+) -> np.ndarray | None:
+    """Set it somewhere clear of the `taken` boxes, from colder than its background to hotter. Returns its box."""
+    zoom = height / (cutout.box[3] - cutout.box[1])
+    size = np.maximum(np.rint(np.multiply(cutout.cover.shape[::-1], (zoom * rng.uniform(0.9, 1.15), zoom))), 1)
+    room = image.shape[::-1] - size
+    if room.min() < 0:
+        return None
+    (x, y), (width, rows) = rng.integers(room + 1), size.astype(int)
+    box = cutout.box * np.tile(size / cutout.cover.shape[::-1], 2) + (x, y, x, y)
+    if boxes.intersections(box[None], taken).sum() > 0:
+        return None
+    shrinking = cv2.INTER_AREA if zoom < 0.7 else cv2.INTER_LINEAR
+    cover, texture = (
+        cv2.resize(part, (width, rows), interpolation=shrinking) for part in (cutout.cover, cutout.texture)
+    )
+    place = image[y : y + rows, x : x + width]
+    # Anything fainter than the background's own texture could not be labelled.
+    strength = max(float(place.std()), 0.015) * rng.uniform(1.5, 4)
+    offset = rng.choice([1.0, 1.0, 0.6, 0.3, 0.0, -0.7])
+    cover = cv2.GaussianBlur(cover, (0, 0), rng.uniform(0.4, 0.9))
+    place += cover * (np.median(place) + strength * (offset + rng.uniform(0.5, 1.1) * (texture - 1)) - place)
+    return box

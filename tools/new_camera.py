@@ -1,0 +1,92 @@
+"""What each ingredient of training is worth on a camera that was left out: python tools/new_camera.py DATA
+
+For each data set, a short training sees `train` without it, and is scored on all its train, val and test frames.
+The SVM is the untuned one. Results are kept in runs/new-camera, so the tool resumes. `accurate` needs PyTorch.
+"""
+
+import argparse
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from peddet import threads
+from peddet.cli.console import say, table
+from peddet.cli.options import cores
+from peddet.datasets import coco
+from peddet.datasets.labelled import LabelledFrame
+from peddet.detection import storage
+from peddet.detection.model import Calibration, Model
+from peddet.evaluation import intervals
+from peddet.evaluation.curve import Curve
+from peddet.evaluation.matching import Protocol
+from peddet.recipe import Recipe
+from peddet.training import mining, preparation, views
+from peddet.training.held_out import HeldOut
+
+KEPT = Path(__file__).parents[1] / "runs" / "new-camera"
+CAMERAS = ("camel", "lsi", "msrs")
+SHORT = Recipe(views=1000, template_rounds=4, mining_rounds=2)
+NETWORK_ROUNDS, NETWORK_STEPS = 3, 500
+
+# Each row is compared with the one above it.
+VARIANTS = (
+    ("default", ""),
+    ("default", "cameras"),
+    ("default", "cameras,enhancement,backgrounds"),
+    ("default", "cameras,enhancement,backgrounds,pasting"),
+    ("accurate", "cameras"),
+    ("accurate", "cameras,enhancement,backgrounds"),
+    ("accurate", "cameras,enhancement,backgrounds,pasting"),
+)
+
+
+def trained(pipeline_name: str, variety: str, left_out: str, frames: Sequence[LabelledFrame], jobs: int) -> Model:
+    path = KEPT / f"{pipeline_name}-{variety}-without-{left_out}.npz"
+    if not path.exists():
+        say(f"training {path.stem}")
+        recipe, seen = replace(SHORT, variety=variety), [frame for frame in frames if frame.dataset != left_out]
+        sweeper = views.Sweeper.of(recipe, seen, jobs)
+        if pipeline_name == "accurate":
+            from peddet.training.network import with_network
+
+            start = trained("default", variety, left_out, frames, jobs).pipeline
+            pipeline = with_network(start, seen, sweeper, NETWORK_ROUNDS, NETWORK_STEPS, say)
+        else:
+            pipeline = preparation.first_stages(seen, recipe, sweeper)
+        mined = mining.mine(seen, pipeline, recipe.fusion, recipe.mining_rounds, sweeper)
+        assert mined is not None
+        storage.save_model(path, Model(mined.refined(pipeline), mined.scout, Calibration(1, 0), 0.5))
+    return storage.load_model(path)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder of train, val and test .json")
+    parser.add_argument("--jobs", type=int, default=cores())
+    given = parser.parse_args()
+    splits = [coco.read_labels(given.data / f"{name}.json").frames for name in ("train", "val", "test")]
+    rows, above = [["log-average miss rate, %", *CAMERAS, "mean", "change", "95% interval", "recall"]], None
+    for name, variety in VARIANTS:
+        rates, draws, recalls = [], [], []
+        for seed, camera in enumerate(CAMERAS):
+            model = trained(name, variety, camera, splits[0], given.jobs)
+            frames = [frame for split in splits for frame in split if frame.dataset == camera]
+            held_out = HeldOut.describe(frames, model.pipeline, given.jobs, camera)
+            matches = held_out.matches(model.classifier, Protocol())
+            rates.append(100 * Curve.of(matches).log_average_miss_rate())
+            draws.append(intervals.resampled_miss_rates(matches, [frame.sequence for frame in frames], seed))
+            recalls.append(held_out.reached.mean())
+        mean, drawn, change = np.mean(rates), np.mean(draws, axis=0), ["", ""]
+        if above:
+            change = [f"{mean - above[0]:+.1f}", "{:+.1f} to {:+.1f}".format(*intervals.interval(drawn - above[1]))]
+        rows.append([f"{name}: {variety}", *(f"{r:.1f}" for r in (*rates, mean)), *change, f"{np.mean(recalls):.3f}"])
+        say(table([rows[0], rows[-1]]))
+        above = mean, drawn
+    print(table(rows))
+
+
+if __name__ == "__main__":
+    with threads.limited():
+        main()
