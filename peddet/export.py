@@ -1,15 +1,16 @@
 """Models from a run folder, without the data that the run was made from."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from peddet import objectives
+from peddet import modelfile, objectives
 from peddet.datasets import splits
 from peddet.detection.model import Model
-from peddet.detection.storage import save_model
+from peddet.detection.storage import load_model, save_model
 from peddet.errors import UsageError
 from peddet.evaluation.matching import Protocol
 from peddet.recipe import Recipe
@@ -44,21 +45,40 @@ def select(
         if "fppi" not in (front.table.dtype.names or ()):  # the run was stopped before it judged them
             front = assembly.judge(front, prepared, jobs)
         member = choice.pick(choice.within(front.table, limits, run), rule or recipe.choose, recipe.goals)
-        card = describe(folder, labels, prepared, member, vectors)
-        model = assembly.assemble(
-            front.settings[member["id"]], prepared, card, vectors=vectors, false_alarms=false_alarms
-        )
+        model = build(folder, labels, prepared, front, member, vectors, false_alarms)
     save_model(output, model)
     return model
 
 
-def describe(
+def build(
+    folder: RunFolder,
+    labels: splits.Splits,
+    prepared: Prepared,
+    front: Front,
+    member: np.void,
+    vectors: int | None,
+    false_alarms: float | None,
+) -> Model:
+    card = _card(folder, labels, prepared, member, vectors)
+    model = assembly.assemble(front.settings[member["id"]], prepared, card, vectors=vectors, false_alarms=false_alarms)
+    return replace(model, seen=modelfile.load(folder.seen, "digests")[1]["seen"])
+
+
+def _card(
     folder: RunFolder, labels: splits.Splits, prepared: Prepared, member: np.void, vectors: int | None
 ) -> dict[str, Any]:
-    """A model's card."""
     manifest, train = folder.read_manifest(), labels["train"]
     search = ("seed", "kernel", "population", "generations", "trials")
+    inherited = {}
+    if folder.start_model.exists():
+        start = load_model(folder.start_model).card
+        inherited = {"adapted_from": Path(manifest["settings"]["start"]).name} | {
+            k: start[k] for k in ("terms",) if k in start
+        }
+    elif prepared.pipeline.network:
+        inherited = {"network": "that of the model accurate, and under its terms"}
     return {
+        **inherited,
         "trained_on": {
             "frames": len(train.frames),
             "people": train.people,

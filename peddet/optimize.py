@@ -1,15 +1,17 @@
 """A whole run, from labelled frames to a front, a model and a report."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from peddet import export, objectives
+from peddet import export, modelfile, objectives
 from peddet.datasets import coco, splits
+from peddet.datasets.labelled import picture_digest, short_digests
+from peddet.datasets.sequences import grouped, named
 from peddet.detection import contours
 from peddet.detection.model import Model, Pipeline
-from peddet.detection.storage import save_model
+from peddet.detection.storage import load_model, save_model
 from peddet.errors import UsageError
 from peddet.evaluation.matching import Protocol
 from peddet.evaluation.summary import require_people
@@ -19,6 +21,7 @@ from peddet.selection import choice, kernel_genes, running
 from peddet.selection.run_folder import Front, RunFolder
 from peddet.threads import limited
 from peddet.training import assembly, preparation, sample
+from peddet.training.adaptation import ENOUGH_PEOPLE, Comparison, verdict
 from peddet.training.preparation import Prepared
 from peddet.training.views import map_frames
 
@@ -43,22 +46,31 @@ def optimize(
     say: Say,
     scheduler: str | None = None,
     resume: bool = False,
+    person: Collection[str] = (),
     pipeline: Pipeline | None = None,
 ) -> Outcome | None:
     """With no data, a new run uses synthetic scenes and a resumed one its own splits. None if already finished."""
     _check_recipe(recipe)
     folder.open_for(recipe, resume)
     with limited(), running.workforce(jobs, scheduler) as employ:
-        labels = _admit(data, folder, recipe, jobs, say)
+        start = (
+            load_model(folder.start_model if folder.start_model.exists() else recipe.start) if recipe.start else None
+        )
+        labels = _admit(data, person, folder, recipe, start, jobs, say)
         if folder.finished:
             return None
         if not folder.candidates.exists():
-            preparation.prepare(labels, recipe, jobs, say, pipeline).save(folder.candidates)
+            preparation.prepare(labels, recipe, jobs, say, start or pipeline).save(folder.candidates)
         prepared = Prepared.load(folder.candidates, labels)
         _announce(prepared, say)
         problem = replace(prepared.problem, objectives=recipe.goals)
         evaluated, front = running.search_into(folder, problem, recipe, employ, say)
         return _conclude(folder, recipe, labels, prepared, evaluated, front, jobs, say)
+
+
+def too_small(data: splits.Data, person: Collection[str]) -> bool:
+    """Whether adapting a model is likely to beat training from nothing."""
+    return splits.load(data, Protocol().min_height, person)["train"].people < ENOUGH_PEOPLE
 
 
 def _check_recipe(recipe: Recipe) -> None:
@@ -71,33 +83,50 @@ def _check_recipe(recipe: Recipe) -> None:
     export.check_rule(recipe, recipe.choose)
 
 
-def _admit(data: splits.Data | None, folder: RunFolder, recipe: Recipe, jobs: int, say: Say) -> splits.Splits:
+def _admit(
+    data: splits.Data | None,
+    person: Collection[str],
+    folder: RunFolder,
+    recipe: Recipe,
+    start: Model | None,
+    jobs: int,
+    say: Say,
+) -> splits.Splits:
     """Check all the data before any long work, and record it in the folder."""
     if data is None and folder.started and not folder.read_manifest()["synthetic"]:
         data = folder.splits
     if data is None:
         data = folder.path / "synthetic-scenes"
         sample.write_labelled(data, SYNTHETIC_SCENES)
-    labels = splits.load(data, Protocol().min_height)
+    labels = splits.load(data, Protocol().min_height, () if data == folder.splits else person)
     splits.check_sequences_apart(labels)
     for part in labels.values():
         require_people(part, Protocol(), "every split needs some")
         splits.require_background(part)
         part.check_images()
     digests = {
-        name: map_frames(splits.picture_digest, part.frames, jobs, f"reading {name}") for name, part in labels.items()
+        name: map_frames(lambda frame: picture_digest(frame.read()), part.frames, jobs, f"reading {name}")
+        for name, part in labels.items()
     }
     splits.check_frames_apart(labels, digests)
 
     fingerprints = {name: splits.fingerprint(part, digests[name]) for name, part in labels.items()}
     synthetic = any(part.synthetic for part in labels.values())
     folder.admit(recipe, fingerprints, synthetic)
+    if not folder.seen.exists():
+        seen = np.union1d(short_digests(digests["train"]), start.seen if start else short_digests([]))
+        modelfile.save(folder.seen, "digests", {}, {"seen": seen})
     if folder.finished:
         return labels
+    if start:
+        save_model(folder.start_model, start)
+        say(f"The model {recipe.start} is adapted to this set. With --pipeline, a run trains from nothing.")
+    for note in dict.fromkeys(f"{part.path}: {note}" for part in labels.values() for note in part.notes):
+        say(note)
     if synthetic:
         say("These scenes are synthetic: the run shows how it works, and its figures say nothing about real footage.")
     for name, part in labels.items():
-        sequences = len({splits.recording(frame) for frame in part.frames})
+        sequences = len(grouped(named(part)))
         say(f"{name}: {len(part.frames):,} frames, {part.people:,} people, sequences: {sequences}")
         coco.write_labels(replace(part, path=folder.splits / f"{name}.json"))
     # The run's own copy from here on, which is all that `select` will have.
@@ -129,9 +158,12 @@ def _conclude(
     member = choice.pick(choice.within(front.table, {}, folder.path), recipe.choose, recipe.goals)
     if recipe.vectors:
         say(f"Refitting member {member['id']} on {len(prepared.rows['train']):,} rows.")
-    card = export.describe(folder, labels, prepared, member, recipe.vectors)
-    settings = front.settings[member["id"]]
-    model = assembly.assemble(settings, prepared, card, vectors=recipe.vectors, false_alarms=recipe.false_alarms)
-    write_report(folder, prepared, evaluated, front, member, model)
+    model = export.build(folder, labels, prepared, front, member, recipe.vectors, recipe.false_alarms)
+    comparisons = {}
+    if recipe.start:
+        start = load_model(folder.start_model)
+        comparisons = {name: Comparison.of(start, model, labels[name].frames, jobs) for name in ("test", "extern")}
+        say(verdict(comparisons, recipe.start))
+    write_report(folder, prepared, evaluated, front, member, model, comparisons)
     save_model(folder.model, model)
     return Outcome(front, member, model)

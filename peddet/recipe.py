@@ -12,6 +12,7 @@ TABLE = "table"  # the pipeline of a run on a table
 @dataclass(frozen=True)
 class Recipe:
     pipeline: str = "default"
+    start: str | None = None  # the model that it adapts
     seed: int = 0
 
     views: int = 2400  # varied frames in each round of training
@@ -54,7 +55,7 @@ class Recipe:
     @property
     def fusion(self) -> float:
         """The weight of segmentation's score where the search starts."""
-        return 0.0 if self.pipeline in ("paper", TABLE) else 2.0
+        return 0.0 if self.pipeline in ("paper", TABLE) and not self.start else 2.0
 
 
 # What each preset changes.
@@ -67,6 +68,10 @@ PRESETS: dict[str, dict[str, Any]] = {
     "paper": {
         **{"mining_rounds": 1, "rows": 1200, "held_out_rows": 2000},
         **{"shared_genes": False, "generations": 250, "trials": 10},
+    },
+    "adapt": {
+        **{"views": 1200, "template_rounds": 2, "mining_rounds": 2, "rows": 2000, "held_out_rows": 3000},
+        **{"population": 24, "generations": 15},
     },
     "chatelain": {"objectives": "fpr,fnr", "kernel": "isotropic", "real_coded": True, "population": 40},
 }

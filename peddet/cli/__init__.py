@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import peddet
-from peddet.cli import benchmark, detect, evaluate, info, optimize, predict, sample, select
+from peddet.cli import benchmark, detect, evaluate, info, label, optimize, predict, sample, select
 from peddet.cli.console import complain
 from peddet.errors import PeddetError, UsageError
 
@@ -16,6 +16,7 @@ COMMANDS = (
     evaluate.evaluate,
     optimize.optimize,
     select.select,
+    label.label,
     benchmark.benchmark,
     info.info,
     sample.sample,

@@ -1,6 +1,5 @@
 """`peddet detect`"""
 
-import re
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
@@ -8,11 +7,9 @@ from typing import Annotated
 import typer
 
 from peddet.cli import options
-from peddet.cli.console import complain, say
-from peddet.errors import PeddetError
+from peddet.cli.console import say
 
 _SOURCE_HELP = "Videos, images, folders or globs; or one camera number, device, stream address, or - for a pipe."
-_PALETTE_HELP = "white-hot, black-hot, ironbow, rainbow, jet, turbo, inferno, magma, plasma, viridis or hot."
 _OUTPUT_HELP = (
     "Write this and nothing else: .jsonl, .csv, .json (COCO results), .txt (MOTChallenge), .mp4, an image, "
     "a folder/ of stills, or - for JSON Lines on standard output. May be repeated."
@@ -22,13 +19,8 @@ _OUTPUT_HELP = (
 def detect(
     sources: Annotated[list[str], typer.Argument(metavar="SOURCE...", help=_SOURCE_HELP)],
     output: Annotated[list[str] | None, typer.Option("--output", "-o", metavar="OUT", help=_OUTPUT_HELP)] = None,
-    model: Annotated[
-        str, typer.Option("--model", "-m", metavar="NAME|FILE", help="default, accurate, paper or a model file.")
-    ] = "default",
-    confidence: Annotated[
-        float | None,
-        typer.Option(metavar="P", min=0, max=1, callback=options.finite, help="The least confidence to report."),
-    ] = None,
+    model: options.Model = "default",
+    confidence: options.Confidence = None,
     min_height: options.MinHeight = None,
     max_candidates: options.MaxCandidates = None,
     threads: Annotated[
@@ -36,8 +28,8 @@ def detect(
         typer.Option(metavar="N", min=1, max=256, help="Without it: one thread detects, and all may encode video."),
     ] = None,
     track: Annotated[bool, typer.Option("--track", help="Follow people over frames, and give them ids.")] = False,
-    palette: Annotated[str | None, typer.Option(metavar="NAME", help=_PALETTE_HELP)] = None,
-    crop: Annotated[str | None, typer.Option(metavar="X,Y,W,H", help="Search only this part of each frame.")] = None,
+    palette: options.Palette = None,
+    crop: options.Crop = None,
     camera: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A camera's TOML: search only the road, and add distances.")
     ] = None,
@@ -54,37 +46,17 @@ def detect(
     """
     from peddet.cli.detecting import Loop, Tally, stopping_between_frames
     from peddet.detection import storage
-    from peddet.detection.finder import Finder
     from peddet.output import destinations, window
-    from peddet.sources.finding import find_sources
-    from peddet.sources.source import Listener
     from peddet.threads import limited
 
-    if crop is not None and not re.fullmatch(r"(\s*\d+\s*,){3}\s*\d+\s*", crop):
-        raise typer.BadParameter("expected X,Y,W,H in pixels, such as 0,0,640,512", param_hint="--crop")
-    try:
-        finder = Finder.configured(
-            model,
-            confidence=confidence,
-            min_height=min_height,
-            max_candidates=max_candidates,
-            camera=camera,
-            palette=palette,
-            crop=map(int, crop.split(",")) if crop else None,
-        )
-    except ValueError as error:
-        raise typer.BadParameter(str(error)) from None
-    tally, found = Tally(), []
-    for named in sources:
-        try:
-            found += find_sources(named, give_up)
-        except PeddetError as error:
-            tally.fail(error)
+    limits = {"confidence": confidence, "min_height": min_height, "max_candidates": max_candidates}
+    finder, tally = options.finder(model, crop=crop, camera=camera, palette=palette, **limits), Tally()
+    found = tally.find(sources, give_up)
     if len(found) > 1 and any(source.is_live for source in found):
         raise typer.BadParameter("a live source must be the only one; start a command for each")
     jobs = destinations.plan(found, output or (), filter(None, [storage.locate(model), camera])) if found else []
 
-    listener = Listener(tally.fail, lambda subject, message: complain(f"{subject}: {message}"))
+    listener = tally.listener()
     with ExitStack() as stack:
         stack.enter_context(limited(threads or 1))
         stack.enter_context(stopping_between_frames(listener, tally))

@@ -3,7 +3,7 @@
 import itertools
 import signal
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
@@ -15,7 +15,9 @@ from peddet.detection.finder import Finder
 from peddet.errors import PeddetError
 from peddet.output import destinations
 from peddet.output.destinations import Job, Result
+from peddet.sources.finding import find_sources
 from peddet.sources.frame import Frame
+from peddet.sources.live import PATIENCE
 from peddet.sources.source import Listener, Source
 
 INTERRUPTED = 130
@@ -34,6 +36,18 @@ class Tally:
     def fail(self, error: PeddetError) -> None:
         complain(error)
         self.status = self.status or 1
+
+    def find(self, names: Sequence[str], patience: float = PATIENCE) -> list[Source]:
+        found = []
+        for named in names:
+            try:
+                found += find_sources(named, patience)
+            except PeddetError as error:
+                self.fail(error)
+        return found
+
+    def listener(self) -> Listener:
+        return Listener(self.fail, lambda subject, message: complain(f"{subject}: {message}"))
 
     def summary(self) -> str:
         dropped = "" if self.dropped is None else f" ({self.dropped:,} more dropped)"

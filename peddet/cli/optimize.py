@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from peddet.selection.run_folder import RunFolder
 
 _DATA_HELP = (
-    "A folder of train, val, test and extern files, or one to split: COCO .json, or a CSV, .npz or LIBSVM table. "
+    "A folder of train, val, test and extern files, or one to split: COCO, YOLO, VOC, or a CSV, .npz or LIBSVM table. "
     "Without it: synthetic scenes."
 )
 _OBJECTIVES_HELP = f"What to minimise, from {', '.join(COLUMNS)} and radius-margin; fpr,fnr,sv by default."
@@ -37,12 +37,16 @@ def optimize(
     test: _Split = None,
     extern: _Split = None,
     preset: Annotated[
-        Literal["default", "quick", "paper", "chatelain"] | None,
-        typer.Option(help="About ten minutes, about one, or either paper's protocol."),
+        Literal["default", "quick", "adapt", "paper", "chatelain"] | None,
+        typer.Option(help="About ten minutes, about one, a few with --from, or either paper's protocol."),
     ] = None,
     pipeline: Annotated[
         Literal["default", "accurate", "paper"] | None, typer.Option(help="Which detector to train.")
     ] = None,
+    start: Annotated[
+        str | None, typer.Option("--from", metavar="MODEL", help="Adapt this model; default, if the set is small.")
+    ] = None,
+    person: options.Person = None,
     kernel: Annotated[
         Literal["diagonal", "isotropic", "full"] | None,
         typer.Option(help="A scale for each feature, one gamma, or a matrix."),
@@ -70,7 +74,9 @@ def optimize(
 ) -> None:
     """Train a detector, or an SVM for a table, searching for false alarms, misses and cost."""
     from peddet.datasets import tables
+    from peddet.detection.storage import load_model
     from peddet.optimize import optimize as optimize_detector
+    from peddet.optimize import too_small
     from peddet.selection.run_folder import RunFolder
     from peddet.tabular.run import optimize as optimize_table
 
@@ -85,10 +91,20 @@ def optimize(
     on_table = bool(table_files) if named else bool(stored and stored.pipeline == TABLE)
     if on_table:
         options.refuse_for("a table", pipeline=pipeline, vectors=vectors, false_alarms=false_alarms)
+        options.refuse_for("a table", person=person, **{"from": start})
     else:
         options.refuse_for("labelled frames", label=label, positive=positive, group=group, ignore=ignore, folds=folds)
+        if start and pipeline:
+            raise typer.BadParameter("a model brings its own pipeline, so give one of --from and --pipeline")
+        if (
+            named
+            and not (start or pipeline or stored or preset in ("paper", "chatelain"))
+            and too_small(named, person or ())
+        ):
+            start = "default"
 
-    given: dict[str, Any] = {"pipeline": TABLE if on_table else pipeline, "kernel": kernel, "rows": rows, "seed": seed}
+    kind = TABLE if on_table else load_model(start).pipeline.name if start else pipeline
+    given: dict[str, Any] = {"pipeline": kind, "start": start, "kernel": kernel, "rows": rows, "seed": seed}
     given |= {"population": population, "generations": generations, "trials": trials, "choose": choose}
     given |= {
         "vectors": vectors,
@@ -96,7 +112,9 @@ def optimize(
         "folds": folds,
         "select_features": select_features or None,
     }
-    recipe = _recipe(stored, preset or (None if stored else "default" if named else "quick"), objectives, given)
+    recipe = _recipe(
+        stored, preset or (None if stored else "adapt" if start else "default" if named else "quick"), objectives, given
+    )
 
     shared: dict[str, Any] = {"jobs": jobs or options.cores(), "say": say, "scheduler": scheduler, "resume": resume}
     try:
@@ -105,7 +123,7 @@ def optimize(
             searched = optimize_table(table_files, roles, folder, recipe, **shared)
             summary = _summary(folder, len(searched[0].table), about_table_model(searched[1])) if searched else ""
         else:
-            outcome = optimize_detector(named, folder, recipe, **shared)
+            outcome = optimize_detector(named, folder, recipe, person=person or (), **shared)
             summary = _summary(folder, len(outcome.front.table), about_detector(outcome.model)) if outcome else ""
     except KeyboardInterrupt:
         usable = f"; `peddet select` can export from {folder.front} now" if folder.front.exists() else ""

@@ -2,9 +2,13 @@
 
 import math
 import os
-from typing import Annotated, Literal
+import re
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
+
+if TYPE_CHECKING:
+    from peddet.detection.finder import Finder
 
 
 def cores() -> int:
@@ -23,6 +27,26 @@ def refuse_for(subject: str, **given: object) -> None:
             raise typer.BadParameter(f"does not apply to {subject}", param_hint=f"--{name.replace('_', '-')}")
 
 
+def finder(model: str, *, crop: str | None = None, **settings: Any) -> "Finder":
+    from peddet.detection.finder import Finder
+
+    if crop is not None and not re.fullmatch(r"(\s*\d+\s*,){3}\s*\d+\s*", crop):
+        raise typer.BadParameter("expected X,Y,W,H in pixels, such as 0,0,640,512", param_hint="--crop")
+    try:
+        return Finder.configured(model, crop=map(int, crop.split(",")) if crop else None, **settings)
+    except ValueError as error:
+        raise typer.BadParameter(str(error)) from None
+
+
+_PALETTES = "white-hot, black-hot, ironbow, rainbow, jet, turbo, inferno, magma, plasma, viridis or hot."
+
+Model = Annotated[str, typer.Option("--model", "-m", metavar="NAME|FILE", help="default, accurate, paper or a file.")]
+Confidence = Annotated[
+    float | None, typer.Option(metavar="P", min=0, max=1, callback=finite, help="The least confidence to report.")
+]
+Palette = Annotated[str | None, typer.Option(metavar="NAME", help=_PALETTES)]
+Crop = Annotated[str | None, typer.Option(metavar="X,Y,W,H", help="Use only this part of each frame.")]
+Person = Annotated[list[str] | None, typer.Option(metavar="NAME", help="The labels' class of people. May be repeated.")]
 Models = Annotated[
     list[str] | None,
     typer.Option(

@@ -1,29 +1,32 @@
-"""COCO label files and COCO results."""
+"""COCO label files."""
 
+import itertools
 import json
 import math
 import os
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from peddet import atomic, boxes
+from peddet.datasets import conventions
 from peddet.datasets.labelled import LabelledFrame, LabelledSet
 from peddet.errors import PeddetError, reading
 
 MAX_FILE_BYTES = 2**30
-PERSON_NAMES = ("person", "pedestrian", "people", "human")
+_DRAFT_NOTE = "it is marked as model-labelled; if it was not corrected, figures show only agreement with that model"
 
 
-def read_labels(path: Path) -> LabelledSet:
+def read_labels(path: Path, person: Collection[str] = ()) -> LabelledSet:
     """The people and ignore regions of a COCO data set. Other categories are left out."""
-    document = _load(path)
+    document = load(path)
     if not isinstance(document, dict) or not all(
         isinstance(document.get(key), list) for key in ("images", "annotations", "categories")
     ):
@@ -32,37 +35,39 @@ def read_labels(path: Path) -> LabelledSet:
     if not document["images"]:
         raise PeddetError(path, "lists no images", "export the labels with their frames")
 
-    with _entry(path, "categories"):
-        names = {_id(category["id"]): category["name"] for category in document["categories"]}
-        person = _person_category(path, names)
-    with _entry(path, "images"):
-        image_ids = {_id(image["id"]) for image in document["images"]}
+    with entry(path, "categories"):
+        names = {identifier(category["id"]): category["name"] for category in document["categories"]}
+        kinds = conventions.classify(path, names, person)
+    with entry(path, "images"):
+        image_ids = {identifier(image["id"]) for image in document["images"]}
         if len(image_ids) < len(document["images"]):
             raise ValueError("two images share an id")
 
     labelled: dict[tuple[Any, bool], list[list[float]]] = defaultdict(list)
-    for number, annotation in enumerate(document["annotations"], 1):
-        with _entry(path, f"annotation {number}"):
-            image_id, category = _id(annotation["image_id"]), _id(annotation["category_id"])
+    for count, annotation in enumerate(document["annotations"], 1):
+        with entry(path, f"annotation {count}"):
+            image_id, category = identifier(annotation["image_id"]), identifier(annotation["category_id"])
             if image_id not in image_ids:
                 raise ValueError(f"no image has the id {image_id!r}")
             if category not in names:
                 raise ValueError(f"no category has the id {category!r}")
-            if category == person:
-                ignored = any(_number(annotation.get(flag) or 0) for flag in ("iscrowd", "ignore"))
-                box = _box(annotation["bbox"])
-                if not ignored and min(box[2:]) == 0:
-                    raise ValueError(f"the bbox {box} is empty")
-                labelled[image_id, ignored].append(box)
+            if category in kinds:
+                ignored = not kinds[category] or any(
+                    number(annotation.get(flag) or 0) for flag in ("iscrowd", "ignore")
+                )
+                sides = box(annotation["bbox"])
+                if not ignored and min(sides[2:]) == 0:
+                    raise ValueError(f"the bbox {sides} is empty")
+                labelled[image_id, ignored].append(sides)
 
-    frames = []
-    for number, image in enumerate(document["images"], 1):
-        with _entry(path, f"image {number}"):
-            image_id, has_size = _id(image["id"]), image.get("width") and image.get("height")
+    frames, root = [], _image_root(path, document["images"][0])
+    for count, image in enumerate(document["images"], 1):
+        with entry(path, f"image {count}"):
+            image_id, has_size = identifier(image["id"]), image.get("width") and image.get("height")
             frames.append(
                 LabelledFrame(
                     id=image_id,
-                    path=path.parent / image["file_name"].replace("\\", "/"),
+                    path=root(image["file_name"].replace("\\", "/")),
                     people=_corners(labelled[image_id, False]),
                     ignored=_corners(labelled[image_id, True]),
                     size=(int(image["width"]), int(image["height"])) if has_size else None,
@@ -70,8 +75,26 @@ def read_labels(path: Path) -> LabelledSet:
                     sequence=_text(image.get("sequence")),
                 )
             )
-    info = document.get("info")
-    return LabelledSet(path, frames, person, synthetic=isinstance(info, dict) and bool(info.get("synthetic")))
+    info = document["info"] if isinstance(document.get("info"), dict) else {}
+    synthetic, drafted = (bool(info.get(mark)) for mark in ("synthetic", "model_labelled"))
+    category = next(key for key, is_person in kinds.items() if is_person)
+    return LabelledSet(path, frames, category, synthetic, drafted, (_DRAFT_NOTE,) * drafted)
+
+
+def _image_root(path: Path, first: dict[str, Any]) -> Callable[[str], Path]:
+    """Names are relative to the label file or, as CVAT and Label Studio export them, to a folder near it."""
+    with entry(path, "image 1"):
+        name = first["file_name"].replace("\\", "/")
+    here, above, subset = path.parent, path.absolute().parent.parent, path.stem.removeprefix("instances_")
+    roots = (here, here / "images", here / "data", above, above / "images", above / "images" / subset, above / subset)
+    for whole, root in itertools.product((True, False), roots):
+        if _under(root, whole, name).is_file():
+            return partial(_under, root, whole)
+    return partial(_under, here, True)
+
+
+def _under(root: Path, whole: bool, name: str) -> Path:
+    return root / (name if whole else Path(name).name)
 
 
 def write_labels(labels: LabelledSet) -> None:
@@ -84,11 +107,19 @@ def write_labels(labels: LabelledSet) -> None:
         origin = {"dataset": frame.dataset, "sequence": frame.sequence}
         images.append({"id": frame.id, "file_name": name, **size, **origin})
         for crowd, group in enumerate((frame.people, frame.ignored)):
-            for box in boxes.to_xywh(group).round(4).tolist():
+            for sides in boxes.to_xywh(group).round(4).tolist():
                 identity = {"id": len(annotations) + 1, "image_id": frame.id, "category_id": 1}
-                annotations.append({**identity, "bbox": box, "area": round(box[2] * box[3]), "iscrowd": crowd})
+                annotations.append(
+                    identity | {"bbox": sides, "area": round(sides[2] * sides[3]), "iscrowd": crowd, "segmentation": []}
+                )
+    draft = {"description": "model-labelled drafts by peddet, to be corrected", "model_labelled": True}
     document = {
-        "info": {"description": labels.path.stem, "synthetic": labels.synthetic},
+        "info": {
+            "description": labels.path.stem,
+            "synthetic": labels.synthetic,
+            **(draft if labels.model_labelled else {}),
+        },
+        "licenses": [],
         "categories": [{"id": 1, "name": "person"}],
         "images": images,
         "annotations": annotations,
@@ -96,28 +127,7 @@ def write_labels(labels: LabelledSet) -> None:
     atomic.write(labels.path, json.dumps(document) + "\n")
 
 
-def read_results(path: Path, labels: LabelledSet) -> list[tuple[np.ndarray, np.ndarray]]:
-    """The boxes and scores of people that a COCO results file gives for each labelled frame."""
-    document = _load(path)
-    if not isinstance(document, list):
-        cause = "not COCO results, which are a list of image_id, category_id, bbox and score"
-        raise PeddetError(path, cause, "export the detections in that form")
-    found: dict[Any, list[list[float]]] = {frame.id: [] for frame in labels.frames}
-    for number, result in enumerate(document, 1):
-        with _entry(path, f"detection {number}"):
-            image_id = _id(result["image_id"])
-            if image_id not in found:
-                raise ValueError(f"{labels.path} has no image with the id {image_id!r}")
-            if _id(result["category_id"]) == labels.person_category:
-                found[image_id].append([*_box(result["bbox"]), _number(result["score"])])
-    if document and not any(found.values()):
-        cause = f"no detection has the category_id {labels.person_category!r}, which the labels give to people"
-        raise PeddetError(path, cause, "renumber the categories to match")
-    tables = [np.reshape(rows, (-1, 5)) for rows in found.values()]
-    return [(boxes.from_xywh(table[:, :4]), table[:, 4]) for table in tables]
-
-
-def _load(path: Path) -> Any:
+def load(path: Path) -> Any:
     with reading(path):
         if path.stat().st_size > MAX_FILE_BYTES:
             raise PeddetError(path, "larger than the limit of 1 GiB", "split it into smaller files")
@@ -131,7 +141,7 @@ def _load(path: Path) -> Any:
 
 
 @contextmanager
-def _entry(path: Path, where: str) -> Iterator[None]:
+def entry(path: Path, where: str) -> Iterator[None]:
     remedy = "correct that entry or export the file again"
     try:
         yield
@@ -141,17 +151,7 @@ def _entry(path: Path, where: str) -> Iterator[None]:
         raise PeddetError(path, f"{where}: {error}", remedy) from None
 
 
-def _person_category(path: Path, names: dict[Any, str]) -> int | str:
-    matches = [key for key, name in names.items() if name.strip().lower() in PERSON_NAMES]
-    if len(matches) > 1:
-        matches = [key for key in matches if names[key].strip().lower() == "person"]
-    if len(matches) != 1:
-        cause = f"cannot tell which category holds people among {sorted(names.values())[:10]}"
-        raise PeddetError(path, cause, 'name exactly one of them "person"')
-    return matches[0]
-
-
-def _id(value: Any) -> int | str:
+def identifier(value: Any) -> int | str:
     """Tools write the same id as 7, 7.0 or "7"."""
     text = _text(value)
     return int(text.partition(".")[0]) if re.fullmatch(r"(0|[1-9][0-9]*)(\.0*)?", text) else text
@@ -161,18 +161,18 @@ def _text(value: Any) -> str:
     return "" if value is None else unicodedata.normalize("NFC", str(value).strip())
 
 
-def _number(value: Any) -> float:
-    number = math.nan if value is None else float(value)
-    if not math.isfinite(number):
+def number(value: Any) -> float:
+    parsed = math.nan if value is None else float(value)
+    if not math.isfinite(parsed):
         raise ValueError(f"{value!r} is not a finite number")
-    return number
+    return parsed
 
 
-def _box(value: Any) -> list[float]:
-    box = [_number(side) for side in value] if isinstance(value, list) else []
-    if len(box) != 4 or min(box[2:]) < 0:
+def box(value: Any) -> list[float]:
+    sides = [number(side) for side in value] if isinstance(value, list) else []
+    if len(sides) != 4 or min(sides[2:]) < 0:
         raise ValueError(f"the bbox {value!r} is not [x, y, width, height]")
-    return box
+    return sides
 
 
 def _corners(rows: list[list[float]]) -> np.ndarray:

@@ -1,7 +1,8 @@
 """Frames with their labels, whatever format those came in."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import hashlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -21,13 +22,22 @@ class LabelledFrame:
     size: tuple[int, int] | None = None  # width and height, where the labels state them
     dataset: str = ""
     sequence: str = ""
+    raw: Path | None = None  # the same frame at the camera's full depth
+
+    @property
+    def pixels(self) -> Path:
+        return self.raw or self.path
+
+    @property
+    def recording(self) -> tuple[str, str]:
+        return self.dataset.casefold(), self.sequence.casefold()
 
     def read(self) -> np.ndarray:
-        image = palettes.heat(read_still(self.path).image, None, partial(warn, f"a frame in {self.path.parent}"))
+        image = palettes.heat(read_still(self.pixels).image, None, partial(warn, f"a frame in {self.path.parent}"))
         height, width = image.shape
         if self.size not in (None, (width, height)):
             cause = "the image is {}x{} but was labelled at {}x{}".format(width, height, *self.size or ())
-            raise PeddetError(self.path, cause, "use the frames that were labelled, or rescale the labels")
+            raise PeddetError(self.pixels, cause, "use the frames that were labelled, or rescale the labels")
         return image
 
 
@@ -35,8 +45,13 @@ class LabelledFrame:
 class LabelledSet:
     path: Path  # the label file
     frames: Sequence[LabelledFrame]
-    person_category: int | str = 1
+    person_category: int | str | None = 1  # None if the format has no ids that results could refer to
     synthetic: bool = False
+    model_labelled: bool = False
+    notes: tuple[str, ...] = ()  # what the user should know about how it was read
+
+    def noting(self, *notes: str) -> "LabelledSet":
+        return replace(self, notes=(*self.notes, *notes))
 
     @property
     def people(self) -> int:
@@ -44,7 +59,16 @@ class LabelledSet:
 
     def check_images(self) -> None:
         """Fail now, rather than an hour in, if a frame is not there."""
-        missing = [frame.path for frame in self.frames if not frame.path.is_file()]
+        missing = [frame.path for frame in self.frames if not frame.pixels.is_file()]
         if missing:
             cause = f"{len(missing)} of {len(self.frames)} images are missing, first {missing[0]}"
             raise PeddetError(self.path, cause, "make each file_name relative to the label file")
+
+
+def picture_digest(image: np.ndarray) -> bytes:
+    return hashlib.sha256(image.tobytes()).digest()
+
+
+def short_digests(digests: Iterable[bytes]) -> np.ndarray:
+    """Enough of each for a model to know its training frames again."""
+    return np.frombuffer(b"".join(digest[:8] for digest in digests), "<u8")

@@ -1,16 +1,16 @@
 """The four splits of a run: finding them, making them, and checking that they share nothing."""
 
 import hashlib
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from peddet import boxes
-from peddet.datasets import coco
-from peddet.datasets.labelled import LabelledFrame, LabelledSet
+from peddet.datasets import sequences
+from peddet.datasets.labelled import LabelledSet
+from peddet.datasets.labels import read as read_labels
 from peddet.errors import PeddetError
 
 SHARES = {"train": 0.55, "val": 0.15, "test": 0.15, "extern": 0.15}
@@ -19,50 +19,47 @@ Splits = Mapping[str, LabelledSet]
 Data = Path | Mapping[str, Path]
 
 
-def load(data: Data, min_height: float) -> Splits:
-    """A label file for each split, a folder of train.json, val.json and so on, or one file to split."""
+def load(data: Data, min_height: float, person: Collection[str] = ()) -> Splits:
+    """Labels for each split, a folder of train.json, val.json and so on, or one labelled set to split."""
     if not isinstance(data, Path):
-        return {name: coco.read_labels(data[name]) for name in SHARES}
-    if not data.is_dir():
-        return by_sequence(coco.read_labels(data), min_height)
-    files = {path.stem.lower(): path for path in sorted(data.iterdir()) if path.suffix.lower() == ".json"}
-    missing = [f"{name}.json" for name in SHARES if name not in files]
-    if not missing:
-        return load(files, min_height)
-    if len(files) == 1:
-        return load(files.popitem()[1], min_height)
-    raise PeddetError(data, f"has no {', '.join(missing)}", "add them, or name one label file to be split")
+        return {name: read_labels(data[name], person) for name in SHARES}
+    files = {p.stem.lower(): p for p in sorted(data.iterdir()) if p.suffix.lower() == ".json"} if data.is_dir() else {}
+    if set(SHARES) <= set(files):
+        return load(files, min_height, person)
+    if len(set(SHARES) & set(files)) == len(SHARES) - 1 and "extern" in files:
+        (missing,) = set(SHARES) - set(files)
+        raise PeddetError(data, f"has no {missing}.json", "add it, or name one label file to be split")
+    return by_sequence(read_labels(data, person), min_height)
 
 
 def by_sequence(labels: LabelledSet, min_height: float) -> Splits:
     """Deal whole sequences, largest first, to the split that is furthest short of its share of the people."""
-    sequences: dict[object, list[LabelledFrame]] = defaultdict(list)
-    for frame in labels.frames:
-        sequences[recording(frame)].append(frame)
-    people = {
-        key: sum(int((boxes.heights(f.people) >= min_height).sum()) for f in frames)
-        for key, frames in sequences.items()
-    }
-    peopled = sum(map(bool, people.values()))
-    if not peopled:
+    labels = sequences.named(labels)
+    people = _people(labels, min_height)
+    if not any(people.values()):
         raise PeddetError(labels.path, f"labels no people of {min_height:g} px or taller", "label some")
-    if peopled < len(SHARES):
-        remedy = 'give each image the "sequence" that it was recorded in, or keep each recording in its own folder'
-        raise PeddetError(labels.path, f"four splits need 4 sequences with people, and it has {peopled}", remedy)
+    if sum(map(bool, people.values())) < len(SHARES):
+        labels = sequences.in_blocks(labels)
+        people = _people(labels, min_height)
+    if (peopled := sum(map(bool, people.values()))) < len(SHARES):
+        cause = f"four splits need 4 sequences or blocks of time with people, and it has {peopled}"
+        raise PeddetError(labels.path, cause, "label more frames, from all over the recording")
 
-    dealt: dict[str, list[object]] = {name: [] for name in SHARES}
-    lengths = {key: len(frames) for key, frames in sequences.items()}
-    for key in sorted(sequences, key=lambda key: (-people[key], -lengths[key])):
+    groups = sequences.grouped(labels)
+    labels = labels.noting(f"its {len(groups)} sequences are dealt whole to the four splits")
+    dealt: dict[str, list[tuple[str, str]]] = {name: [] for name in SHARES}
+    lengths = {key: len(frames) for key, frames in groups.items()}
+    for key in sorted(groups, key=lambda key: (-people[key], -lengths[key])):
         sizes = people if people[key] else lengths
         dealt[min(SHARES, key=lambda name: sum(sizes[k] for k in dealt[name]) / SHARES[name])].append(key)
-    return {name: replace(labels, frames=[f for key in keys for f in sequences[key]]) for name, keys in dealt.items()}
+    return {name: replace(labels, frames=[f for key in keys for f in groups[key]]) for name, keys in dealt.items()}
 
 
 def check_sequences_apart(splits: Splits) -> None:
     homes: dict[object, str] = {}
     for name, labels in splits.items():
         for frame in labels.frames:
-            if _sequence(frame) and (home := homes.setdefault(_sequence(frame), name)) != name:
+            if frame.sequence and (home := homes.setdefault(frame.recording, name)) != name:
                 cause = f"the sequence {frame.sequence!r} is in both {home} and {name}"
                 raise PeddetError(labels.path, cause, "keep each sequence in one split")
 
@@ -78,10 +75,6 @@ def require_background(labels: LabelledSet) -> None:
     raise PeddetError(
         labels.path, "has one class only, as labels fill every frame", "label whole frames with background"
     )
-
-
-def picture_digest(frame: LabelledFrame) -> bytes:
-    return hashlib.sha256(frame.read().tobytes()).digest()
 
 
 def check_frames_apart(splits: Splits, digests: Mapping[str, Iterable[bytes]]) -> None:
@@ -106,10 +99,6 @@ def fingerprint(labels: LabelledSet, digests: Iterable[bytes]) -> str:
     return total.hexdigest()
 
 
-def recording(frame: LabelledFrame) -> object:
-    """What frames of one sequence share: its name or, failing that, their folder."""
-    return _sequence(frame) or frame.path.parent
-
-
-def _sequence(frame: LabelledFrame) -> tuple[str, str] | None:
-    return (frame.dataset.casefold(), frame.sequence.casefold()) if frame.sequence else None
+def _people(labels: LabelledSet, min_height: float) -> dict[tuple[str, str], int]:
+    groups = sequences.grouped(labels).items()
+    return {key: sum(int((boxes.heights(f.people) >= min_height).sum()) for f in frames) for key, frames in groups}

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from peddet.datasets import table_files
+from peddet.datasets.labels import SUFFIXES as LABEL_SUFFIXES
 from peddet.datasets.sheet import NUMBER, Sheet, folded, spelled
 from peddet.datasets.splits import SHARES, Data
 from peddet.errors import PeddetError
@@ -39,9 +40,9 @@ class Table:
 def files_of(data: Data) -> Mapping[str, Path] | None:
     """The one table or the four that `data` names, or None if it names labelled frames."""
     if not isinstance(data, Path):
-        return None if any(path.suffix.lower() == ".json" for path in data.values()) else data
+        return None if any(path.is_dir() or path.suffix.lower() in LABEL_SUFFIXES for path in data.values()) else data
     if not data.is_dir():
-        return None if data.suffix.lower() == ".json" else {"all": data}
+        return None if data.suffix.lower() in LABEL_SUFFIXES else {"all": data}
     files = {path.stem.lower(): path for path in data.iterdir() if path.suffix.lower() in table_files.SUFFIXES}
     return (
         {name: files[name] for name in SHARES} if set(SHARES) <= set(files) and not any(data.glob("*.json")) else None

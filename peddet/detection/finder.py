@@ -52,12 +52,12 @@ class Finder:
         cls,
         model: str | PathLike[str],
         *,
-        confidence: float | None,
-        min_height: float | None,
-        max_candidates: int | None,
-        camera: Camera | str | PathLike[str] | None,
-        palette: str | None,
-        crop: Iterable[int] | None,
+        confidence: float | None = None,
+        min_height: float | None = None,
+        max_candidates: int | None = None,
+        camera: Camera | str | PathLike[str] | None = None,
+        palette: str | None = None,
+        crop: Iterable[int] | None = None,
     ) -> "Finder":
         # Freeing one large block teaches glibc to keep a frame's buffers for the next frame, where it would
         # return them to the system and fault them in again (the dynamic thresholds of mallopt(3)).

@@ -33,9 +33,27 @@ def _no_lap(stage: str) -> None:
 class Described:
     """A frame's candidates, with all that is needed to judge them."""
 
-    candidates: Candidates
     features: np.ndarray
-    refined: np.ndarray  # where each box would be reported
+    prior: np.ndarray  # the score of the stages before the SVM
+    refined: np.ndarray  # where each box belongs
+
+    def inside(self, image: np.ndarray) -> np.ndarray:
+        return self.refined.clip(0, image.shape[::-1] * 2)
+
+
+@dataclass(frozen=True, eq=False)
+class Classifier:
+    """The decision: the SVM's value plus `fusion` times the earlier stages' score. Positive is a person."""
+
+    svm: GaussianSVM
+    fusion: float = 0.0
+
+    def score(self, features: np.ndarray, prior: np.ndarray) -> np.ndarray:
+        return self.svm.decide(features) + self.fusion * prior.astype(np.float64)
+
+    def margin(self, features: np.ndarray, prior: np.ndarray) -> np.ndarray:
+        """The score, on the scale where margins lie at -1 and +1."""
+        return self.score(features, prior) / (1 + self.fusion)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +66,7 @@ class Pipeline:
     max_candidates: int
     refinement: np.ndarray | None = None  # linear weights from the descriptor to boxes.offsets
     network: Network | None = None  # shortlists and moves the candidates, and adds its embedding to the descriptor
+    elders: tuple[Classifier, ...] = ()  # of the models that it was adapted from, oldest first
 
     @property
     def size(self) -> int:
@@ -64,26 +83,16 @@ class Pipeline:
         return Candidates.distinct(opinion.boxes, scores, count, footing)
 
     def describe(self, image: np.ndarray, candidates: Candidates) -> Described:
-        features, refined = contours.describe(image, candidates.boxes), candidates.boxes
-        if self.refinement is not None:
-            moves = linear.predict(self.refinement, features).clip(-MAX_REFINEMENT, MAX_REFINEMENT)
-            refined = boxes.moved(refined, moves)
+        features, refined, prior = contours.describe(image, candidates.boxes), candidates.boxes, candidates.scores
         if self.network:
             opinion = self.network.look(image, refined)
             features, refined = np.hstack([features, opinion.embedding]), opinion.boxes
-        height, width = image.shape
-        return Described(candidates, features, refined.clip(0, (width, height, width, height)))
-
-
-@dataclass(frozen=True, eq=False)
-class Classifier:
-    """The decision: the SVM's value plus `fusion` times the segmentation's score. Positive is a person."""
-
-    svm: GaussianSVM
-    fusion: float = 0.0
-
-    def score(self, features: np.ndarray, segmentation_scores: np.ndarray) -> np.ndarray:
-        return self.svm.decide(features) + self.fusion * segmentation_scores.astype(np.float64)
+        if self.refinement is not None:
+            moves = linear.predict(self.refinement, features).clip(-MAX_REFINEMENT, MAX_REFINEMENT)
+            refined = boxes.moved(refined, moves)
+        for elder in self.elders:
+            prior = elder.margin(features, prior)
+        return Described(features, prior, refined)
 
 
 @dataclass(frozen=True)
@@ -104,6 +113,7 @@ class Model:
     calibration: Calibration
     threshold: float  # the default confidence
     card: Mapping[str, Any] = field(default_factory=dict)  # how it was made and how it scored
+    seen: np.ndarray = field(default_factory=lambda: np.empty(0, np.uint64))  # digests of its training frames
 
     def detect(
         self, frame: np.ndarray, footing: Footing | None = None, lap: Lap = _no_lap
@@ -115,9 +125,9 @@ class Model:
         lap("segmentation")
         described = self.pipeline.describe(image, candidates)
         lap("descriptor")
-        scores = self.classifier.score(described.features, candidates.scores)
+        scores = self.classifier.score(described.features, described.prior)
         lap("svm")
-        found, scores = one_box_a_person(described.refined, scores)
+        found, scores = one_box_a_person(described.inside(image), scores)
         detections = Detections(found, self.calibration.confidence(scores))
         lap("suppression")
         return detections, candidates, image

@@ -1,6 +1,7 @@
 """Detectors in model files, and the models that ship with peddet."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from peddet import modelfile
-from peddet.detection import contours, template
+from peddet.detection import template
 from peddet.detection.edge_pairs import EdgePairs
 from peddet.detection.model import Calibration, Classifier, Model, Pipeline
 from peddet.detection.network import Network
@@ -40,22 +41,17 @@ def load_model(model: str | PathLike[str]) -> Model:
     path = locate(model)
     header, arrays = modelfile.load(path, "detector")
     try:
-        count, pipeline = len(arrays["coefficients"]), unpack_pipeline(path, header, arrays)
-        svm = GaussianSVM(
-            modelfile.array(arrays, "vectors", count, pipeline.size),
-            modelfile.array(arrays, "coefficients", count),
-            modelfile.number(header["bias"]),
-            modelfile.array(arrays, "scales", pipeline.size, least=0),
-        )
+        pipeline = unpack_pipeline(path, header, arrays)
         return Model(
             pipeline,
-            Classifier(svm, modelfile.number(header["fusion"])),
+            _unpack_classifier(header, arrays, pipeline.size),
             Calibration(
                 modelfile.number(header["calibration"]["slope"], 0),
                 modelfile.number(header["calibration"]["intercept"]),
             ),
             modelfile.number(header["threshold"], 0, 1),
             dict(header["card"]),
+            np.asarray(arrays.get("seen", ()), np.uint64).ravel(),
         )
     except modelfile.MALFORMED:
         raise modelfile.damaged(path) from None
@@ -63,20 +59,14 @@ def load_model(model: str | PathLike[str]) -> Model:
 
 def save_model(path: Path, model: Model) -> None:
     header, arrays = pack_pipeline(model.pipeline)
-    svm = model.classifier.svm
-    header |= {
-        "bias": svm.bias,
-        "fusion": model.classifier.fusion,
-        "calibration": vars(model.calibration),
-        "threshold": model.threshold,
-        "card": model.card,
-    }
-    arrays |= {"vectors": svm.vectors, "coefficients": svm.coefficients, "scales": svm.scales}
+    numbers, own = _pack_classifier(model.classifier)
+    header |= numbers | {"calibration": vars(model.calibration), "threshold": model.threshold, "card": model.card}
+    arrays |= own | {"seen": model.seen}
     modelfile.save(path, "detector", header, arrays)
 
 
 def pack_pipeline(pipeline: Pipeline) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    header = {
+    header: dict[str, Any] = {
         "feature_version": FEATURE_VERSION,
         "pipeline": pipeline.name,
         "segmentation": "edge pairs",
@@ -89,6 +79,10 @@ def pack_pipeline(pipeline: Pipeline) -> tuple[dict[str, Any], dict[str, np.ndar
         arrays |= {"template": pipeline.segmentation.weights, "alignment": pipeline.segmentation.alignment}
     if pipeline.network:
         arrays["network"] = np.frombuffer(pipeline.network.onnx, np.uint8)
+    for number, elder in enumerate(pipeline.elders):
+        numbers, own = _pack_classifier(elder, f"elder{number}.")
+        header.setdefault("elders", []).append(numbers)
+        arrays |= own
     return header, arrays
 
 
@@ -106,11 +100,34 @@ def unpack_pipeline(path: Path, header: Mapping[str, Any], arrays: Mapping[str, 
     network = Network(arrays["network"].tobytes()) if "network" in arrays else None
     if network:
         network.check()
-    return Pipeline(
+    pipeline = Pipeline(
         str(header["pipeline"]),
         segmentation,
         modelfile.number(header["min_height"], *HEIGHT_RANGE),
         int(modelfile.number(header["max_candidates"], *CANDIDATE_RANGE)),
-        modelfile.array(arrays, "refinement", contours.SIZE + 1, 3) if "refinement" in arrays else None,
-        network,
+        network=network,
     )
+    size, elders = pipeline.size, enumerate(header.get("elders", ()))
+    return replace(
+        pipeline,
+        refinement=modelfile.array(arrays, "refinement", size + 1, 3) if "refinement" in arrays else None,
+        elders=tuple(_unpack_classifier(numbers, arrays, size, f"elder{k}.") for k, numbers in elders),
+    )
+
+
+def _pack_classifier(classifier: Classifier, prefix: str = "") -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    arrays = {prefix + name: getattr(classifier.svm, name) for name in ("vectors", "coefficients", "scales")}
+    return {"bias": classifier.svm.bias, "fusion": classifier.fusion}, arrays
+
+
+def _unpack_classifier(
+    numbers: Mapping[str, Any], arrays: Mapping[str, np.ndarray], size: int, prefix: str = ""
+) -> Classifier:
+    count = len(arrays[f"{prefix}coefficients"])
+    svm = GaussianSVM(
+        modelfile.array(arrays, f"{prefix}vectors", count, size),
+        modelfile.array(arrays, f"{prefix}coefficients", count),
+        modelfile.number(numbers["bias"]),
+        modelfile.array(arrays, f"{prefix}scales", size, least=0),
+    )
+    return Classifier(svm, modelfile.number(numbers["fusion"], 0))

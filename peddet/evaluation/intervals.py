@@ -8,6 +8,7 @@ from peddet.evaluation.curve import Curve
 from peddet.evaluation.matching import Matches
 
 DRAWS = 400
+FEWEST_GROUPS = 5  # fewer sequences are cut into twice this many blocks
 
 
 def resampled_miss_rates(matches: Sequence[Matches], sequences: Sequence[Hashable], seed: int = 0) -> np.ndarray:
@@ -29,6 +30,17 @@ def resampled_miss_rates(matches: Sequence[Matches], sequences: Sequence[Hashabl
             scores, is_hit = (np.repeat(column, times[home_of_box]) for column in (whole.scores, whole.is_hit))
             rates[draw] = 100 * Curve(scores, is_hit, count, int(times[home].sum())).log_average_miss_rate()
     return rates
+
+
+def paired(
+    first: Sequence[Matches], second: Sequence[Matches], sequences: Sequence[Hashable]
+) -> tuple[float, float] | None:
+    """The 95% interval of the second's miss rate less the first's. None for a handful of frames."""
+    if len(sequences) < 2 * FEWEST_GROUPS:
+        return None
+    if len(set(sequences)) < FEWEST_GROUPS:
+        sequences = [(name, 2 * FEWEST_GROUPS * place // len(first)) for place, name in enumerate(sequences)]
+    return interval(resampled_miss_rates(second, sequences) - resampled_miss_rates(first, sequences))
 
 
 def interval(differences: np.ndarray) -> tuple[float, float]:

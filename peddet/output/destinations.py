@@ -72,7 +72,7 @@ def plan(sources: Sequence[Source], outputs: Sequence[str], other_inputs: Iterab
     if outputs:
         jobs = [Job(sources, list(dict.fromkeys(map(Destination.named, outputs))))]
     else:
-        names = _Names()
+        names = Names()
         jobs = [Job([source], _defaults(source, names.unique(source.name))) for source in sources]
     checked = [(job, place) for job in jobs for place in job.destinations if place.path != STANDARD_OUTPUT]
     inputs = [file for source in sources for file in source.files]
@@ -127,7 +127,7 @@ def _check_fits(destination: Destination, sources: Sequence[Source]) -> None:
 def _open(destination: Destination, job: Job, threads: int, stack: ExitStack) -> Writer:
     path = destination.path
     if destination.is_folder:
-        names = _Names()
+        names = Names()
         return lambda result: _write_picture(path / f"{names.of(result)}.png", result)
     if destination.suffix in PICTURE_SUFFIXES:
         return lambda result: _write_picture(path, result)
@@ -151,7 +151,7 @@ def _write_picture(path: Path, result: Result) -> None:
     atomic.write(path, cv2.imencode(path.suffix.lower(), result.picture)[1].tobytes())
 
 
-class _Names:
+class Names:
     """Keeps a/clip.mp4 and b/clip.mp4 from writing over each other's results."""
 
     def __init__(self) -> None:

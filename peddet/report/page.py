@@ -8,19 +8,28 @@ from peddet.detection.model import Model
 from peddet.report import mistakes, rendering, search
 from peddet.selection import choice, evaluations
 from peddet.selection.run_folder import Front, RunFolder
+from peddet.training.adaptation import Comparison, verdict
 from peddet.training.preparation import Prepared
 
 
 def write_report(
-    folder: RunFolder, prepared: Prepared, evaluated: np.ndarray, front: Front, chosen: np.void, model: Model
+    folder: RunFolder,
+    prepared: Prepared,
+    evaluated: np.ndarray,
+    front: Front,
+    chosen: np.void,
+    model: Model,
+    comparisons: dict[str, Comparison],
 ) -> None:
-    rows = len(prepared.problem.train)
+    rows, recipe = len(prepared.problem.train), folder.read_recipe()
     volumes = {split: evaluations.hypervolume(front.table, split, rows) for split in search.SPLIT_COLOURS}
     false_alarms, misses = mistakes.worst(model, prepared.test)
     rendering.render(
         folder,
         "page.html",
-        rule=folder.read_recipe().choose,
+        rule=recipe.choose,
+        comparisons=comparisons,
+        verdict=verdict(comparisons, recipe.start) if recipe.start else "",
         model=model,
         chosen=chosen,
         census=prepared.census,

@@ -34,6 +34,7 @@ class RunFolder:
         self.model, self.report = path / "model.npz", path / "report.html"
         self.front, self.evaluations = path / "front.csv", path / "evaluations.csv"
         self.candidates, self._members = self.state / "candidates.npz", self.state / "front.npz"
+        self.start_model, self.seen = self.state / "start.npz", self.state / "seen.npz"
 
     @property
     def contents(self) -> list[Path]:

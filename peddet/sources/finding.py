@@ -38,7 +38,7 @@ def find_sources(named: str | int | os.PathLike[str], patience: float = PATIENCE
         else:
             files = [Path(match) for match in glob.glob(str(path), recursive=True)]  # noqa: PTH207
             name = files[0].resolve().parent.name if files else ""
-        recordings = {file: _recording(file) for file in sorted(filter(_is_footage, files), key=_natural_order)}
+        recordings = {file: _recording(file) for file in sorted(filter(_is_footage, files), key=natural_order)}
     if not recordings:
         raise PeddetError(named, "no videos or images there", "check the path; only a ** glob enters subfolders")
     stills = tuple(file for file, recording in recordings.items() if not recording)
@@ -69,6 +69,6 @@ def _is_footage(path: Path) -> bool:
     return (is_image(path) or path.suffix.lower() in VIDEO_SUFFIXES) and path.is_file()
 
 
-def _natural_order(path: Path) -> list[str | int]:
+def natural_order(path: Path) -> list[str | int]:
     """Sorts frame 2 before frame 10, whatever the letter case."""
     return [int(part) if place % 2 else part.casefold() for place, part in enumerate(re.split(r"(\d+)", str(path)))]

@@ -5,25 +5,28 @@ import numpy as np
 MAX_NEWTON_STEPS = 50
 
 
-def fit_linear_svm(features: np.ndarray, labels: np.ndarray, costs: np.ndarray) -> np.ndarray:
-    """Minimise |w|^2 / 2 + sum(cost * hinge^2) by Newton's method. Returns w with the bias appended."""
+def fit_linear_svm(
+    features: np.ndarray, labels: np.ndarray, costs: np.ndarray, start: np.ndarray | None = None
+) -> np.ndarray:
+    """Minimise |w - start|^2 / 2 + sum(cost * hinge^2) by Newton's method. w has the bias appended."""
     rows = _with_ones(features)
     ridge = np.r_[np.ones(features.shape[1]), 1e-6]
 
     def loss(weights: np.ndarray, margins: np.ndarray) -> float:
         return float(ridge @ weights**2 / 2 + costs @ np.maximum(1 - margins, 0) ** 2)
 
-    weights, margins = np.zeros(rows.shape[1]), np.zeros(len(rows))
+    weights, margins = np.zeros(rows.shape[1]), np.zeros(len(rows)) if start is None else labels * (rows @ start)
+    targets = labels * (1 - margins)
     for _ in range(MAX_NEWTON_STEPS):
         inside = margins < 1
-        step = _solve_ridge(rows[inside], labels[inside], 2 * costs[inside], ridge) - weights
+        step = _solve_ridge(rows[inside], targets[inside], 2 * costs[inside], ridge) - weights
         change = labels * (rows @ step.astype(np.float32))
         before = loss(weights, margins)
         length = min(0.5 ** np.arange(8), key=lambda t: loss(weights + t * step, margins + t * change))
         weights, margins = weights + length * step, margins + length * change
         if before - loss(weights, margins) < 1e-5 * before:
             break
-    return weights.astype(np.float32)
+    return (weights if start is None else start + weights).astype(np.float32)
 
 
 def fit_ridge(features: np.ndarray, targets: np.ndarray, penalty: float) -> np.ndarray:

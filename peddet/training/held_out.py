@@ -30,7 +30,7 @@ class HeldOut:
             found = pipeline.propose(view.image)
             described = pipeline.describe(view.image, found)
             in_reach = reached(frame, found.boxes, Protocol(pipeline.min_height))
-            return described.features, found.scores, view.label(found.boxes), described.refined, in_reach
+            return described.features, described.prior, view.label(found.boxes), described.inside(view.image), in_reach
 
         parts = views.map_frames(columns, frames, jobs, title)
         features, prior, labels, refined, in_reach = (np.concatenate(column) for column in zip(*parts, strict=True))

@@ -16,9 +16,10 @@ from peddet.svm.gaussian import GaussianSVM
 from peddet.training import views
 
 NEGATIVES_A_FRAME = 16
-EASY = -0.8  # negatives whose hardness is lower teach nothing
+EASY = -0.8  # negatives whose margin is lower teach nothing
 SCOUT_ROWS, SCOUT_COST = 5000, 2.0
 REFINEMENT_PENALTY = 100.0
+CAUTION = 10  # times the penalty, where a few people adjust what many have taught
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,16 +29,12 @@ class Mined:
     scout: Classifier  # an untuned classifier that tells hard rows from easy ones
 
     def refined(self, pipeline: Pipeline) -> Pipeline:
-        """With linear box refinement, unless it has a network for that or keeps to the paper."""
-        if pipeline.name != "default":
+        """With linear box refinement, unless it keeps to the paper or its network was trained on these labels."""
+        if pipeline.name != "default" and not pipeline.elders:
             return pipeline
-        people = self.rows.features[self.rows.labels > 0]
-        return replace(pipeline, refinement=linear.fit_ridge(people, self.offsets, REFINEMENT_PENALTY))
-
-
-def hardness(scout: Classifier, rows: Rows) -> np.ndarray:
-    """The scout's score, on the scale where margins lie at -1 and +1."""
-    return scout.score(rows.features, rows.prior) / (1 + scout.fusion)
+        penalty = REFINEMENT_PENALTY * (CAUTION if pipeline.elders else 1)
+        change = linear.fit_ridge(self.rows.features[self.rows.labels > 0], self.offsets, penalty)
+        return replace(pipeline, refinement=change if pipeline.refinement is None else pipeline.refinement + change)
 
 
 def mine(
@@ -62,12 +59,13 @@ def _harvest(
     pipeline: Pipeline, scout: Classifier, view: views.View, rng: np.random.Generator
 ) -> tuple[Rows, np.ndarray]:
     candidates = pipeline.propose(view.image)
-    rows = Rows.of(pipeline.describe(view.image, candidates).features, view.label(candidates.boxes), candidates.scores)
+    described = pipeline.describe(view.image, candidates)
+    rows = Rows.of(described.features, view.label(candidates.boxes), described.prior)
     positives, negatives = np.flatnonzero(rows.labels > 0), np.flatnonzero(rows.labels < 0)
-    scores = hardness(scout, rows[negatives])
+    scores = scout.margin(rows.features[negatives], rows.prior[negatives])
     hard = negatives[scores >= min(EASY, scores.max(initial=-np.inf))]  # the hardest counts even if easy
 
     on_people = candidates.boxes[positives]
     whose = boxes.iou(on_people, view.people).argmax(axis=1) if len(positives) else positives
     chosen = np.r_[positives, rng.permutation(hard)[:NEGATIVES_A_FRAME]]
-    return rows[chosen], boxes.offsets(on_people, view.people[whose])
+    return rows[chosen], boxes.offsets(described.refined[positives], view.people[whose])

@@ -13,12 +13,12 @@ from peddet.datasets.labelled import LabelledFrame
 from peddet.datasets.splits import Splits
 from peddet.detection import storage
 from peddet.detection.edge_pairs import EdgePairs
-from peddet.detection.model import Pipeline
+from peddet.detection.model import Model, Pipeline
 from peddet.errors import PeddetError
 from peddet.recipe import MAX_ROWS, Recipe
 from peddet.selection.fitness import Problem
 from peddet.selection.rows import Rows
-from peddet.training import mining, template
+from peddet.training import adaptation, mining, template
 from peddet.training.held_out import HeldOut
 from peddet.training.views import Sweeper
 
@@ -73,12 +73,14 @@ def first_stages(frames: Sequence[LabelledFrame], recipe: Recipe, sweeper: Sweep
 
 
 def prepare(
-    splits: Splits, recipe: Recipe, jobs: int, say: Callable[[str], None], pipeline: Pipeline | None = None
+    splits: Splits, recipe: Recipe, jobs: int, say: Callable[[str], None], start: Model | Pipeline | None = None
 ) -> Prepared:
-    """With a `pipeline`, only the SVM is left to learn."""
+    """A model as the `start` is adapted. A pipeline is taken as it is, and leaves only the SVM to learn."""
     frames = splits["train"].frames
     sweeper = Sweeper.of(recipe, frames, jobs)
-    pipeline, rng = pipeline or first_stages(frames, recipe, sweeper), sweeper.rng
+    if isinstance(start, Model):
+        start = adaptation.inherited(start, frames, recipe.template_rounds, sweeper)
+    pipeline, rng = start or first_stages(frames, recipe, sweeper), sweeper.rng
     mined = mining.mine(frames, pipeline, recipe.fusion, recipe.mining_rounds, sweeper)
     if mined is None:
         raise _one_class(splits["train"].path, "train")
@@ -96,7 +98,7 @@ def prepare(
             every = described.rows()
             if len(np.unique(every.labels)) < 2:
                 raise _one_class(labels.path, name)
-            chance_of_error = expit(4 * mining.hardness(mined.scout, every)) + 0.005
+            chance_of_error = expit(4 * mined.scout.margin(every.features, every.prior)) + 0.005
             rows[name] = every.sample(recipe.held_out_rows, chance_of_error, own_rng)
     return Prepared(pipeline, rows, held_out["val"], held_out["test"], census, recipe.rows)
 

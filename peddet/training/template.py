@@ -13,7 +13,7 @@ from peddet.svm import linear
 from peddet.training import views
 
 MIN_HEIGHT = 26
-COST = 0.01
+COST, ADAPTING_COST = 0.01, 0.002
 ALIGNMENT_PENALTY = 100.0
 PEAKS_A_FRAME = 300
 NEGATIVES_A_FRAME = 25
@@ -28,10 +28,16 @@ class _Harvest:
     offsets: np.ndarray  # from near_people to the people
 
 
-def train_template(frames: Sequence[LabelledFrame], rounds: int, sweeper: views.Sweeper) -> Template:
-    """Every round sees each frame in a new variation, and adds what the last template got wrong."""
+def train_template(
+    frames: Sequence[LabelledFrame], rounds: int, sweeper: views.Sweeper, start: Template | None = None
+) -> Template:
+    """Every round sees each frame in a new variation, and adds what the last template got wrong.
+
+    With a `start`, the weights are drawn towards it and not towards zero.
+    """
+    anchor, cost = (start.weights, ADAPTING_COST) if start else (None, COST)
     features, labels = np.empty((0, SIZE), np.float32), np.empty(0)
-    weights, near_people, offsets = None, [], []
+    weights, near_people, offsets = anchor, [], []
     for number in range(1, rounds + 1):
         harvests = sweeper.varied(frames, partial(_harvest, weights), f"template, round {number} of {rounds}")
         people, background = (np.vstack([getattr(h, part) for h in harvests]) for part in ("people", "background"))
@@ -40,10 +46,12 @@ def train_template(frames: Sequence[LabelledFrame], rounds: int, sweeper: views.
 
         features = np.vstack([features, people, background])
         labels = np.r_[labels, np.ones(len(people)), -np.ones(len(background))]
-        weights = linear.fit_linear_svm(features, labels, np.full(len(labels), COST))
+        weights = linear.fit_linear_svm(features, labels, np.full(len(labels), cost), anchor)
         matters = (labels > 0) | (linear.predict(weights, features) > -1.2)
         features, labels = features[matters], labels[matters]
     assert weights is not None
+    if start:
+        return Template(weights, start.alignment)
     return Template(weights, linear.fit_ridge(np.vstack(near_people), np.vstack(offsets), ALIGNMENT_PENALTY))
 
 

@@ -28,7 +28,7 @@ HOSTILE = "<img src=x onerror=alert(1)> it's"
 
 @pytest.fixture(autouse=True)
 def tiny_presets(monkeypatch):
-    for name in ("default", "quick"):
+    for name in ("default", "quick", "adapt"):
         monkeypatch.setitem(
             recipe.PRESETS,
             name,
@@ -123,7 +123,7 @@ def test_a_run_of_a_newer_format_is_refused(cli, run):
 
 def test_changing_extern_changes_no_choice(cli, data, run):
     edit(data / "extern.json", lambda labels: labels.update(annotations=labels["annotations"][::2]))
-    assert cli("optimize", data, "-o", "other", "--jobs", 1).status == 0
+    assert cli("optimize", data, "-o", "other", "--jobs", 1, "--pipeline", "default").status == 0
     ignored = ("seconds", "extern_fpr", "extern_fnr")
     assert rows("other/front.csv", ignored) == rows(run / "front.csv", ignored)
     assert rows("other/front.csv") != rows(run / "front.csv")
@@ -202,7 +202,7 @@ def test_bad_data_is_refused_before_anything_is_written(cli, data, change, cause
 
 
 def test_too_few_sequences_or_files(cli, data):
-    edit(data / "val.json", lambda labels: [image.update(sequence="one") for image in labels["images"]])
+    edit(data / "val.json", lambda labels: labels.update(annotations=labels["annotations"][:3]))
     cli("optimize", data / "val.json").assert_one_line("val.json", "4 sequences", "has 1")
     (data / "test.json").unlink()
     cli("optimize", data).assert_one_line("no test.json")

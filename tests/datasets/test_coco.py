@@ -3,6 +3,7 @@ import json
 import pytest
 
 from peddet.datasets import coco
+from peddet.datasets.results import read as read_results
 from peddet.errors import PeddetError
 
 
@@ -43,7 +44,6 @@ def test_people_ignore_regions_and_empty_frames(tmp_path, document, encoding):
         ("annotations", {"category_id": 8}, "annotation 1: no category has the id 8"),
         ("images", {"id": 4}, "two images share an id"),
         ("images", {"file_name": None}, "image 1"),
-        ("categories", {"name": "PERSON"}, "cannot tell which category"),
     ],
 )
 def test_a_bad_entry_is_named(tmp_path, document, part, change, message):
@@ -59,12 +59,14 @@ def test_a_bad_file_is_named(tmp_path, content, message):
         coco.read_labels(tmp_path / "labels.json")
 
 
-@pytest.mark.parametrize(("image", "category", "message"), [(5, 7, "no image with the id 5"), (3, 0, "category_id 7")])
+@pytest.mark.parametrize(
+    ("image", "category", "message"), [(5, 7, "no image with the id 5"), (3, 0, "--detections-class")]
+)
 def test_results_that_do_not_belong_to_the_labels_are_refused(tmp_path, document, image, category, message):
     results = tmp_path / "results.json"
     results.write_text(json.dumps([{"image_id": image, "category_id": category, "bbox": [0, 0, 1, 1], "score": 1}]))
     with pytest.raises(PeddetError, match=message):
-        coco.read_results(results, read(tmp_path, document))
+        read_results(results, read(tmp_path, document))
 
 
 def test_ids_and_names_are_the_same_however_they_are_spelled(tmp_path, document):

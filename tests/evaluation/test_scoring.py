@@ -9,6 +9,7 @@ from pycocotools.cocoeval import COCOeval
 from peddet import boxes
 from peddet.datasets import coco
 from peddet.datasets.labelled import LabelledFrame, LabelledSet
+from peddet.datasets.results import read as read_results
 from peddet.evaluation.curve import Curve
 from peddet.evaluation.matching import Protocol, match
 from peddet.evaluation.summary import Attempt, summarise
@@ -24,7 +25,7 @@ def frame(people=(), ignored=(), number=1, dataset=""):
 
 def curve_of_files(truth, results):
     labels = coco.read_labels(truth)
-    found = coco.read_results(results, labels)
+    found = read_results(results, labels)
     return Curve.of([match(f, *pair, AS_LABELLED) for f, pair in zip(labels.frames, found, strict=True)])
 
 

@@ -40,7 +40,7 @@ def test_a_learned_template_ranks_people_first_whatever_the_threads(sample_label
     assert np.concatenate(found).mean() > 0.9
 
     mined = mining.mine(train, Pipeline("default", one, 26, 30), 2.0, 2, views.Sweeper(48, np.random.default_rng(0), 1))
-    assert roc_auc_score(mined.rows.labels, mining.hardness(mined.scout, mined.rows)) > 0.95
+    assert roc_auc_score(mined.rows.labels, mined.scout.margin(mined.rows.features, mined.rows.prior)) > 0.95
     assert len(mined.offsets) == (mined.rows.labels > 0).sum()
 
 

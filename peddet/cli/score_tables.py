@@ -1,0 +1,40 @@
+"""The tables that `peddet evaluate` prints."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from peddet.cli.console import table
+
+Figures = Mapping[str, Any]
+
+_SCORES = {
+    "log_average_miss_rate": ("log-average miss %", "{:.2f}"),
+    "miss_rate_at_0.1_fppi": ("miss % at 0.1", "{:.2f}"),
+    "ap50": ("AP50", "{:.3f}"),
+}
+_ALL = {"frames": ("frames", "{:,}"), "people": ("people", "{:,}"), **_SCORES}
+_ALL["candidate_recall"] = ("candidate recall", "{:.3f}")
+
+
+def breakdown(figures: Figures) -> str:
+    groups = [("all", figures), *figures["by_dataset"].items(), *figures["by_height"].items()]
+    rows = [[f"  {group}", *_cells(row, _ALL)] for group, row in groups]
+    lines = [table([[figures["name"], *(title for title, _ in _ALL.values())], *rows])]
+    if point := figures["at_threshold"]:
+        rates = f"{point['fppi']:.3f} false alarms a frame, {point['miss_rate']:.1f}% missed"
+        lines.append(f"  at its default confidence of {point['confidence']:.2f}: {rates}")
+    return "\n".join(lines)
+
+
+def comparison(everyone: Sequence[Figures]) -> str:
+    rows = [["compared", *(title for title, _ in _SCORES.values()), "against the first", "95% interval"]]
+    for figures in everyone:
+        change = figures["difference"]
+        interval = "{:+.2f} to {:+.2f}".format(*change["interval"]) if change and change["interval"] else "-"
+        difference = f"{change['log_average_miss_rate']:+.2f}" if change else "-"
+        rows.append([f"  {figures['name']}", *_cells(figures, _SCORES), difference, interval])
+    return table(rows)
+
+
+def _cells(figures: Figures, columns: Mapping[str, tuple[str, str]]) -> list[str]:
+    return ["-" if figures[key] is None else form.format(figures[key]) for key, (_, form) in columns.items()]

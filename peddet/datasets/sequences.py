@@ -1,0 +1,57 @@
+"""Which frames were recorded together, where the labels do not say."""
+
+import re
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from peddet.datasets.conventions import plain_stem
+from peddet.datasets.labelled import LabelledFrame, LabelledSet
+from peddet.sources.finding import natural_order
+
+BLOCKS = 12
+GAP_SHARE, LONGEST_GAP = 0.1, 60  # of a block, and in frames: left out, so that neighbours do not meet
+
+_SPLIT_FOLDERS = ("train", "training", "val", "valid", "validation", "test", "extern")
+
+
+def named(labels: LabelledSet) -> LabelledSet:
+    """A frame without a sequence takes its folder, and its file's name without the frame number."""
+    nameless = [frame.path for frame in labels.frames if not frame.sequence]
+    if not nameless:
+        return labels
+    # Where the last number leaves most names distinct, it is part of a hash or a time of day.
+    for number in (r"\d+\D*$", r"\d{3}.*", r".*"):
+        guesses = {path: f"{_folder(path)}/{re.sub(number, '', plain_stem(path), count=1)}" for path in nameless}
+        if 2 * len(set(guesses.values())) <= len(guesses):
+            break
+    frames = [frame if frame.sequence else replace(frame, sequence=guesses[frame.path]) for frame in labels.frames]
+    return replace(labels, frames=frames).noting("sequences are taken from folders and file names")
+
+
+def grouped(labels: LabelledSet) -> dict[tuple[str, str], list[LabelledFrame]]:
+    groups = defaultdict(list)
+    for frame in labels.frames:
+        groups[frame.recording].append(frame)
+    return groups
+
+
+def in_blocks(labels: LabelledSet) -> LabelledSet:
+    """Each sequence cut into blocks of time, in the order of its file names, with gaps between them."""
+    frames = []
+    for whole in grouped(labels).values():
+        ordered = sorted(whole, key=lambda frame: natural_order(Path(plain_stem(frame.path))))
+        count = int(np.clip(round(BLOCKS * len(whole) / len(labels.frames)), 1, max(len(whole) // 4, 1)))
+        for number, block in enumerate(np.array_split(np.arange(len(whole)), count)):
+            gap = int(np.clip(GAP_SHARE * len(block), 1, LONGEST_GAP)) if number else 0
+            frames += [replace(ordered[k], sequence=f"{ordered[k].sequence} block {number + 1}") for k in block[gap:]]
+    left_out = len(labels.frames) - len(frames)
+    note = f"with so few sequences, they are cut into blocks of time, with {left_out:,} frames left out between them"
+    return replace(labels, frames=frames).noting(note)
+
+
+def _folder(path: Path) -> str:
+    """An export's own split says nothing about recordings, and often cuts through them."""
+    return "/".join([part for part in path.absolute().parent.parts if part.lower() not in _SPLIT_FOLDERS][-3:])
