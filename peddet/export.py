@@ -76,7 +76,7 @@ def _card(
             k: start[k] for k in ("terms",) if k in start
         }
     elif prepared.pipeline.network:
-        inherited = {"network": "that of the model accurate, and under its terms"}
+        inherited = {"network": "learned from data that mostly states no licence"}
     return {
         **inherited,
         "trained_on": {

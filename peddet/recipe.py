@@ -16,7 +16,7 @@ class Recipe:
     seed: int = 0
 
     views: int = 2400  # varied frames in each round of training
-    variety: str = "cameras"  # how they vary: the ingredients of training.views.Variety
+    variety: str | None = None  # how they vary, if not as suits the pipeline
     template_rounds: int = 5
     mining_rounds: int = 3  # the first gathers candidates; the rest add hard negatives
     rows: int = 4000  # that each SVM of the search trains on
@@ -49,6 +49,12 @@ class Recipe:
         return objectives.parse(self.objectives)
 
     @property
+    def ingredients(self) -> list[str]:
+        """Of training.views.Variety. The harder ones help a network, and harm a linear template that ranks alone."""
+        usual = "cameras,enhancement,backgrounds,pasting" if self.pipeline == "accurate" else "cameras"
+        return (usual if self.variety is None else self.variety).split(",")
+
+    @property
     def masked(self) -> bool:
         return bool({"features", "cost"} & set(self.goals)) or self.select_features
 
@@ -71,7 +77,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
     "adapt": {
         **{"views": 1200, "template_rounds": 2, "mining_rounds": 2, "rows": 2000, "held_out_rows": 3000},
-        **{"population": 24, "generations": 15},
+        **{"population": 24, "generations": 15, "vectors": 400},
     },
     "chatelain": {"objectives": "fpr,fnr", "kernel": "isotropic", "real_coded": True, "population": 40},
 }

@@ -52,4 +52,4 @@ def test_detecting_loads_no_training_plotting_or_video_library():
     program = "import sys, peddet; peddet.Detector().warmup(); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
     assert "numba" in loaded
-    assert not {"sklearn", "pymoo", "matplotlib", "av"} & set(loaded)
+    assert not {"sklearn", "pymoo", "matplotlib", "av", "torch", "onnxruntime"} & set(loaded)

@@ -1,7 +1,8 @@
 """Adapting to a camera that was left out, against training from nothing: python tools/adaptation_study.py DATA NAME
 
 The starting model is the one that tools/new_camera.py trains without the data set NAME. Both methods get 300 of
-NAME's train frames as one label file, as a user would give them, and are scored on its other splits.
+NAME's train frames as one label file, as a user would give them, and are scored on its other splits. The other
+cameras' frames in those splits show what was forgotten.
 """
 
 import argparse
@@ -42,14 +43,16 @@ def main() -> None:
     some = [own[k] for k in np.linspace(0, len(own), FRAMES, endpoint=False, dtype=int)]
     others = [frame for split in given.held_out for frame in coco.read_labels(given.data / f"{split}.json").frames]
     held_out = [replace(frame, id=k) for k, frame in enumerate(others) if frame.dataset == given.name]
-    for name, frames in (("given", some), ("held-out", held_out)):
+    familiar = [replace(frame, id=k) for k, frame in enumerate(others) if frame.dataset != given.name]
+    for name, frames in (("given", some), ("held-out", held_out), ("other-cameras", familiar)):
         coco.write_labels(replace(train, path=folder / f"{name}.json", frames=frames))
 
     peddet("optimize", folder / "given.json", "-o", folder / "adapted", "--resume", "--from", start)
     scratch = ["--pipeline", "default", "--preset", "adapt"]
     peddet("optimize", folder / "given.json", "-o", folder / "from-nothing", "--resume", *scratch)
     models = [start, folder / "adapted" / "model.npz", folder / "from-nothing" / "model.npz"]
-    peddet("evaluate", folder / "held-out.json", *(f"--model={model}" for model in models))
+    for name in ("held-out", "other-cameras"):
+        peddet("evaluate", folder / f"{name}.json", *(f"--model={model}" for model in models))
 
 
 if __name__ == "__main__":

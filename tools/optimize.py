@@ -7,6 +7,7 @@ writes models/NAME.npz. `accurate` first trains its network into runs/network.np
 import argparse
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from peddet import export, modelfile, threads
 from peddet.cli.console import say
@@ -21,7 +22,8 @@ from peddet.training import preparation, views
 
 ROOT = Path(__file__).parents[1]
 VECTORS = 400
-NETWORK_ROUNDS, NETWORK_VIEWS, NETWORK_STEPS = 10, 3000, 2000
+NETWORK_ROUNDS, NETWORK_VIEWS, NETWORK_STEPS = 9, 3000, 1900
+ACCURATE_BUDGET: dict[str, Any] = {"mining_rounds": 2, "generations": 12}
 TERMS = "for research and prototypes, as most of its data states no licence; for a product, train on your own"
 
 
@@ -30,12 +32,11 @@ def network_pipeline(data: Path, jobs: int) -> Pipeline:
     if not path.exists():
         from peddet.training.network import with_network
 
-        frames, recipe = coco.read_labels(data / "train.json").frames, preset("default")
+        frames = coco.read_labels(data / "train.json").frames
+        recipe = preset("default", pipeline="accurate", views=NETWORK_VIEWS, seed=1)
         with threads.limited():
-            start = preparation.first_stages(frames, recipe, views.Sweeper.of(recipe, frames, jobs))
-            sweeper = views.Sweeper.of(
-                preset("default", pipeline="accurate", views=NETWORK_VIEWS, seed=1), frames, jobs
-            )
+            sweeper = views.Sweeper.of(recipe, frames, jobs)
+            start = preparation.first_stages(frames, replace(recipe, pipeline="default"), sweeper)
             pipeline = with_network(start, frames, sweeper, NETWORK_ROUNDS, NETWORK_STEPS, say)
         modelfile.save(path, "pipeline", *storage.pack_pipeline(pipeline))
     return storage.unpack_pipeline(path, *modelfile.load(path, "pipeline"))
@@ -49,6 +50,8 @@ def main() -> None:
     given = parser.parse_args()
 
     folder, recipe = RunFolder(ROOT / "runs" / given.name), preset("default", pipeline=given.name, seed=0)
+    if given.name == "accurate":
+        recipe = replace(recipe, **ACCURATE_BUDGET)
     pipeline = network_pipeline(given.data, given.jobs) if given.name == "accurate" else None
     optimize(given.data, folder, recipe, jobs=given.jobs, say=say, resume=True, pipeline=pipeline)
     refitted = folder.path / "refitted.npz"

@@ -140,7 +140,7 @@ def _recipe(stored: Recipe | None, preset: str | None, goals: str | None, given:
     try:
         given["objectives"] = None if goals is None else ",".join(parse_objectives(goals))
         named = {key: value for key, value in given.items() if value is not None}
-        sizes = {key for changes in PRESETS.values() for key in changes} - {"kernel", "objectives"}
+        sizes = {key for changes in PRESETS.values() for key in changes} - {"kernel", "objectives", "vectors"}
         from_preset = {key: getattr(Recipe(), key) for key in sizes} | PRESETS[preset] if preset else {}
         return replace(stored or Recipe(), **from_preset | named)
     except ValueError as error:

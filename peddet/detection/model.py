@@ -18,8 +18,9 @@ from peddet.svm import linear
 from peddet.svm.gaussian import GaussianSVM
 
 SAME_PERSON_OVERLAP = 0.6  # of the smaller box
+SAME_PERSON_IOU = 0.45
 MAX_REFINEMENT = 0.5  # in the units of boxes.offsets
-NETWORK_WEIGHT = 0.5  # brings log-odds to about the scale of the template's margins
+NETWORK_WEIGHT = 0.25  # of its log-odds beside the template's score, which holds up better on new cameras
 SHORTLIST, PLAUSIBLE = 10, -1.0  # the fewest candidates that a network passes on, and the log-odds of more
 
 Lap = Callable[[str], None]  # told the name of each stage as it ends
@@ -94,6 +95,13 @@ class Pipeline:
             prior = elder.margin(features, prior)
         return Described(features, prior, refined)
 
+    def one_box_a_person(self, found: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        visible = np.flatnonzero(boxes.areas(found) > 0)
+        # A network seldom takes a limb for a person, so a small box may stand inside a large one.
+        overlap = SAME_PERSON_IOU if self.network else SAME_PERSON_OVERLAP
+        kept = visible[boxes.suppress(found[visible], scores[visible], overlap=overlap, of_smaller=not self.network)]
+        return found[kept], scores[kept]
+
 
 @dataclass(frozen=True)
 class Calibration:
@@ -127,13 +135,7 @@ class Model:
         lap("descriptor")
         scores = self.classifier.score(described.features, described.prior)
         lap("svm")
-        found, scores = one_box_a_person(described.inside(image), scores)
+        found, scores = self.pipeline.one_box_a_person(described.inside(image), scores)
         detections = Detections(found, self.calibration.confidence(scores))
         lap("suppression")
         return detections, candidates, image
-
-
-def one_box_a_person(found: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    visible = np.flatnonzero(boxes.areas(found) > 0)
-    kept = visible[boxes.suppress(found[visible], scores[visible], overlap=SAME_PERSON_OVERLAP, of_smaller=True)]
-    return found[kept], scores[kept]

@@ -19,7 +19,7 @@ from peddet.svm.gaussian import GaussianSVM
 # Stands for every constant and formula of tone, pyramid, cells, segmentation and contours. A change that
 # alters their values needs a new number, and the old code kept for the models that name the old one.
 FEATURE_VERSION = 1
-SHIPPED = ("default", "paper")
+SHIPPED = ("default", "accurate", "paper")
 HEIGHT_RANGE = (12, 10_000)
 CANDIDATE_RANGE = (1, 10_000)
 

@@ -19,6 +19,8 @@ from peddet.training.calibration import calibrate
 from peddet.training.preparation import Prepared
 
 FUSIONS = (1.0, 1.5, 2.0, 2.5, 3.0, 4.0)
+# val is small in adapting, and holds no new camera for a network to fail on. So it may not silence the prior.
+CAUTIOUS_FUSIONS = (3.0, 4.0, 6.0)
 
 
 def judge(front: Front, prepared: Prepared, jobs: int) -> Front:
@@ -77,5 +79,7 @@ def _refitted(settings: Hyperparameters, prepared: Prepared, vectors: int) -> Cl
         fit = settings.fit(prepared.problem.train)
     svm = compress(fit.svm, vectors, rows.features, np.random.default_rng(0))
     # More rows change how far the SVM can be trusted, so `val` picks the fusion weight anew.
-    options = [Classifier(svm, fusion) for fusion in (FUSIONS if settings.fusion else (0.0,))]
+    cautious = prepared.pipeline.elders or prepared.pipeline.network
+    fusions = CAUTIOUS_FUSIONS if cautious else FUSIONS if settings.fusion else (0.0,)
+    options = [Classifier(svm, fusion) for fusion in fusions]
     return min(options, key=lambda option: prepared.val.figures(option)["log_average_miss_rate"])

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from peddet.datasets.labelled import LabelledFrame
-from peddet.detection.model import Classifier, Pipeline, one_box_a_person
+from peddet.detection.model import Classifier, Pipeline
 from peddet.evaluation.curve import Curve
 from peddet.evaluation.matching import Matches, Protocol, match, reached
 from peddet.selection.rows import Rows
@@ -16,6 +16,7 @@ from peddet.training import views
 @dataclass(frozen=True, eq=False)
 class HeldOut:
     frames: Sequence[LabelledFrame]
+    pipeline: Pipeline
     features: np.ndarray  # of every candidate, frame after frame
     prior: np.ndarray
     labels: np.ndarray  # 0 where unclear
@@ -34,7 +35,9 @@ class HeldOut:
 
         parts = views.map_frames(columns, frames, jobs, title)
         features, prior, labels, refined, in_reach = (np.concatenate(column) for column in zip(*parts, strict=True))
-        return cls(frames, features, prior, labels, refined, np.cumsum([len(part[0]) for part in parts]), in_reach)
+        return cls(
+            frames, pipeline, features, prior, labels, refined, np.cumsum([len(part[0]) for part in parts]), in_reach
+        )
 
     def census(self) -> dict[str, float]:
         return {
@@ -62,7 +65,7 @@ class HeldOut:
     def matches(self, classifier: Classifier, protocol: Protocol) -> list[Matches]:
         scores = classifier.score(self.features, self.prior)
         per_frame = zip(self.frames, np.split(self.refined, self.ends), np.split(scores, self.ends), strict=False)
-        return [match(frame, *one_box_a_person(found, score), protocol) for frame, found, score in per_frame]
+        return [match(frame, *self.pipeline.one_box_a_person(*judged), protocol) for frame, *judged in per_frame]
 
     def curve(self, classifier: Classifier, protocol: Protocol) -> Curve:
         return Curve.of(self.matches(classifier, protocol))

@@ -24,6 +24,8 @@ from peddet.training.views import Sweeper
 
 MAX_FRAMES = 1500  # of a split, described and kept in memory
 
+_NOT_ARRAYS = ("frames", "pipeline")
+
 
 @dataclass(frozen=True, eq=False)
 class Prepared:
@@ -45,7 +47,7 @@ class Prepared:
             f"{name}.{key}": value
             for name, part in parts.items()
             for key, value in vars(part).items()
-            if key != "frames"
+            if key not in _NOT_ARRAYS
         }
         modelfile.save(path, "candidates", header | {"census": self.census, "search_rows": self.search_rows}, arrays)
 
@@ -53,14 +55,16 @@ class Prepared:
     def load(cls, path: Path, splits: Splits) -> "Prepared":
         header, arrays = modelfile.load(path, "candidates")
 
-        def columns(name: str, kind: type) -> dict[str, Any]:
-            return {field.name: arrays[f"{name}.{field.name}"] for field in fields(kind) if field.name != "frames"}
+        pipeline = storage.unpack_pipeline(path, header, arrays)
 
-        val, test = (HeldOut(_spread(splits[name].frames), **columns(name, HeldOut)) for name in ("val", "test"))
-        rows = {name: Rows(**columns(f"{name}.rows", Rows)) for name in splits}
-        return cls(
-            storage.unpack_pipeline(path, header, arrays), rows, val, test, header["census"], header["search_rows"]
+        def columns(name: str, kind: type) -> dict[str, Any]:
+            return {own.name: arrays[f"{name}.{own.name}"] for own in fields(kind) if own.name not in _NOT_ARRAYS}
+
+        val, test = (
+            HeldOut(_spread(splits[name].frames), pipeline, **columns(name, HeldOut)) for name in ("val", "test")
         )
+        rows = {name: Rows(**columns(f"{name}.rows", Rows)) for name in splits}
+        return cls(pipeline, rows, val, test, header["census"], header["search_rows"])
 
 
 def first_stages(frames: Sequence[LabelledFrame], recipe: Recipe, sweeper: Sweeper) -> Pipeline:

@@ -13,7 +13,7 @@ from peddet.svm import linear
 from peddet.training import views
 
 MIN_HEIGHT = 26
-COST, ADAPTING_COST = 0.01, 0.002
+COST = 0.01
 ALIGNMENT_PENALTY = 100.0
 PEAKS_A_FRAME = 300
 NEGATIVES_A_FRAME = 25
@@ -35,7 +35,7 @@ def train_template(
 
     With a `start`, the weights are drawn towards it and not towards zero.
     """
-    anchor, cost = (start.weights, ADAPTING_COST) if start else (None, COST)
+    anchor = start.weights if start else None
     features, labels = np.empty((0, SIZE), np.float32), np.empty(0)
     weights, near_people, offsets = anchor, [], []
     for number in range(1, rounds + 1):
@@ -46,7 +46,7 @@ def train_template(
 
         features = np.vstack([features, people, background])
         labels = np.r_[labels, np.ones(len(people)), -np.ones(len(background))]
-        weights = linear.fit_linear_svm(features, labels, np.full(len(labels), cost), anchor)
+        weights = linear.fit_linear_svm(features, labels, np.full(len(labels), COST), anchor)
         matters = (labels > 0) | (linear.predict(weights, features) > -1.2)
         features, labels = features[matters], labels[matters]
     assert weights is not None

@@ -132,8 +132,8 @@ class Sweeper:
 
     @classmethod
     def of(cls, recipe: Recipe, frames: Sequence[LabelledFrame], jobs: int) -> "Sweeper":
-        count, variety = min(recipe.views, MAX_VIEWS_A_FRAME * len(frames)), recipe.variety.split(",")
-        return cls(count, np.random.default_rng(recipe.seed), jobs, Variety.of(variety, frames, jobs))
+        count = min(recipe.views, MAX_VIEWS_A_FRAME * len(frames))
+        return cls(count, np.random.default_rng(recipe.seed), jobs, Variety.of(recipe.ingredients, frames, jobs))
 
     def varied(
         self, frames: Sequence[LabelledFrame], work: Callable[[View, np.random.Generator], Result], title: str

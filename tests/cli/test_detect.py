@@ -115,7 +115,7 @@ def test_sound_is_not_video(cli):
 
 
 def test_a_bad_model_gets_one_line(cli, clip):
-    cli("detect", clip, "--model", "defualt").assert_one_line("defualt", "default, paper")
+    cli("detect", clip, "--model", "defualt").assert_one_line("defualt", "default, accurate, paper")
     cli("detect", clip, "--model", clip).assert_one_line(clip, "not a peddet model")
 
 

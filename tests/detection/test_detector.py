@@ -11,14 +11,14 @@ from peddet.detection import tone
 from peddet.training.synthetic import Scene
 
 
-@pytest.mark.parametrize("model", ["default", "paper"])
+@pytest.mark.parametrize("model", ["default", "accurate", "paper"])
 def test_the_shipped_models_find_synthetic_walkers(model):
     detector, overlaps, found = peddet.Detector(model), [], 0
     for scene in map(Scene, range(12)):
         people = detector(scene.image(0))
         overlaps += boxes.iou(scene.labels(0)[0], people.xyxy).max(axis=1, initial=0).tolist()
         found += len(people)
-    assert np.mean(np.array(overlaps) >= 0.5) >= (0.9 if model == "default" else 0.7)
+    assert np.mean(np.array(overlaps) >= 0.5) >= (0.7 if model == "paper" else 0.9)
     assert found <= 12 * 3 + 4
 
 
@@ -62,7 +62,7 @@ def test_tone_puts_the_percentiles_at_0_and_1_without_clipping(rng):
     assert image.min() < 0 and image.max() > 1
 
 
-@pytest.mark.parametrize("model", ["default", "paper"])
+@pytest.mark.parametrize("model", ["default", "accurate", "paper"])
 def test_frames_with_nothing_to_see_give_no_detections(model, rng):
     detector = peddet.Detector(model, confidence=0)
     constant = [np.full((100, 100), value) for value in (np.uint8(0), np.uint16(9000), np.nan)]
@@ -72,7 +72,7 @@ def test_frames_with_nothing_to_see_give_no_detections(model, rng):
         assert (found.xyxy.shape, found.confidence.shape) == ((0, 4), (0,))
 
 
-@pytest.mark.parametrize("model", ["default", "paper"])
+@pytest.mark.parametrize("model", ["default", "accurate", "paper"])
 def test_any_size_gives_sorted_boxes_inside_the_frame(model, rng):
     detector = peddet.Detector(model, confidence=0)
     for height, width in [(26, 13), (20, 10), *rng.integers(10, 150, (40, 2))]:
@@ -123,7 +123,7 @@ def test_threads_share_a_detector(detector):
             np.testing.assert_array_equal(found.confidence, detector(frame).confidence)
 
 
-@pytest.mark.parametrize("model", ["default", "paper"])
+@pytest.mark.parametrize("model", ["default", "accurate", "paper"])
 def test_nothing_compiles_after_warmup(model, scene):
     detector = peddet.Detector(model)
     detector.warmup((256, 320))

@@ -1,0 +1,63 @@
+import sys
+
+import numpy as np
+import pytest
+from scipy.ndimage import map_coordinates
+
+import peddet
+from peddet import boxes, modelfile, recipe
+from peddet.datasets import coco
+from peddet.detection import network, storage, tone
+from peddet.training import views
+
+
+def test_crops_are_standardised_bilinear_samples(rng):
+    image, found = rng.random((90, 70), np.float32), boxes.upright(rng.uniform(0, 70, (6, 2)), rng.uniform(20, 70, 6))
+    for crop, (x, y), height in zip(
+        network.crops(image, found), boxes.centres(found), boxes.heights(found), strict=True
+    ):
+        rows, columns = (np.indices((64, 32)) - np.array([31.5, 15.5])[:, None, None]) * height / 48
+        twin = map_coordinates(image, [rows + y - 0.5, columns + x - 0.5], order=1, mode="nearest")
+        np.testing.assert_allclose(crop[0], (twin - twin.mean()) / (twin.std() + 0.01), atol=1e-3)
+
+
+def test_the_shipped_network_moves_boxes_onto_people(scene):
+    pipeline, people = storage.load_model("accurate").pipeline, scene.labels(0)[0]
+    astray = boxes.moved(people, np.array([[0.1, 0.08, -0.15]]))
+    opinion = pipeline.network.look(tone.normalise(scene.image(0)), astray)
+    assert (boxes.iou(opinion.boxes, people).diagonal() > boxes.iou(astray, people).diagonal() + 0.15).all()
+    assert storage.locate("accurate").stat().st_size < 3_000_000
+
+
+def test_a_damaged_network_is_refused(tmp_path):
+    header, arrays = modelfile.load(storage.locate("accurate"), "detector")
+    modelfile.save(tmp_path / "m.npz", "detector", header, arrays | {"network": arrays["network"][:1000]})
+    with pytest.raises(peddet.PeddetError, match=r"m\.npz: damaged"):
+        peddet.Detector(tmp_path / "m.npz")
+
+
+@pytest.mark.parametrize("option", ["--pipeline", "--from"])
+def test_optimize_reuses_the_shipped_network_without_pytorch(cli, sample_labels, scene, monkeypatch, option):
+    small = {"views": 40, "template_rounds": 1, "mining_rounds": 1, "rows": 150, "population": 6, "generations": 1}
+    monkeypatch.setitem(recipe.PRESETS, "quick", small)
+    monkeypatch.delitem(sys.modules, "torch", raising=False)
+    assert cli("optimize", sample_labels, option, "accurate", "--preset", "quick").status == 0
+    assert "torch" not in sys.modules
+    model = storage.load_model("peddet-run/model.npz")
+    assert model.pipeline.network.onnx == storage.load_model("accurate").pipeline.network.onnx
+    assert model.classifier.svm.vectors.shape[1] == 320
+    assert (
+        boxes.iou(scene.labels(0)[0], peddet.Detector("peddet-run/model.npz", 0)(scene.image(0))[:3].xyxy).max(1).min()
+        > 0.5
+    )
+
+
+def test_a_network_learns_synthetic_walkers(sample_labels, scene):
+    pytest.importorskip("torch")
+    from peddet.training.network import with_network
+
+    frames, image = coco.read_labels(sample_labels / "train.json").frames, tone.normalise(scene.image(0))
+    start, sweeper = storage.load_model("default").pipeline, views.Sweeper(40, np.random.default_rng(0), 1)
+    learned, candidates = with_network(start, frames, sweeper, 2, 30, print).network, start.propose(image).boxes
+    best = candidates[learned.look(image, candidates).log_odds.argmax()]
+    assert boxes.iou(best[None], scene.labels(0)[0]).max() > 0.5
