@@ -5,7 +5,9 @@ import json
 import pytest
 
 
-@pytest.mark.parametrize(("model", "miss_rate", "recall"), [("default", 25.6, 0.94), ("paper", 51.2, 0.925)])
+@pytest.mark.parametrize(
+    ("model", "miss_rate", "recall"), [("default", 25.3, 0.93), ("accurate", 14.3, 0.945), ("paper", 51.2, 0.925)]
+)
 def test_accuracy_on_val(cli, real_data, model, miss_rate, recall):
     figures = json.loads(cli("evaluate", real_data / "thermal" / "val.json", "--model", model, "--json").out)
     assert figures["log_average_miss_rate"] <= miss_rate

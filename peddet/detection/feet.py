@@ -1,25 +1,32 @@
 """The row on which a person stands, more exactly than their box gives it."""
 
-import cv2
 import numpy as np
 
-# The patch around a box's lower edge, in hundredths of the box's height.
-_HALF_WIDTH, _REACH = 24, 25
-_STEP = np.array([-1] * 4 + [0] + [1] * 4)  # as a convolution: more above than below
-_OFFSETS = np.arange(-_REACH, _REACH + 1)[len(_STEP) // 2 : -(len(_STEP) // 2)]
-_PRIOR = np.exp(-0.5 * (_OFFSETS / 5) ** 2)  # how far boxes stray
+from peddet.detection import resampling
+from peddet.jit import compiled
+
+# In hundredths of the box's height: the patch around its lower edge, and the rows compared above and below a row.
+_HALF_WIDTH, _REACH, _SPAN = 24, 25, 4
+_STRAY = 5.0  # how far boxes usually are from the feet
 
 
+@compiled
 def foot_rows(image: np.ndarray, found: np.ndarray) -> np.ndarray:
     """For each box, where the vertical edges of the legs end."""
-    return np.array([_foot_row(image, *box) for box in found.tolist()])
-
-
-def _foot_row(image: np.ndarray, x1: float, y1: float, x2: float, y2: float) -> float:
-    unit = (y2 - y1) / 100
-    to_image = np.array([[2 * unit, 0, (x1 + x2) / 2 - _HALF_WIDTH * unit - 0.5], [0, unit, y2 - _REACH * unit - 0.5]])
-    size, flags = (_HALF_WIDTH + 1, 2 * _REACH + 1), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    patch = cv2.warpAffine(image, to_image, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
-    fading = np.convolve(abs(np.diff(patch, axis=1)).sum(axis=1), _STEP, "valid").clip(0)
-    weights = (fading**3 + 1e-12) * _PRIOR
-    return y2 + unit * float(weights @ _OFFSETS / weights.sum())
+    rows, centre = np.empty(len(found)), np.empty(2)
+    patch, edges = np.empty((2 * _REACH + 1, 2 * _HALF_WIDTH + 1), np.float32), np.empty(2 * _REACH + 1)
+    for n in range(len(found)):
+        unit = (found[n, 3] - found[n, 1]) / 100
+        centre[0], centre[1] = (found[n, 0] + found[n, 2]) / 2, found[n, 3]
+        resampling.fill(patch, image, centre, unit)
+        for y in range(len(patch)):
+            edges[y] = 0
+            for x in range(2, patch.shape[1], 2):
+                edges[y] += abs(patch[y, x] - patch[y, x - 2])
+        total = moment = 0.0
+        for y in range(_SPAN, len(patch) - _SPAN):
+            fading = max(edges[y - _SPAN : y].sum() - edges[y + 1 : y + _SPAN + 1].sum(), 0.0)
+            weight = (fading**3 + 1e-12) * np.exp(-0.5 * ((y - _REACH) / _STRAY) ** 2)
+            total, moment = total + weight, moment + weight * (y - _REACH)
+        rows[n] = found[n, 3] + unit * moment / total
+    return rows

@@ -120,6 +120,8 @@ class Finder:
         room = 2 * round(self.model.pipeline.min_height)
         height, width = (max(side, min(room, 4096)) for side in shape[:2])
         self.model.detect(np.random.default_rng(0).integers(0, 256, (height, width), np.uint8))
+        if self.camera:
+            foot_rows(np.zeros((2, 2), np.float32), np.empty((0, 4)))
         for palette in palettes.known_palettes():
             if palette.name == self.palette:
                 palette.heat(palette.colours[None])

@@ -5,6 +5,7 @@ A window is a body of 4x8 cells and a ring of context. Its place is (level, row,
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -43,9 +44,7 @@ class Candidates:
 class Windows:
     def __init__(self, image: np.ndarray, min_height: float, footing: Footing | None = None) -> None:
         self._image = image
-        self._sizes = pyramid.level_sizes(image.shape, min_height)
-        self._zoom = np.divide(image.shape[::-1], np.reshape(self._sizes, (-1, 2)))  # frame px a level px
-        self._bands = _bands(np.array([height for _, height in self._sizes], np.int64), self._zoom[:, 1], footing)
+        self._sizes, self._zoom, self._bands = _layout(image.shape, min_height, footing)
 
     @property
     def coverage(self) -> np.ndarray:
@@ -73,6 +72,16 @@ class Windows:
         last = (np.array(self._sizes)[level] - 2) // cells.CELL + 2 * cells.BORDER - (COLUMNS, ROWS)
         fits = (misfit.min(axis=1) < 0.6 / pyramid.STEPS_PER_OCTAVE) & ((cell >= 0) & (cell <= last)).all(axis=1)
         return np.column_stack([level, cell[:, ::-1]])[fits], np.flatnonzero(fits)
+
+
+@lru_cache(maxsize=8)
+def _layout(
+    shape: tuple[int, ...], min_height: float, footing: Footing | None
+) -> tuple[list[tuple[int, int]], np.ndarray, np.ndarray]:
+    """Each level's size, its frame pixels a pixel, and its band of rows."""
+    sizes = pyramid.level_sizes(shape, min_height)
+    zoom = np.divide(shape[::-1], np.reshape(sizes, (-1, 2)))
+    return sizes, zoom, _bands(np.array([height for _, height in sizes], np.int64), zoom[:, 1], footing)
 
 
 def _bands(rows: np.ndarray, zoom: np.ndarray, footing: Footing | None) -> np.ndarray:

@@ -14,6 +14,7 @@ from peddet.training import views
 
 MIN_HEIGHT = 26
 COST = 0.01
+AMPLE_PEOPLE = 400
 ALIGNMENT_PENALTY = 100.0
 PEAKS_A_FRAME = 300
 NEGATIVES_A_FRAME = 25
@@ -36,6 +37,8 @@ def train_template(
     With a `start`, the weights are drawn towards it and not towards zero.
     """
     anchor = start.weights if start else None
+    # A few people seen many times would drag it far, and it would forget everybody else.
+    cost = COST * min(sum(len(frame.people) for frame in frames) / AMPLE_PEOPLE, 1) ** 3 if start else COST
     features, labels = np.empty((0, SIZE), np.float32), np.empty(0)
     weights, near_people, offsets = anchor, [], []
     for number in range(1, rounds + 1):
@@ -46,7 +49,7 @@ def train_template(
 
         features = np.vstack([features, people, background])
         labels = np.r_[labels, np.ones(len(people)), -np.ones(len(background))]
-        weights = linear.fit_linear_svm(features, labels, np.full(len(labels), COST), anchor)
+        weights = linear.fit_linear_svm(features, labels, np.full(len(labels), cost), anchor)
         matters = (labels > 0) | (linear.predict(weights, features) > -1.2)
         features, labels = features[matters], labels[matters]
     assert weights is not None
