@@ -57,7 +57,7 @@ def with_network(
     pipeline = replace(pipeline, name="accurate", max_candidates=CANDIDATES, refinement=None)
     torch.manual_seed(int(sweeper.rng.integers(2**31)))
     torch.set_num_threads(sweeper.jobs)
-    net = _Net().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    net = _Net().to(memory_format=torch.channels_last)  # type: ignore[call-overload, unused-ignore]
     optimiser = torch.optim.AdamW(net.parameters(), weight_decay=WEIGHT_DECAY, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, LEARNING_RATE, rounds * steps, pct_start=0.1)
     crops, targets, latest = torch.empty(0, dtype=torch.float16), torch.empty(0), None
@@ -135,5 +135,5 @@ def _exported(net: _Net) -> Network:
     file, example = io.BytesIO(), torch.zeros(2, 1, network.CROP_HEIGHT, network.CROP_WIDTH)
     with warnings.catch_warnings(action="ignore"):
         names = {"input_names": ["crops"], "dynamic_axes": {"crops": {0: "count"}}}
-        torch.onnx.export(net.eval(), (example,), file, opset_version=17, dynamo=False, **names)  # type: ignore[arg-type]
+        torch.onnx.export(net.eval(), (example,), file, opset_version=17, dynamo=False, **names)  # type: ignore[arg-type, unused-ignore]
     return Network(file.getvalue())
