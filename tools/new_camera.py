@@ -36,6 +36,7 @@ VARIANTS = (
     ("default", "cameras"),
     ("default", "cameras,enhancement,backgrounds"),
     ("default", "cameras,enhancement,backgrounds,pasting"),
+    ("default", "cameras"),
     ("accurate", "cameras"),
     ("accurate", "cameras,enhancement,backgrounds"),
     ("accurate", "cameras,enhancement,backgrounds,pasting"),

@@ -221,7 +221,9 @@ def test_frames_without_background_are_one_class(cli, data):
 def stopped_at(checkpoint, stop, *arguments):
     """Runs the command in a process of its own, and signals it once a file has changed."""
     before = checkpoint.stat().st_mtime_ns if checkpoint.exists() else None
-    with subprocess.Popen([sys.executable, "-m", "peddet", *map(str, arguments)]) as process:
+    # A shell's background job ignores Ctrl-C, and would hand that down.
+    program = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler); import peddet.__main__"
+    with subprocess.Popen([sys.executable, "-c", program, *map(str, arguments)]) as process:
         while process.poll() is None and (not checkpoint.exists() or checkpoint.stat().st_mtime_ns == before):
             time.sleep(0.005)
         process.send_signal(stop)

@@ -58,6 +58,6 @@ def test_a_network_learns_synthetic_walkers(sample_labels, scene):
 
     frames, image = coco.read_labels(sample_labels / "train.json").frames, tone.normalise(scene.image(0))
     start, sweeper = storage.load_model("default").pipeline, views.Sweeper(40, np.random.default_rng(0), 1)
-    learned, candidates = with_network(start, frames, sweeper, 2, 30, print).network, start.propose(image).boxes
+    learned, candidates = with_network(start, frames, sweeper, 2, 80, print).network, start.propose(image).boxes
     best = candidates[learned.look(image, candidates).log_odds.argmax()]
     assert boxes.iou(best[None], scene.labels(0)[0]).max() > 0.5
