@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 
 class PeddetError(Exception):
@@ -37,6 +38,14 @@ def reading(path: object) -> Iterator[None]:
         raise PeddetError(path, "no such file", "check the path") from None
     except OSError as error:
         raise PeddetError(path, f"cannot be read ({error.strerror})", "name a readable file") from None
+
+
+def read_at_most(path: Path, limit: int, cause: str, remedy: str) -> bytes:
+    """A file's content. One of more than `limit` bytes is refused unread, with this cause and remedy."""
+    with reading(path):
+        if path.stat().st_size > limit:
+            raise PeddetError(path, cause, remedy)
+        return path.read_bytes()
 
 
 @contextmanager

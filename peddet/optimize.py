@@ -33,7 +33,6 @@ Say = Callable[[str], None]
 @dataclass(frozen=True, eq=False)
 class Outcome:
     front: Front
-    member: np.void
     model: Model
 
 
@@ -65,7 +64,7 @@ def optimize(
         _announce(prepared, say)
         problem = replace(prepared.problem, objectives=recipe.goals)
         evaluated, front = running.search_into(folder, problem, recipe, employ, say)
-        return _conclude(folder, recipe, labels, prepared, evaluated, front, jobs, say)
+        return _conclude(folder, recipe, labels, prepared, evaluated, front, start, jobs, say)
 
 
 def too_small(data: splits.Data, person: Collection[str]) -> bool:
@@ -150,6 +149,7 @@ def _conclude(
     prepared: Prepared,
     evaluated: np.ndarray,
     front: Front,
+    start: Model | None,
     jobs: int,
     say: Say,
 ) -> Outcome:
@@ -160,10 +160,9 @@ def _conclude(
         say(f"Refitting member {member['id']} on {len(prepared.rows['train']):,} rows.")
     model = export.build(folder, labels, prepared, front, member, recipe.vectors, recipe.false_alarms)
     comparisons = {}
-    if recipe.start:
-        start = load_model(folder.start_model)
+    if start and recipe.start:
         comparisons = {name: Comparison.of(start, model, labels[name].frames, jobs) for name in ("test", "extern")}
         say(verdict(comparisons, recipe.start))
     write_report(folder, prepared, evaluated, front, member, model, comparisons)
     save_model(folder.model, model)
-    return Outcome(front, member, model)
+    return Outcome(front, model)

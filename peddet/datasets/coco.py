@@ -18,7 +18,7 @@ import numpy as np
 from peddet import atomic, boxes
 from peddet.datasets import conventions
 from peddet.datasets.labelled import LabelledFrame, LabelledSet
-from peddet.errors import PeddetError, reading
+from peddet.errors import PeddetError, read_at_most
 
 MAX_FILE_BYTES = 2**30
 _DRAFT_NOTE = "it is marked as model-labelled; if it was not corrected, figures show only agreement with that model"
@@ -128,10 +128,7 @@ def write_labels(labels: LabelledSet) -> None:
 
 
 def load(path: Path) -> Any:
-    with reading(path):
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise PeddetError(path, "larger than the limit of 1 GiB", "split it into smaller files")
-        content = path.read_bytes()
+    content = read_at_most(path, MAX_FILE_BYTES, "larger than the limit of 1 GiB", "split it into smaller files")
     if not content:
         raise PeddetError(path, "the file is empty", "export it again")
     try:

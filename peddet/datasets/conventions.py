@@ -11,7 +11,7 @@ import numpy as np
 from peddet import boxes
 from peddet.datasets.labelled import LabelledSet
 from peddet.datasets.sheet import folded
-from peddet.errors import PeddetError, reading
+from peddet.errors import PeddetError, read_at_most, reading
 from peddet.sources.finding import natural_order
 from peddet.sources.stills import is_image
 
@@ -37,14 +37,15 @@ def classify(path: Path, names: Mapping[Key, str], wanted: Collection[str]) -> d
     return dict.fromkeys(ignored, False) | dict.fromkeys(people, True)
 
 
+def read_bytes(path: Path) -> bytes:
+    return read_at_most(path, MAX_TEXT_BYTES, "is past the limit of 16 MiB", "check that it is a label file")
+
+
 def read_text(path: Path) -> str:
-    with reading(path):
-        if path.stat().st_size > MAX_TEXT_BYTES:
-            raise PeddetError(path, "is past the limit of 16 MiB", "check that it is a label file")
-        try:
-            return path.read_text("utf-8-sig")
-        except UnicodeDecodeError:
-            raise PeddetError(path, "is not UTF-8 text", "save it as UTF-8") from None
+    try:
+        return read_bytes(path).decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise PeddetError(path, "is not UTF-8 text", "save it as UTF-8") from None
 
 
 def files_under(folder: Path) -> list[Path]:

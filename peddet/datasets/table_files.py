@@ -10,7 +10,7 @@ import numpy as np
 
 from peddet.datasets.delimited import read_delimited
 from peddet.datasets.sheet import MAX_BYTES, MAX_CELLS, Sheet, positional_names
-from peddet.errors import PeddetError, reading
+from peddet.errors import PeddetError, read_at_most
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".data", ".npz", ".libsvm", ".svm", ".svmlight")
 
@@ -19,10 +19,7 @@ _LABEL_KEYS = ("y", "labels", "target")
 
 
 def read_sheet(path: Path) -> Sheet:
-    with reading(path):
-        if path.stat().st_size > MAX_BYTES:
-            raise PeddetError(path, "is past the limit of 256 MiB", "take a sample of its rows")
-        content = path.read_bytes()
+    content = read_at_most(path, MAX_BYTES, "is past the limit of 256 MiB", "take a sample of its rows")
     if path.suffix.lower() == ".npz":
         return _read_arrays(path, content)
     try:

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 from peddet.datasets import conventions
 from peddet.datasets.labelled import LabelledFrame, LabelledSet
-from peddet.errors import PeddetError, reading
+from peddet.errors import PeddetError
 
 
 def read_folder(folder: Path, files: Sequence[Path], person: Collection[str]) -> LabelledSet:
@@ -47,13 +47,10 @@ def read_folder(folder: Path, files: Sequence[Path], person: Collection[str]) ->
 
 
 def _parsed(file: Path) -> ElementTree.Element:
-    with reading(file):
-        if file.stat().st_size > conventions.MAX_TEXT_BYTES:
-            raise PeddetError(file, "is past the limit of 16 MiB", "check that it is a label file")
-        try:
-            root = ElementTree.fromstring(file.read_bytes())
-        except (ElementTree.ParseError, ValueError, LookupError) as error:
-            raise PeddetError(file, f"is not XML ({error})", "export it again as Pascal VOC") from None
+    try:
+        root = ElementTree.fromstring(conventions.read_bytes(file))
+    except (ElementTree.ParseError, ValueError, LookupError) as error:
+        raise PeddetError(file, f"is not XML ({error})", "export it again as Pascal VOC") from None
     if root.tag != "annotation":
         raise PeddetError(file, f"starts with <{root.tag}> and not <annotation>", "export it as Pascal VOC")
     return root

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from peddet import boxes
-from peddet.detection import pyramid, resampling
+from peddet.detection import resampling
 from peddet.jit import compiled
 
 GRID_ROWS, GRID_COLUMNS, ANGLES = 8, 4, 8
@@ -39,7 +39,7 @@ def patches(image: np.ndarray, candidates: np.ndarray) -> np.ndarray:
     """(height, n, width) uint8: each candidate resampled to one size and stretched to full contrast."""
     steps = boxes.heights(candidates) * (MARGIN / (GRID_ROWS * CELL))
     strip = np.empty((_PATCH_HEIGHT, len(candidates), _PATCH_WIDTH), np.uint8)
-    for group in resampling.by_octave(pyramid.octaves(image), boxes.centres(candidates), steps):
+    for group in resampling.by_octave(image, candidates, steps):
         _resample(*group, strip)
     return strip
 

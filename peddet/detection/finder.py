@@ -38,6 +38,7 @@ class CropError(ValueError):
 class Sighting:
     found: Detections
     candidates: np.ndarray  # (n, 4) regions that segmentation proposed, best first
+    heat: np.ndarray  # what was searched: the crop, with its palette undone
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +98,7 @@ class Finder:
         sure = every.confidence >= self.model.threshold
         glimpse = cv2.resize(image, _GLIMPSE, interpolation=cv2.INTER_LINEAR).astype(np.float16)
         found = replace(every[sure], _hints=Hints(self.model.threshold, every[~sure], glimpse, picture.shape[:2]))
-        return Sighting(found, candidates.boxes + corner)
+        return Sighting(found, candidates.boxes + corner, heat)
 
     def follow(self, frames: Iterable[Frame], listener: Listener, track: bool) -> Iterator[tuple[Frame, Sighting]]:
         """Look at one source's frames in turn, and say each thing about them only once."""

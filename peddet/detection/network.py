@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from peddet import boxes
-from peddet.detection import pyramid, resampling
+from peddet.detection import resampling
 from peddet.jit import compiled
 
 CROP_HEIGHT, CROP_WIDTH = 64, 32
@@ -66,7 +66,7 @@ def crops(image: np.ndarray, candidates: np.ndarray) -> np.ndarray:
     """(n, 1, 64, 32) float32: each candidate with its surroundings, standardised."""
     out = np.empty((len(candidates), 1, CROP_HEIGHT, CROP_WIDTH), np.float32)
     steps = boxes.heights(candidates) / PERSON_HEIGHT
-    for group in resampling.by_octave(pyramid.octaves(image), boxes.centres(candidates), steps):
+    for group in resampling.by_octave(image, candidates, steps):
         _standardised(*group, out)
     return out
 

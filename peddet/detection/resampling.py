@@ -4,13 +4,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from peddet import boxes
+from peddet.detection import pyramid
 from peddet.jit import compiled
 
 
 def by_octave(
-    octaves: list[np.ndarray], centres: np.ndarray, steps: np.ndarray
+    image: np.ndarray, found: np.ndarray, steps: np.ndarray
 ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]]:
     """Each octave that some patches are best read from: it, all centres and steps in its pixels, and which."""
+    octaves, centres = pyramid.octaves(image), boxes.centres(found)
     octave_of = np.log2(steps * 1.2).astype(np.int64).clip(0, len(octaves) - 1)
     for octave in np.unique(octave_of):
         yield octaves[octave], centres / 2**octave, steps / 2**octave, np.flatnonzero(octave_of == octave)

@@ -17,7 +17,6 @@ from peddet.detection.finder import Finder
 from peddet.errors import UsageError
 from peddet.output.destinations import Names
 from peddet.output.drawing import viewable
-from peddet.sources import palettes
 from peddet.sources.frame import Frame
 from peddet.sources.source import Listener, Source
 
@@ -41,9 +40,8 @@ class Drafts:
     def add(self, source: Source, frames: Iterable[Frame], listener: Listener) -> None:
         sequence, last = self._names.unique(source.name), None
         for frame, sighting in self.finder.follow(frames, listener, track=False):
-            x, y, width, height = self.finder.crop or (0, 0, *frame.image.shape[1::-1])
-            palette = None if frame.radiometric else self.finder.palette
-            heat = palettes.heat(frame.image[y : y + height, x : x + width], palette, lambda said: None)
+            heat = sighting.heat
+            x, y, width, height = self.finder.crop or (0, 0, *heat.shape[::-1])
             thumbnail = cv2.resize(tone.normalise(heat), _THUMBNAIL, interpolation=cv2.INTER_AREA)
             if last is not None and abs(thumbnail - last).max() < LEAST_CHANGE:
                 self.alike += 1
