@@ -17,7 +17,7 @@ from peddet.recipe import Recipe
 from peddet.selection import choice
 from peddet.selection.run_folder import Front, RunFolder
 from peddet.threads import limited
-from peddet.training import assembly
+from peddet.training import adaptation, assembly
 from peddet.training.preparation import Prepared
 
 
@@ -44,10 +44,16 @@ def select(
         prepared = Prepared.load(folder.candidates, labels)
         if "fppi" not in (front.table.dtype.names or ()):  # the run was stopped before it judged them
             front = assembly.judge(front, prepared, jobs)
-        member = choice.pick(choice.within(front.table, limits, run), rule or recipe.choose, recipe.goals)
+        member = choose(choice.within(front.table, limits, run), rule or recipe.choose, recipe, prepared)
         model = build(folder, labels, prepared, front, member, vectors, false_alarms)
     save_model(output, model)
     return model
+
+
+def choose(members: np.ndarray, rule: str, recipe: Recipe, prepared: Prepared) -> np.void:
+    if recipe.start and rule == "best":
+        members = adaptation.moderate(members, prepared.problem.train)
+    return choice.pick(members, rule, recipe.goals)
 
 
 def build(

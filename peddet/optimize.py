@@ -155,7 +155,7 @@ def _conclude(
 ) -> Outcome:
     front = assembly.judge(front, prepared, jobs)
     folder.save_results(evaluated, front)
-    member = choice.pick(choice.within(front.table, {}, folder.path), recipe.choose, recipe.goals)
+    member = export.choose(choice.within(front.table, {}, folder.path), recipe.choose, recipe, prepared)
     if recipe.vectors:
         say(f"Refitting member {member['id']} on {len(prepared.rows['train']):,} rows.")
     model = export.build(folder, labels, prepared, front, member, recipe.vectors, recipe.false_alarms)

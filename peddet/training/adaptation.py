@@ -3,15 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from peddet.datasets.labelled import LabelledFrame
 from peddet.detection.model import Model, Pipeline
 from peddet.detection.template import Template
 from peddet.evaluation import intervals
 from peddet.evaluation.curve import Curve
 from peddet.evaluation.matching import Protocol, match
+from peddet.selection.rows import Rows
 from peddet.training import template, views
+from peddet.training.mining import SCOUT_COST
 
 ENOUGH_PEOPLE = 2000  # in train, to start from nothing
+MODERATE_MEMBERS = 4
 
 
 def inherited(start: Model, frames: Sequence[LabelledFrame], rounds: int, sweeper: views.Sweeper) -> Pipeline:
@@ -22,6 +27,12 @@ def inherited(start: Model, frames: Sequence[LabelledFrame], rounds: int, sweepe
             pipeline, segmentation=template.train_template(frames, rounds, sweeper, pipeline.segmentation)
         )
     return pipeline
+
+
+def moderate(members: np.ndarray, train: Rows) -> np.ndarray:
+    """The members nearest to the untuned SVM. Over a whole front, a few held-out frames would pick by chance."""
+    ratios = [members["c_pos"] / SCOUT_COST, members["c_neg"] / SCOUT_COST, members["gamma"] / train.natural_scale]
+    return members[np.argsort((np.log(ratios) ** 2).sum(axis=0), kind="stable")[:MODERATE_MEMBERS]]
 
 
 @dataclass(frozen=True)

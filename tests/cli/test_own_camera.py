@@ -15,7 +15,8 @@ import peddet
 from peddet import boxes, recipe
 from peddet.datasets import coco, labels
 from peddet.detection.storage import load_model
-from peddet.training.adaptation import Comparison, verdict
+from peddet.selection.rows import Rows
+from peddet.training.adaptation import Comparison, moderate, verdict
 from peddet.training.synthetic import Scene
 
 
@@ -67,6 +68,13 @@ def test_the_page_s_commands_adapt_a_model_that_still_knows_what_it_knew(cli, re
     assert "trained on" not in cli("evaluate", "my-camera/splits/extern.json", "-m", "my-camera/model.npz").err
     count = len(json.loads(Path("my-camera/splits/train.json").read_text())["images"])
     assert f"was trained on {count} of these 48" in cli("evaluate", "set", "-m", "my-camera/model.npz").err
+
+
+def test_adapting_chooses_among_the_members_nearest_to_the_untuned_svm(rng):
+    train = Rows.of(rng.normal(size=(500, 10)).astype(np.float32), np.ones(500), np.zeros(500))  # natural gamma: 0.1
+    settings = [(400, 2, 0.1), (2, 2, 1e-4), (2, 2, 0.1), (1, 4, 0.1), (2, 0.01, 0.1), (2, 2, 0.3), (4, 4, 0.05)]
+    members = np.rec.fromrecords([(k, *row) for k, row in enumerate(settings)], names="id,c_pos,c_neg,gamma")
+    assert sorted(moderate(members, train)["id"]) == [2, 3, 5, 6]
 
 
 @pytest.mark.parametrize(
