@@ -3,32 +3,9 @@ import subprocess
 import sys
 
 LAYERS = [
-    *(
-        "__main__",
-        "cli",
-        "optimize",
-        "export",
-        "tabular",
-        "report",
-        "training",
-        "selection",
-        "evaluation",
-        "datasets",
-        "output",
-    ),
-    *(
-        "detection",
-        "sources",
-        "svm",
-        "recipe",
-        "objectives",
-        "modelfile",
-        "boxes",
-        "atomic",
-        "threads",
-        "jit",
-        "errors",
-    ),
+    *("__main__", "cli", "optimize", "export", "tabular", "report", "training", "selection", "evaluation"),
+    *("datasets", "output", "detection", "sources", "svm"),
+    *("recipe", "objectives", "modelfile", "boxes", "atomic", "threads", "simd", "jit", "errors"),
 ]
 
 

@@ -22,7 +22,7 @@ from peddet.training import preparation, views
 
 ROOT = Path(__file__).parents[1]
 VECTORS = 400
-NETWORK_ROUNDS, NETWORK_VIEWS, NETWORK_STEPS = 9, 3000, 1900
+NETWORK_ROUNDS, NETWORK_VIEWS, NETWORK_STEPS = 12, 3000, 1900
 ACCURATE_BUDGET: dict[str, Any] = {"mining_rounds": 2, "generations": 12}
 TERMS = "for research and prototypes, as most of its data states no licence; for a product, train on your own"
 

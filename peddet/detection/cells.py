@@ -2,106 +2,115 @@
 
 import numpy as np
 
-from peddet.jit import compiled
+from peddet import simd
+from peddet.jit import compiled, inlined
+from peddet.simd import LANES, Vector
 
 CELL = 3  # px
 BORDER = 2  # cells repeated around a level, so that windows can reach its edge
 DIRECTIONS = 8  # where brightness rises to: right, right-down, down, ... right-up
-INTENSITY = 8  # the plane after the directions
+INTENSITY, MAGNITUDE, RISING, FALLING = range(8, 12)  # the planes after the directions
 CHANNELS = 10
-UNIT = np.float32(1024)  # a feature of 1 as an integer; no feature's size passes 3
-SPILL = np.float32(0.15)  # of a cell's gradients to each neighbour, so that a small shift changes little
-CONTRAST_FLOOR = np.float32(0.3)  # keeps noise in flat regions from being amplified into structure
-HALF_MAGNITUDE = np.float32(1.5)  # the cell magnitude that reads as half of full strength
+UNIT = 1024  # a feature of 1 as an integer; no feature's size passes 3
+SPILL = 0.15  # of a cell's gradients to each neighbour, so that a small shift changes little
+CONTRAST_FLOOR = 0.3  # keeps noise in flat regions from being amplified into structure
+HALF_MAGNITUDE = 1.5  # the cell magnitude that reads as half of full strength
 
-_LENGTHS = (np.float32(1), np.float32(2**0.5))  # of a unit step along an axis, and along a diagonal
-_TILE = 64 * CELL
-
-
-@compiled
-def _positive(value: float) -> float:
-    return value if value > 0 else np.float32(0)  # type: ignore[return-value]
-
-
-@compiled
-def _directions(gx: float, gy: float) -> tuple[float, ...]:
-    """Split a gradient between its nearest axis and nearest diagonal, with no arctangent."""
-    return (
-        _positive(gx - abs(gy)),
-        _positive(min(gx, gy)),
-        _positive(gy - abs(gx)),
-        _positive(min(-gx, gy)),
-        _positive(-gx - abs(gy)),
-        _positive(min(-gx, -gy)),
-        _positive(-gy - abs(gx)),
-        _positive(min(gx, -gy)),
-    )
+_DIAGONAL = 2**0.5
+_Vectors = tuple[Vector, ...]
 
 
 @compiled
 def gradient_planes(level: np.ndarray) -> np.ndarray:
-    """(9, rows, columns) sums over cells: eight gradient directions, then intensity.
+    """(12, rows, columns) sums over cells: eight directions, intensity, magnitude, rising and falling edges.
 
-    Cell (BORDER, BORDER) starts at pixel (1, 1), the first that has a central difference.
+    Each gradient is split between its nearest axis and its nearest diagonal, with no arctangent. Cell
+    (BORDER, BORDER) starts at pixel (1, 1), the first that has a central difference.
     """
     rows, columns = (level.shape[0] - 2) // CELL, (level.shape[1] - 2) // CELL
-    planes = np.empty((DIRECTIONS + 1, rows + 2 * BORDER, columns + 2 * BORDER), np.float32)
-    # With a constant stride LLVM can prove that the stores do not overlap, and vectorises: 5x faster.
-    strip = np.empty((DIRECTIONS + 1) * _TILE, np.float32)
+    planes = np.empty((FALLING + 2, rows + 2 * BORDER, columns + 2 * BORDER), np.float32)[:-1]  # one spare, to peek
     for row in range(rows):
-        for first in range(0, columns, _TILE // CELL):
-            count = min(_TILE // CELL, columns - first)
-            y, left = CELL * row, CELL * first
-            p0, p1, p2 = level[y, left:], level[y + 1, left:], level[y + 2, left:]
-            p3, p4 = level[y + 3, left:], level[y + 4, left:]
-            for x in range(CELL * count):
-                top = _directions(p1[x + 2] - p1[x], p2[x + 1] - p0[x + 1])
-                middle = _directions(p2[x + 2] - p2[x], p3[x + 1] - p1[x + 1])
-                bottom = _directions(p3[x + 2] - p3[x], p4[x + 1] - p2[x + 1])
-                for plane in range(DIRECTIONS):
-                    strip[plane * _TILE + x] = top[plane] + middle[plane] + bottom[plane]
-                strip[INTENSITY * _TILE + x] = p1[x + 1] + p2[x + 1] + p3[x + 1]
-            for plane in range(DIRECTIONS + 1):
-                sums, out = strip[plane * _TILE :], planes[plane, row + BORDER, first + BORDER :]
-                for cell in range(count):
-                    out[cell] = sums[CELL * cell] + sums[CELL * cell + 1] + sums[CELL * cell + 2]
-    for plane in range(DIRECTIONS + 1):
-        _repeat_edges(planes[plane], BORDER)
+        for column in range(0, columns, LANES):
+            sums = _cell_sums(level, CELL * row, CELL * column)
+            for plane in range(len(sums)):
+                simd.store(planes, (plane, row + BORDER, column + BORDER), sums[plane])
+        for plane in range(len(planes)):
+            for step in range(BORDER):
+                planes[plane, row + BORDER, step] = planes[plane, row + BORDER, BORDER]
+                planes[plane, row + BORDER, columns + BORDER + step] = planes[plane, row + BORDER, columns + BORDER - 1]
+    for plane in range(len(planes)):
+        for column in range(0, planes.shape[2], LANES):
+            for step in range(BORDER):
+                simd.store(planes, (plane, step, column), simd.load(planes, (plane, BORDER, column)))
+                last = simd.load(planes, (plane, rows + BORDER - 1, column))
+                simd.store(planes, (plane, rows + BORDER + step, column), last)
     return planes
 
 
-@compiled
-def _repeat_edges(plane: np.ndarray, border: int) -> None:
-    rows, columns = plane.shape
-    for step in range(border):
-        for row in range(border, rows - border):
-            plane[row, step] = plane[row, border]
-            plane[row, columns - 1 - step] = plane[row, columns - 1 - border]
-    for step in range(border):
-        for column in range(columns):
-            plane[step, column] = plane[border, column]
-            plane[rows - 1 - step, column] = plane[rows - 1 - border, column]
+@inlined
+def _cell_sums(level: np.ndarray, y: int, x: int) -> _Vectors:
+    p0, p1, p2 = _five_across(level, y, x), _five_across(level, y + 1, x), _five_across(level, y + 2, x)
+    p3, p4 = _five_across(level, y + 3, x), _five_across(level, y + 4, x)
+    sums = _sum_of(_row_parts(p0, p1, p2), _row_parts(p1, p2, p3), _row_parts(p2, p3, p4))
+    right, down, left, up, right_down, left_down, left_up, right_up, intensity = sums
+    # What the diagonals leave of a gradient lies along an axis.
+    east, west = max(right - right_down - right_up, 0), max(left - left_down - left_up, 0)
+    south, north = max(down - right_down - left_down, 0), max(up - right_up - left_up, 0)
+    magnitude = east + south + west + north + _DIAGONAL * (right_down + left_down + left_up + right_up)
+    return east, right_down, south, left_down, west, left_up, north, right_up, intensity, magnitude, right, left
 
 
-@compiled
-def horizontal_edges(planes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each cell's summed rising and summed falling horizontal gradient."""
-    return planes[7] + planes[0] + planes[1], planes[3] + planes[4] + planes[5]
+@inlined
+def _five_across(level: np.ndarray, y: int, x: int) -> _Vectors:
+    """Of one row, each cell's three pixels and their neighbour on either side. A lane is a cell."""
+    first, second = _three_across(level, y, x), _three_across(level, y, x + 2)
+    return first[0], first[1], first[2], second[1], second[2]
 
 
-# The loops below run over a whole plane as one line: its rows are too short to fill vector registers well.
+@inlined
+def _three_across(level: np.ndarray, y: int, x: int) -> _Vectors:
+    thirds = simd.load(level, (y, x)), simd.load(level, (y, x + LANES)), simd.load(level, (y, x + 2 * LANES))
+    return simd.dealt(thirds)
 
 
-@compiled
-def window_sums(plane: np.ndarray, height: int, width: int) -> np.ndarray:
-    """The sum under every window that fits, indexed by the window's first cell."""
-    rows, columns = len(plane) - height + 1, plane.shape[1]
-    tall, sums = np.zeros(rows * columns + width, np.float32), np.zeros(rows * columns, np.float32)
-    for down in range(height):
-        _add(tall[: len(sums)], plane.ravel()[down * columns :], np.float32(1))
-    for across in range(width):
-        _add(sums, tall[across:], np.float32(1))
-    return sums.reshape(rows, columns)[:, : columns - width + 1]
+@inlined
+def _row_parts(above: _Vectors, here: _Vectors, below: _Vectors) -> _Vectors:
+    return _sum_of(
+        _parts(here[1], here[2] - here[0], below[1] - above[1]),
+        _parts(here[2], here[3] - here[1], below[2] - above[2]),
+        _parts(here[3], here[4] - here[2], below[3] - above[3]),
+    )
+
+
+@inlined
+def _parts(intensity: Vector, gx: Vector, gy: Vector) -> _Vectors:
+    right, down = max(gx, 0), max(gy, 0)
+    left, up = right - gx, down - gy
+    return right, down, left, up, min(right, down), min(left, down), min(left, up), min(right, up), intensity
+
+
+@inlined
+def _sum_of(a: _Vectors, b: _Vectors, c: _Vectors) -> _Vectors:
+    return simd.added(simd.added(a, b), c)
+
+
+@inlined
+def window_sums(planes: np.ndarray, plane: int, height: int, width: int) -> np.ndarray:
+    """The sum under every window that fits, by the window's first cell. Each row has spare values after those."""
+    _, rows, columns = planes.shape
+    tall, sums = np.zeros(columns + LANES, np.float32), np.empty((rows - height + 1, columns + LANES), np.float32)
+    for row in range(rows - height + 1):
+        for x in range(0, columns, LANES):
+            total = simd.peek(planes, (plane, row, x))
+            for down in range(1, height):
+                total += simd.peek(planes, (plane, row + down, x))
+            simd.store(tall, (x,), total)
+        for x in range(0, columns - width + 1, LANES):
+            total = simd.peek(tall, (x,))
+            for across in range(1, width):
+                total += simd.peek(tall, (x + across,))
+            simd.store(sums, (row, x), total)
+    return sums
 
 
 @compiled
@@ -112,63 +121,54 @@ def normalised(planes: np.ndarray) -> np.ndarray:
     steps of 1 / UNIT. The last row is zeros, so that a reader can fetch whole vectors past the end.
     """
     _, rows, columns = planes.shape
-    count = rows * columns
-    one, two, third = np.float32(1), np.float32(2), np.float32(1 / 3)
-    first, second, gain = np.zeros(count, np.float32), np.empty(count, np.float32), np.empty(count, np.float32)
-    # Two channels travel in one 32-bit word, which halves the work of interleaving them.
-    pairs = np.empty((CHANNELS // 2, count), np.int32)
+    lines = np.empty((MAGNITUDE + 1, columns + 2 + LANES), np.float32)
+    magnitudes = np.empty((2, rows, columns), np.float32)
+    for row in range(rows):
+        _blend_down(planes, MAGNITUDE, row, SPILL, lines, MAGNITUDE)
+        for x in range(0, columns, LANES):
+            simd.store(magnitudes, (0, row, x), _blend_across(lines, MAGNITUDE, x, SPILL))
 
-    for plane in range(DIRECTIONS):
-        _add(first, planes[plane].ravel(), _LENGTHS[plane % 2])
-    magnitude, surroundings, intensity = second, first, planes[INTENSITY].ravel()
-    _blend(first, columns, SPILL, magnitude)
-    _blend(magnitude, columns, third, gain)
-    _blend(intensity, columns, third, surroundings)
-    for k in range(count):
-        gain[k] = one / (gain[k] + CONTRAST_FLOOR)
-        warmth = (intensity[k] - surroundings[k]) * gain[k]
-        pairs[4, k] = _pair(two * magnitude[k] / (magnitude[k] + HALF_MAGNITUDE), two * warmth / (one + abs(warmth)))
-    for pair in range(DIRECTIONS // 2):
-        _blend(planes[2 * pair].ravel(), columns, SPILL, first)
-        _blend(planes[2 * pair + 1].ravel(), columns, SPILL, second)
-        for k in range(count):
-            pairs[pair, k] = _pair(np.sqrt(first[k] * gain[k]), np.sqrt(second[k] * _LENGTHS[1] * gain[k]))
-
-    features = np.empty((count + columns) * len(pairs), np.int32)
-    for k in range(count):
-        for pair in range(CHANNELS // 2):
-            features[k * (CHANNELS // 2) + pair] = pairs[pair, k]
-    features[count * len(pairs) :] = 0
+    features = np.empty((rows + 1, columns * CHANNELS // 2), np.float32)  # two channels in each value's bits
+    for row in range(rows):
+        for plane in range(INTENSITY + 1):
+            _blend_down(planes, plane, row, SPILL if plane < DIRECTIONS else 1 / 3, lines, plane)
+        _blend_down(magnitudes, 0, row, 1 / 3, lines, MAGNITUDE)
+        for x in range(0, columns, LANES):
+            gain = 1 / (_blend_across(lines, MAGNITUDE, x, 1 / 3) + CONTRAST_FLOOR)
+            warmth = (simd.peek(planes, (INTENSITY, row, x)) - _blend_across(lines, INTENSITY, x, 1 / 3)) * gain
+            magnitude = simd.peek(magnitudes, (0, row, x))
+            last = simd.paired(
+                2 * UNIT * magnitude / (magnitude + HALF_MAGNITUDE), 2 * UNIT * warmth / (1 + abs(warmth))
+            )
+            east, south = _directions(lines, 0, x, gain), _directions(lines, 2, x, gain)
+            west, north = _directions(lines, 4, x, gain), _directions(lines, 6, x, gain)
+            by_cell = simd.interleaved((east, south, west, north, last))
+            for k in range(len(by_cell)):
+                simd.store(features, (row, len(by_cell) * x + k * LANES), by_cell[k])
+    for x in range(features.shape[1]):
+        features[rows, x] = 0
     return features.view(np.int16).reshape(rows + 1, columns, CHANNELS)
 
 
-@compiled
-def _pair(low: np.float32, high: np.float32) -> np.int32:
-    return np.int32(np.int32(low * UNIT) | np.int32(high * UNIT) << 16)
+@inlined
+def _directions(lines: np.ndarray, axis: int, x: int, gain: Vector) -> Vector:
+    """The features of an axis and of the diagonal after it."""
+    along, beside = _blend_across(lines, axis, x, SPILL), _blend_across(lines, axis + 1, x, SPILL)
+    return simd.paired(np.sqrt(along * (UNIT**2 * gain)), np.sqrt(beside * (UNIT**2 * _DIAGONAL * gain)))
 
 
-@compiled
-def _blend(plane: np.ndarray, columns: int, side: np.float32, out: np.ndarray) -> None:
-    """Filter a flattened plane with [side, 1 - 2 side, side] both ways, repeating its edges."""
-    tall, last = np.empty_like(plane), len(plane) - columns
-    _mix(plane, plane, plane[columns:], side, tall[:columns])
-    _mix(plane, plane[columns:], plane[2 * columns :], side, tall[columns:last])
-    _mix(plane[last - columns :], plane[last:], plane[last:], side, tall[last:])
-    _mix(tall, tall[1:], tall[2:], side, out[1:-1])
-    for first in range(0, len(plane), columns):
-        end = first + columns - 1
-        out[first] = tall[first] + side * (tall[first + 1] - tall[first])
-        out[end] = tall[end] + side * (tall[end - 1] - tall[end])
+@inlined
+def _blend_down(planes: np.ndarray, plane: int, row: int, side: float, lines: np.ndarray, line: int) -> None:
+    """Filter a row with [side, 1 - 2 side, side] down its plane into a line, repeating all edges."""
+    _, rows, columns = planes.shape
+    above, below = max(row - 1, 0), min(row + 1, rows - 1)
+    for x in range(0, columns, LANES):
+        sides = simd.peek(planes, (plane, above, x)) + simd.peek(planes, (plane, below, x))
+        simd.store(lines, (line, x + 1), side * sides + (1 - 2 * side) * simd.peek(planes, (plane, row, x)))
+    lines[line, 0], lines[line, columns + 1] = lines[line, 1], lines[line, columns]
 
 
-@compiled
-def _mix(before: np.ndarray, here: np.ndarray, after: np.ndarray, side: np.float32, out: np.ndarray) -> None:
-    middle = np.float32(1) - side - side
-    for k in range(len(out)):
-        out[k] = side * (before[k] + after[k]) + middle * here[k]
-
-
-@compiled
-def _add(total: np.ndarray, values: np.ndarray, weight: np.float32) -> None:
-    for k in range(len(total)):
-        total[k] += weight * values[k]
+@inlined
+def _blend_across(lines: np.ndarray, line: int, x: int, side: float) -> Vector:
+    sides = simd.peek(lines, (line, x)) + simd.peek(lines, (line, x + 2))
+    return side * sides + (1 - 2 * side) * simd.peek(lines, (line, x + 1))

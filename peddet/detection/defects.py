@@ -17,10 +17,11 @@ def repaired(frame: np.ndarray) -> np.ndarray:
     frame = np.ascontiguousarray(frame, frame.dtype.name)
     smooth = cv2.medianBlur(frame, 3)
     low, high = cv2.minMaxLoc(smooth)[:2]
-    wrong = cv2.absdiff(frame, smooth) > frame.dtype.type(OUTLIER * (high - low))
-    if missing is not None:
-        wrong |= missing
-    return np.where(wrong, smooth, frame) if wrong.any() else frame
+    limit = frame.dtype.type(OUTLIER * (high - low))
+    if missing is None and cv2.norm(frame, smooth, cv2.NORM_INF) <= limit:
+        return frame
+    wrong = cv2.absdiff(frame, smooth) > limit
+    return np.where(wrong if missing is None else wrong | missing, smooth, frame)
 
 
 def _finite(frame: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:

@@ -4,17 +4,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from peddet import simd
 from peddet.detection import cells
 from peddet.detection.footing import Footing
 from peddet.detection.windows import (
     BODY_COLUMNS,
     BODY_ROWS,
+    COLUMNS,
     PEAKS_PER_CANDIDATE,
-    UNSCORED,
+    ROWS,
     Candidates,
     Windows,
     best_peaks,
 )
+from peddet.jit import compiled, inlined
+from peddet.simd import LANES, Vector
 
 NOISE_FLOOR = 10.0
 CLUTTER_WEIGHT = 0.1
@@ -24,22 +28,35 @@ CLUTTER_WEIGHT = 0.1
 class EdgePairs:
     def propose(self, image: np.ndarray, min_height: float, limit: int, footing: Footing | None = None) -> Candidates:
         windows = Windows(image, min_height, footing)
-        places, scores = best_peaks(map(pair_strength, windows.planes()), PEAKS_PER_CANDIDATE * limit)
+        places, scores = best_peaks(map(pair_strength, windows.planes()), PEAKS_PER_CANDIDATE * limit, floor=0.0)
         return Candidates.distinct(windows.boxes(places), scores, limit, footing)
 
 
+@compiled
 def pair_strength(planes: np.ndarray) -> np.ndarray:
     """For each window, how clearly a rising edge on the left faces a falling one on the right.
 
     Both must run down the upper and the lower body, and should stop at the ring around it.
     """
-    rising, falling = cells.horizontal_edges(planes)
-    down, across = BODY_ROWS // 2, BODY_COLUMNS // 2
-    left, right = cells.window_sums(rising, down, across), cells.window_sums(falling, down, across)
-    pairs = np.minimum(left[:, :-across], right[:, across:])
-    body = np.sqrt(pairs[:-down] * pairs[down:])[1:-1, 1:-1]
+    half_down, half_across = BODY_ROWS // 2, BODY_COLUMNS // 2
+    rising = cells.window_sums(planes, cells.RISING, half_down, half_across)
+    falling = cells.window_sums(planes, cells.FALLING, half_down, half_across)
+    all_rising = cells.window_sums(planes, cells.RISING, ROWS, COLUMNS)
+    all_falling = cells.window_sums(planes, cells.FALLING, ROWS, COLUMNS)
+    scores = np.empty((planes.shape[1] - ROWS + 1, planes.shape[2] - COLUMNS + 1), np.float32)
+    for row in range(len(scores)):
+        for x in range(0, scores.shape[1], LANES):
+            upper, upper_edges = _half_body(rising, falling, row + 1, x + 1)
+            lower, lower_edges = _half_body(rising, falling, row + 1 + half_down, x + 1)
+            inside = upper_edges + lower_edges
+            ring = simd.peek(all_rising, (row, x)) + simd.peek(all_falling, (row, x)) - inside
+            simd.store(scores, (row, x), np.sqrt(upper * lower) / (ring + CLUTTER_WEIGHT * inside + NOISE_FLOOR))
+    return scores
 
-    either = rising + falling
-    inside = cells.window_sums(either, BODY_ROWS, BODY_COLUMNS)[1:-1, 1:-1]
-    ring = cells.window_sums(either, BODY_ROWS + 2, BODY_COLUMNS + 2) - inside
-    return np.where(body > 0, body / (ring + CLUTTER_WEIGHT * inside + NOISE_FLOOR), UNSCORED)
+
+@inlined
+def _half_body(rising: np.ndarray, falling: np.ndarray, row: int, x: int) -> tuple[Vector, Vector]:
+    """The weaker of its two facing edges, and all its edges."""
+    left, right = (row, x), (row, x + BODY_COLUMNS // 2)
+    opening, closing = simd.peek(rising, left), simd.peek(falling, right)
+    return min(opening, closing), opening + closing + simd.peek(rising, right) + simd.peek(falling, left)

@@ -13,12 +13,11 @@ _STRAY = 5.0  # how far boxes usually are from the feet
 @compiled
 def foot_rows(image: np.ndarray, found: np.ndarray) -> np.ndarray:
     """For each box, where the vertical edges of the legs end."""
-    rows, centre = np.empty(len(found)), np.empty(2)
+    rows = np.empty(len(found))
     patch, edges = np.empty((2 * _REACH + 1, 2 * _HALF_WIDTH + 1), np.float32), np.empty(2 * _REACH + 1)
     for n in range(len(found)):
         unit = (found[n, 3] - found[n, 1]) / 100
-        centre[0], centre[1] = (found[n, 0] + found[n, 2]) / 2, found[n, 3]
-        resampling.fill(patch, image, centre, unit)
+        resampling.fill(patch, image, (found[n, 0] + found[n, 2]) / 2, found[n, 3], unit, unit)
         for y in range(len(patch)):
             edges[y] = 0
             for x in range(2, patch.shape[1], 2):

@@ -87,14 +87,15 @@ class Finder:
         heat = palettes.heat(picture[y : y + height, x : x + width], self.palette, notify)
         road = self.camera.road(picture.shape) if self.camera else None
         every, candidates, image = self.model.detect(heat, _footing(road, y, height) if road else None)
-        every = every[every.confidence >= min(self.model.threshold, FAINTEST)]
+        plausible = every.confidence >= min(self.model.threshold, FAINTEST)
+        xyxy, confidence = every.xyxy[plausible], every.confidence[plausible]
 
         corner = np.array([x, y, x, y])
         distance = lateral = None
         if road:
-            feet = np.where(every.xyxy[:, 3] < height - CUT_OFF, foot_rows(image, every.xyxy), np.nan)
-            distance, lateral = road.locate(boxes.centres(every.xyxy)[:, 0] + x, feet + y)
-        every = replace(every, xyxy=every.xyxy + corner, distance=distance, lateral=lateral)
+            feet = np.where(xyxy[:, 3] < height - CUT_OFF, foot_rows(image, xyxy), np.nan)
+            distance, lateral = road.locate(boxes.centres(xyxy)[:, 0] + x, feet + y)
+        every = Detections(xyxy + corner, confidence, distance=distance, lateral=lateral)
         sure = every.confidence >= self.model.threshold
         glimpse = cv2.resize(image, _GLIMPSE, interpolation=cv2.INTER_LINEAR).astype(np.float16)
         found = replace(every[sure], _hints=Hints(self.model.threshold, every[~sure], glimpse, picture.shape[:2]))

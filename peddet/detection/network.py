@@ -64,20 +64,15 @@ class Network:
 
 def crops(image: np.ndarray, candidates: np.ndarray) -> np.ndarray:
     """(n, 1, 64, 32) float32: each candidate with its surroundings, standardised."""
-    out = np.empty((len(candidates), 1, CROP_HEIGHT, CROP_WIDTH), np.float32)
-    steps = boxes.heights(candidates) / PERSON_HEIGHT
-    for group in resampling.by_octave(image, candidates, steps):
-        _standardised(*group, out)
-    return out
+    out = resampling.patches(image, candidates, boxes.heights(candidates) / PERSON_HEIGHT, CROP_HEIGHT, CROP_WIDTH)
+    _standardise(out.reshape(-1, CROP_HEIGHT * CROP_WIDTH))
+    return out[:, None]
 
 
 @compiled
-def _standardised(
-    image: np.ndarray, centres: np.ndarray, steps: np.ndarray, members: np.ndarray, out: np.ndarray
-) -> None:
-    for n in members:
-        resampling.fill(out[n, 0], image, centres[n], steps[n])
-        values, total, squares = out[n, 0].ravel(), np.float32(0), np.float32(0)
+def _standardise(rows: np.ndarray) -> None:
+    for n in range(len(rows)):
+        values, total, squares = rows[n], np.float32(0), np.float32(0)
         for k in range(len(values)):
             total += values[k]
         mean = np.float32(total / len(values))

@@ -5,18 +5,10 @@ from collections.abc import Iterable, Iterator
 import cv2
 import numpy as np
 
+from peddet.detection import resampling
+
 PERSON_HEIGHT = 24  # px, on every level
 STEPS_PER_OCTAVE = 4
-
-
-def octaves(image: np.ndarray) -> list[np.ndarray]:
-    """The image and its repeated halvings. Pixel k of octave n covers source pixels k * 2**n onward."""
-    halvings = [image]
-    while min(halvings[-1].shape) >= 16:
-        height, width = (side // 2 for side in halvings[-1].shape)
-        even = halvings[-1][: 2 * height, : 2 * width]
-        halvings.append(cv2.resize(even, (width, height), interpolation=cv2.INTER_AREA))
-    return halvings
 
 
 def level_sizes(shape: tuple[int, ...], min_height: float) -> list[tuple[int, int]]:
@@ -35,7 +27,9 @@ def levels(image: np.ndarray, sizes: Iterable[tuple[int, int]]) -> Iterator[np.n
     parents = [image, image]
     for width, height in sizes:
         parent = parents.pop(0)
-        method = cv2.INTER_AREA if len(parent) > 2 * height else cv2.INTER_LINEAR
-        level = cv2.resize(parent, (width, height), interpolation=method)
+        if len(parent) > 2 * height:
+            level = cv2.resize(parent, (width, height), interpolation=cv2.INTER_AREA)
+        else:
+            level = resampling.resized(parent, width, height)
         parents.append(level if height < len(image) else image)
         yield level

@@ -1,44 +1,71 @@
-"""Patches of one size around boxes of any size."""
-
-from collections.abc import Iterator
+"""Bilinear samples of an image: a whole level of the pyramid, or patches of one size around boxes of any size."""
 
 import numpy as np
 
-from peddet import boxes
-from peddet.detection import pyramid
-from peddet.jit import compiled
+from peddet import simd
+from peddet.jit import compiled, inlined
+from peddet.simd import LANES
 
-
-def by_octave(
-    image: np.ndarray, found: np.ndarray, steps: np.ndarray
-) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]]:
-    """Each octave that some patches are best read from: it, all centres and steps in its pixels, and which."""
-    octaves, centres = pyramid.octaves(image), boxes.centres(found)
-    octave_of = np.log2(steps * 1.2).astype(np.int64).clip(0, len(octaves) - 1)
-    for octave in np.unique(octave_of):
-        yield octaves[octave], centres / 2**octave, steps / 2**octave, np.flatnonzero(octave_of == octave)
+SMALLEST_HALVED = 16  # px of an image's shorter side
 
 
 @compiled
-def fill(patch: np.ndarray, image: np.ndarray, centre: np.ndarray, step: float) -> None:
-    """Bilinear samples `step` pixels apart, repeating the image's edges."""
-    left, right, across = _taps(centre[0], step, patch.shape[1], image.shape[1])
-    above, below, down = _taps(centre[1], step, patch.shape[0], image.shape[0])
-    for y in range(patch.shape[0]):
-        upper, lower = image[above[y]], image[below[y]]
-        for x in range(patch.shape[1]):
-            a = upper[left[x]] + down[y] * (lower[left[x]] - upper[left[x]])
-            b = upper[right[x]] + down[y] * (lower[right[x]] - upper[right[x]])
-            patch[y, x] = a + across[x] * (b - a)
+def resized(image: np.ndarray, width: int, height: int) -> np.ndarray:
+    rows, columns = image.shape
+    out = np.empty((height, width), np.float32)
+    fill(out, image, columns / 2, rows / 2, columns / width, rows / height)
+    return out
 
 
 @compiled
-def _taps(centre: float, step: float, count: int, limit: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The two pixels on either side of each sample along one axis, and the second one's weight."""
-    first, second, weight = (np.empty(count, np.uint32), np.empty(count, np.uint32), np.empty(count, np.float32))
-    for k in range(count):
-        position = min(max(centre + (k - (count - 1) / 2) * step - 0.5, 0), limit - 1)
-        first[k] = int(position)
-        second[k] = min(int(position) + 1, limit - 1)
-        weight[k] = position - int(position)
-    return first, second, weight
+def patches(image: np.ndarray, found: np.ndarray, steps: np.ndarray, height: int, width: int) -> np.ndarray:
+    """(n, height, width) samples around each box's centre, `steps` pixels apart.
+
+    So that they do not alias, each comes from the halving of the image whose pixels are nearest to its step.
+    """
+    out, done, zoom, left = np.empty((len(found), height, width), np.float32), 0.0, 1.0, len(found)
+    while True:
+        last = min(image.shape) < SMALLEST_HALVED
+        reach = 1e30 if last else 2 * zoom / 1.2
+        for n in range(len(found)):
+            if done <= steps[n] < reach:
+                x, y = (found[n, 0] + found[n, 2]) / 2, (found[n, 1] + found[n, 3]) / 2
+                fill(out[n], image, x / zoom, y / zoom, steps[n] / zoom, steps[n] / zoom)
+                left -= 1
+        if last or not left:
+            return out
+        half = np.empty((image.shape[0] // 2, image.shape[1] // 2), np.float32)
+        fill(half, image, float(half.shape[1]), float(half.shape[0]), 2.0, 2.0)
+        image, done, zoom = half, reach, 2 * zoom
+
+
+@compiled
+def fill(patch: np.ndarray, image: np.ndarray, x: float, y: float, across: float, down: float) -> None:
+    """Samples centred on (x, y), `across` and `down` pixels apart, repeating the image's edges."""
+    height, width = patch.shape
+    run = int(min((2 * LANES - 2) / across + 1, LANES))  # how many samples lie within two vectors of pixels
+    starts = np.empty(-(-width // run), np.int64)
+    positions = np.empty((len(starts), LANES), np.float32)
+    for k in range(len(starts)):
+        starts[k] = int(_position(x, across, k * run, width, image.shape[1]))
+        for lane in range(LANES):
+            positions[k, lane] = _position(x, across, k * run + min(lane, run - 1), width, image.shape[1]) - starts[k]
+    for row in range(height):
+        place = _position(y, down, row, height, len(image))
+        upper = int(place)
+        lower, share = min(upper + 1, len(image) - 1), np.float32(place - upper)
+        for k in range(len(starts)):
+            first = _between(image, upper, lower, share, starts[k])
+            second = _between(image, upper, lower, share, starts[k] + LANES)
+            simd.store(patch, (row, k * run), simd.interpolated(first, second, simd.load(positions, (k, 0))))
+
+
+@inlined
+def _position(centre: float, step: float, sample: int, count: int, limit: int) -> float:
+    return min(max(centre + (sample - (count - 1) / 2) * step - 0.5, 0.0), limit - 1.0)
+
+
+@inlined
+def _between(image: np.ndarray, upper: int, lower: int, share: np.float32, x: int) -> simd.Vector:
+    top = simd.load(image, (upper, x))
+    return top + share * (simd.load(image, (lower, x)) - top)

@@ -1,10 +1,11 @@
 """Segmentation by a learned template, which ranks the vertical structures of a frame."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from peddet import boxes
+from peddet import boxes, simd
 from peddet.detection import cells
 from peddet.detection.footing import Footing
 from peddet.detection.windows import (
@@ -19,6 +20,7 @@ from peddet.detection.windows import (
     best_peaks,
 )
 from peddet.jit import compiled
+from peddet.simd import LANES
 from peddet.svm import linear
 
 SIZE = ROWS * COLUMNS * cells.CHANNELS
@@ -36,8 +38,8 @@ class Template:
     alignment: np.ndarray  # (SIZE + 1, 3) moves it onto the person
 
     def propose(self, image: np.ndarray, min_height: float, limit: int, footing: Footing | None = None) -> Candidates:
-        scan = Scan(image, min_height, footing)
-        places, scores = scan.peaks(self.weights, PEAKS_PER_CANDIDATE * limit)
+        scan = Scan(image, min_height, self.weights, PEAKS_PER_CANDIDATE * limit, footing)
+        places, scores = scan.places, scan.scores
         if footing:  # a full search leaves these out too, as clutter elsewhere outranks them
             places, scores = places[scores > HOPELESS], scores[scores > HOPELESS]
         aligned = boxes.moved(scan.windows.boxes(places), linear.predict(self.alignment, scan.features(places)))
@@ -45,54 +47,42 @@ class Template:
 
 
 class Scan:
-    """One frame's normalised cells and vertical structure, on every level."""
+    """One frame's normalised cells on every level, and a template's `count` highest peaks in them."""
 
-    def __init__(self, image: np.ndarray, min_height: float, footing: Footing | None = None) -> None:
+    def __init__(
+        self, image: np.ndarray, min_height: float, weights: np.ndarray, count: int, footing: Footing | None = None
+    ) -> None:
         self.windows = Windows(image, min_height, footing)
-        self._levels = [(cells.normalised(planes), vertical_structure(planes)) for planes in self.windows.planes()]
+        self._levels: list[np.ndarray] = []
+        self.places, self.scores = best_peaks(self._score_maps(weights), count, floor=float(UNSCORED))
 
-    def peaks(self, weights: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    def _score_maps(self, weights: np.ndarray) -> Iterator[np.ndarray]:
+        # A level is scored as soon as it is made, while its cells are in cache.
         lines, step = _quantised(weights)
-        bias = float(weights[SIZE])
-        levels = zip(self._levels, self.windows.coverage.tolist(), strict=True)
-        maps = (_respond(features, lines, step, bias, gate, _cutoff(gate, part)) for (features, gate), part in levels)
-        return best_peaks(maps, count)
+        for planes, coverage in zip(self.windows.planes(), self.windows.coverage, strict=True):
+            gate = vertical_structure(planes)
+            self._levels.append(cells.normalised(planes))
+            yield _respond(self._levels[-1], lines, step, float(weights[SIZE]), gate, _cutoff(gate, coverage))
 
     def features(self, places: np.ndarray) -> np.ndarray:
         """(n, SIZE) cell features of the windows at (n, 3) places."""
         out = np.empty((len(places), SIZE), np.float32)
-        for level, (features, _) in enumerate(self._levels):
-            _gather(features, level, places, out)
+        for level in set(places[:, 0].tolist()):
+            _gather(self._levels[level], level, places, out)
         return out
 
 
 @compiled
 def vertical_structure(planes: np.ndarray) -> np.ndarray:
     """For each window, the smaller of its body's summed rising and summed falling horizontal gradient."""
-    _, rows, columns = planes.shape
-    rising, falling = cells.horizontal_edges(planes)
-    # cells.window_sums would do, but with the sizes constant these loops unroll, and take half the time.
-    tall_rising, tall_falling = _down_the_body(rising), _down_the_body(falling)
-    gate = np.empty((rows - ROWS + 1) * columns, np.float32)
-    for k in range(len(gate)):
-        up = down = np.float32(0)
-        for across in range(1, BODY_COLUMNS + 1):
-            up += tall_rising[k + across]
-            down += tall_falling[k + across]
-        gate[k] = min(up, down)
-    return gate.reshape(-1, columns)[:, : columns - COLUMNS + 1]
-
-
-@compiled
-def _down_the_body(plane: np.ndarray) -> np.ndarray:
-    rows, columns = plane.shape
-    flat, sums = plane.ravel(), np.empty((rows - ROWS + 1) * columns + BODY_COLUMNS, np.float32)
-    for k in range(len(sums)):
-        total = np.float32(0)
-        for down in range(1, BODY_ROWS + 1):
-            total += flat[np.uint64(k + down * columns)]
-        sums[k] = total
-    return sums
+    rising = cells.window_sums(planes, cells.RISING, BODY_ROWS, BODY_COLUMNS)
+    falling = cells.window_sums(planes, cells.FALLING, BODY_ROWS, BODY_COLUMNS)
+    gate = np.empty((planes.shape[1] - ROWS + 1, planes.shape[2] - COLUMNS + 1), np.float32)
+    for row in range(len(gate)):
+        for x in range(0, gate.shape[1], LANES):
+            body = row + 1, x + 1
+            simd.store(gate, (row, x), min(simd.peek(rising, body), simd.peek(falling, body)))
+    return gate
 
 
 def _cutoff(gate: np.ndarray, coverage: float) -> float:
@@ -100,9 +90,10 @@ def _cutoff(gate: np.ndarray, coverage: float) -> float:
     share = max(GATE_SHARE / coverage**0.5, GATE_MINIMUM / gate.size)
     if share >= 1:
         return 0.0
-    sample = gate[::3, ::4].ravel()
+    sample = gate[::3, ::4].flatten()
     rank = int((1 - share) * len(sample))
-    return float(np.partition(sample, rank)[rank])
+    sample.partition(rank)
+    return float(sample[rank])
 
 
 def _quantised(weights: np.ndarray) -> tuple[np.ndarray, float]:
@@ -118,30 +109,31 @@ def _quantised(weights: np.ndarray) -> tuple[np.ndarray, float]:
 def _respond(
     features: np.ndarray, weights: np.ndarray, step: float, bias: float, gate: np.ndarray, cutoff: float
 ) -> np.ndarray:
-    scores = np.full(gate.shape, UNSCORED)
+    scores, passed = np.empty(gate.shape, np.float32), np.empty(gate.shape[1], np.int64)
     flat, stride = features.ravel(), features.shape[1] * cells.CHANNELS
-    passed = np.empty(gate.shape[1], np.int64)
-    for row in range(gate.shape[0]):
+    for row in range(len(gate)):
         count = 0
-        for column in range(gate.shape[1]):  # no branch here: it would often be mispredicted
-            passed[count] = column
-            count += gate[row, column] > cutoff
-        for column in passed[:count]:
-            start, total = row * stride + column * cells.CHANNELS, np.int32(0)
-            for k in range(_PADDED_LINE):
-                for line in range(ROWS):
-                    # An unsigned index spares numba's check for negative ones, which stops vectorisation.
-                    feature = flat[np.uint64(start + line * stride + k)]
-                    total = np.int32(total + feature * weights[line * _PADDED_LINE + k])
-            scores[row, column] = total * step + bias
+        for x in range(0, gate.shape[1], LANES):
+            simd.store(scores, (row, x), UNSCORED)
+            columns = simd.above(simd.load(gate, (row, x)), cutoff)
+            while columns:
+                passed[count] = x + simd.lowest_bit(columns)
+                columns &= columns - 1
+                count += 1
+        for k in range(count):
+            start = row * stride + passed[k] * cells.CHANNELS
+            scores[row, passed[k]] = simd.dot(flat, start, stride, weights, ROWS, _PADDED_LINE) * step + bias
     return scores
 
 
 @compiled
 def _gather(features: np.ndarray, level: int, places: np.ndarray, out: np.ndarray) -> None:
+    flat, stride = features.ravel(), features.shape[1] * cells.CHANNELS
     for n in range(len(places)):
         if places[n, 0] == level:
+            start = places[n, 1] * stride + places[n, 2] * cells.CHANNELS
             for line in range(ROWS):
-                source, target = features[places[n, 1] + line, places[n, 2] :].ravel(), out[n, line * _LINE :]
                 for k in range(_LINE):
-                    target[k] = source[k] / cells.UNIT
+                    # Unsigned indices spare numba's check for negative ones, which stops vectorisation.
+                    value = flat[np.uint64(start + line * stride + k)]
+                    out[n, np.uint64(line * _LINE + k)] = np.float32(value) * np.float32(1 / cells.UNIT)

@@ -18,8 +18,7 @@ def normalise(frame: np.ndarray) -> np.ndarray:
     frame = defects.repaired(frame)
     step = max(1, math.isqrt(frame.size // SAMPLE_SIZE))
     sample = frame[::step, ::step].astype(np.float32).ravel()
-    ranks = (round(share / 100 * (sample.size - 1)) for share in PERCENTILES)
-    low, high = (float(np.partition(sample, rank)[rank]) for rank in ranks)
+    low, high = (_percentile(sample, share) for share in PERCENTILES)
     if high == low:
         low, high = float(frame.min()), float(frame.max())
     if high == low:
@@ -31,3 +30,10 @@ def normalise(frame: np.ndarray) -> np.ndarray:
             return (image / np.float32(high - low)).clip(-LIMIT, LIMIT)
     image *= 1 / (high - low)
     return image
+
+
+def _percentile(sample: np.ndarray, share: float) -> float:
+    """Reorders the sample."""
+    rank = round(share / 100 * (sample.size - 1))
+    sample.partition(rank)
+    return float(sample[rank])

@@ -9,10 +9,11 @@ from functools import lru_cache
 
 import numpy as np
 
-from peddet import boxes
+from peddet import boxes, simd
 from peddet.detection import cells, pyramid
 from peddet.detection.footing import Footing
 from peddet.jit import compiled
+from peddet.simd import LANES
 
 BODY_ROWS, BODY_COLUMNS = 8, 4
 ROWS, COLUMNS = BODY_ROWS + 2, BODY_COLUMNS + 2
@@ -44,12 +45,8 @@ class Candidates:
 class Windows:
     def __init__(self, image: np.ndarray, min_height: float, footing: Footing | None = None) -> None:
         self._image = image
-        self._sizes, self._zoom, self._bands = _layout(image.shape, min_height, footing)
-
-    @property
-    def coverage(self) -> np.ndarray:
-        """The share of each level's rows that is searched."""
-        return np.diff(self._bands)[:, 0] / [height for _, height in self._sizes]
+        # The coverage is the share of each level's rows that is searched.
+        self._sizes, self._zoom, self._bands, self.coverage = _layout(image.shape, min_height, footing)
 
     def planes(self) -> Iterator[np.ndarray]:
         """Each level's gradient planes, made as they are asked for, while the level is still in cache."""
@@ -77,11 +74,13 @@ class Windows:
 @lru_cache(maxsize=8)
 def _layout(
     shape: tuple[int, ...], min_height: float, footing: Footing | None
-) -> tuple[list[tuple[int, int]], np.ndarray, np.ndarray]:
-    """Each level's size, its frame pixels a pixel, and its band of rows."""
+) -> tuple[list[tuple[int, int]], np.ndarray, np.ndarray, list[float]]:
+    """Each level's size, its frame pixels a pixel, its band of rows, and that band's share."""
     sizes = pyramid.level_sizes(shape, min_height)
     zoom = np.divide(shape[::-1], np.reshape(sizes, (-1, 2)))
-    return sizes, zoom, _bands(np.array([height for _, height in sizes], np.int64), zoom[:, 1], footing)
+    rows = np.array([height for _, height in sizes], np.int64)
+    bands = _bands(rows, zoom[:, 1], footing)
+    return sizes, zoom, bands, (np.diff(bands)[:, 0] / rows).tolist()
 
 
 def _bands(rows: np.ndarray, zoom: np.ndarray, footing: Footing | None) -> np.ndarray:
@@ -94,9 +93,9 @@ def _bands(rows: np.ndarray, zoom: np.ndarray, footing: Footing | None) -> np.nd
     return np.column_stack([top, np.maximum(last_feet + _CONTEXT, top + ROWS * cells.CELL).clip(max=rows)])
 
 
-def best_peaks(score_maps: Iterable[np.ndarray], count: int) -> tuple[np.ndarray, np.ndarray]:
-    """The places and scores of the highest local maxima of all levels, in order of level."""
-    found = [_peaks(scores, level) for level, scores in enumerate(score_maps)]
+def best_peaks(score_maps: Iterable[np.ndarray], count: int, floor: float) -> tuple[np.ndarray, np.ndarray]:
+    """The places and scores of the highest local maxima above `floor`, of all levels, in order of level."""
+    found = [_peaks(scores, level, floor) for level, scores in enumerate(score_maps)]
     table = np.concatenate(found) if found else np.empty((0, 4), np.float32)
     if len(table) > count:
         table = table[np.sort(np.argpartition(-table[:, 3], count)[:count])]
@@ -104,19 +103,23 @@ def best_peaks(score_maps: Iterable[np.ndarray], count: int) -> tuple[np.ndarray
 
 
 @compiled
-def _peaks(scores: np.ndarray, level: int) -> np.ndarray:
+def _peaks(scores: np.ndarray, level: int, floor: float) -> np.ndarray:
     rows, columns = scores.shape
-    table = np.empty((scores.size, 4), np.float32)
-    tall, highest = np.full(columns + 2, UNSCORED), np.empty(columns, np.float32)
-    count = 0
+    table, count = np.empty((scores.size, 4), np.float32), 0
+    tall = np.full(columns + 2 + LANES, UNSCORED)
     for row in range(rows):
-        above, here, below = scores[max(row - 1, 0)], scores[row], scores[min(row + 1, rows - 1)]
-        for x in range(columns):
-            tall[x + 1] = max(above[x], here[x], below[x])
-        for x in range(columns):
-            highest[x] = max(tall[x], tall[x + 1], tall[x + 2], UNSCORED / np.float32(2))
-        for x in range(columns):
-            if here[x] >= highest[x]:
-                table[count, 0], table[count, 1], table[count, 2], table[count, 3] = level, row, x, here[x]
+        for x in range(0, columns, LANES):
+            beside = max(simd.load(scores, (max(row - 1, 0), x)), simd.load(scores, (min(row + 1, rows - 1), x)))
+            simd.store(tall, (x + 1,), max(beside, simd.load(scores, (row, x))))
+        tall[columns + 1] = UNSCORED
+        for x in range(0, columns, LANES):
+            highest = max(max(simd.peek(tall, (x,)), simd.peek(tall, (x + 1,))), simd.peek(tall, (x + 2,)))
+            here, in_row = simd.load(scores, (row, x)), (1 << min(columns - x, LANES)) - 1
+            peaks = simd.above(here, floor) & ~simd.above(highest, here) & in_row
+            while peaks:
+                column = x + simd.lowest_bit(peaks)
+                peaks &= peaks - 1
+                table[count, 0], table[count, 1], table[count, 2] = level, row, column
+                table[count, 3] = scores[row, column]
                 count += 1
-    return table[:count]
+    return table[:count].copy()

@@ -14,7 +14,10 @@ from peddet.training import views
 
 MIN_HEIGHT = 26
 COST = 0.01
-AMPLE_PEOPLE = 400
+# In adapting, the new windows stand in for the old ones, and resist any change of their scores. Without that
+# the weights move along the mean difference of a few people, and everybody else is forgotten.
+STIFFNESS = 200.0
+AMPLE_PEOPLE = 400  # fewer are seen so often that each view counts for less
 ALIGNMENT_PENALTY = 100.0
 PEAKS_A_FRAME = 300
 NEGATIVES_A_FRAME = 25
@@ -36,9 +39,10 @@ def train_template(
 
     With a `start`, the weights are drawn towards it and not towards zero.
     """
-    anchor = start.weights if start else None
-    # A few people seen many times would drag it far, and it would forget everybody else.
-    cost = COST * min(sum(len(frame.people) for frame in frames) / AMPLE_PEOPLE, 1) ** 3 if start else COST
+    anchor, cost, stiffness = None, COST, 0.0
+    if start:
+        anchor, stiffness = start.weights, STIFFNESS
+        cost *= min(sum(len(frame.people) for frame in frames) / AMPLE_PEOPLE, 1)
     features, labels = np.empty((0, SIZE), np.float32), np.empty(0)
     weights, near_people, offsets = anchor, [], []
     for number in range(1, rounds + 1):
@@ -49,7 +53,7 @@ def train_template(
 
         features = np.vstack([features, people, background])
         labels = np.r_[labels, np.ones(len(people)), -np.ones(len(background))]
-        weights = linear.fit_linear_svm(features, labels, np.full(len(labels), cost), anchor)
+        weights = linear.fit_linear_svm(features, labels, np.full(len(labels), cost), anchor, stiffness)
         matters = (labels > 0) | (linear.predict(weights, features) > -1.2)
         features, labels = features[matters], labels[matters]
     assert weights is not None
@@ -59,15 +63,14 @@ def train_template(
 
 
 def _harvest(weights: np.ndarray | None, view: views.View, rng: np.random.Generator) -> _Harvest:
-    scan = Scan(view.image, MIN_HEIGHT)
+    # Before there is a template, a random one picks a random sample of vertical structures.
+    ranking = rng.standard_normal(SIZE + 1, np.float32) if weights is None else weights
+    scan = Scan(view.image, MIN_HEIGHT, ranking, PEAKS_A_FRAME)
     on_people, _ = scan.windows.nearest(view.people)
     jittered = boxes.moved(view.people, rng.uniform(-1, 1, (len(view.people), 3)) * JITTER)
     near, whose = scan.windows.nearest(jittered)
 
-    # Before there is a template, a random one picks a random sample of vertical structures.
-    places, scores = scan.peaks(
-        rng.standard_normal(SIZE + 1, np.float32) if weights is None else weights, PEAKS_A_FRAME
-    )
+    places, scores = scan.places, scan.scores
     wrong = (view.label(scan.windows.boxes(places)) < 0) & ((scores > -1) | (weights is None))
     hardest = places[wrong][np.argsort(-scores[wrong])[:NEGATIVES_A_FRAME]]
     offsets = boxes.offsets(scan.windows.boxes(near), view.people[whose])

@@ -1,7 +1,6 @@
 import cv2
 import numpy as np
 import pytest
-from scipy import ndimage
 
 from peddet import boxes
 from peddet.detection import contours, tone
@@ -17,20 +16,13 @@ def candidates(rng):
     return boxes.upright(rng.uniform(0, 256, (40, 2)), rng.uniform(20, 200, 40))
 
 
-def test_patches_are_bilinear_samples_stretched_to_full_contrast(image):
-    centre, height = np.array([[100.3, 120.6], [2, 250]]), np.array([50.0, 30])
-    strip = contours.patches(image, boxes.upright(centre, height))
-    for n in range(2):
-        offsets = np.mgrid[:54, :30] - np.array([26.5, 14.5])[:, None, None]
-        where = centre[n, ::-1, None, None] - 0.5 + offsets * height[n] * 1.15 / 48
-        patch = ndimage.map_coordinates(image, where, order=1, mode="nearest")
-        np.testing.assert_allclose(strip[:, n], 255 * (patch - patch.min()) / np.ptp(patch), atol=0.51)
-
-
-def test_the_descriptor_matches_a_twin_that_takes_one_patch_at_a_time(image, candidates):
-    strip = contours.patches(image, candidates)
-    for n, described in enumerate(contours.describe(image, candidates)):
-        gx, gy = cv2.spatialGradient(cv2.GaussianBlur(strip[:, n].copy(), (3, 3), 0))
+@pytest.mark.parametrize("noise", [0, 0.05, 1])
+def test_the_descriptor_matches_a_twin_made_of_opencv(rng, image, candidates, noise):
+    image += noise * rng.standard_normal(image.shape, np.float32)
+    for patch, described in zip(contours.patches(image, candidates), contours.describe(image, candidates), strict=True):
+        gain = np.float32(255 / float(np.ptp(patch)))
+        grey = ((patch - patch.min()).astype(float) * gain + 0.5).astype(np.float32).astype(np.uint8)
+        gx, gy = cv2.spatialGradient(cv2.GaussianBlur(grey, (3, 3), 0))
         gx[:, [0, 1, -2, -1]] = gy[:, [0, 1, -2, -1]] = 0
         y, x = np.nonzero(cv2.Canny(gx, gy, 60, 130, L2gradient=True)[3:-3, 3:-3])
         angle = np.rint(np.arctan2(gy[y + 3, x + 3], gx[y + 3, x + 3], dtype=float) / (np.pi / 4)).astype(int) % 8

@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from peddet import boxes
 from peddet.detection import cells, template, tone
-from peddet.detection.edge_pairs import EdgePairs
+from peddet.detection.edge_pairs import EdgePairs, pair_strength
 from peddet.detection.windows import UNSCORED, Windows, best_peaks
 
 
@@ -27,15 +27,17 @@ def test_gradient_planes_split_each_gradient_between_its_two_nearest_directions(
         share = length * np.sin(np.maximum(np.pi / 4 - away, 0)) * (1 if direction % 2 else 2**0.5)
         np.testing.assert_allclose(planes[direction], cell_sums(share), atol=1e-5)
     np.testing.assert_allclose(planes[8], cell_sums(level[1:-1, 1:-1]), atol=1e-5)
-    np.testing.assert_allclose(cells.horizontal_edges(planes), [cell_sums(g.clip(0)) for g in (gx, -gx)], atol=1e-5)
+    np.testing.assert_allclose(planes[9], np.tensordot([1, 2**0.5] * 4, planes[:8], 1), atol=1e-5)
+    np.testing.assert_allclose(planes[10:], [cell_sums(g.clip(0)) for g in (gx, -gx)], atol=1e-5)
 
 
-def test_normalised_cells(rng):
+@pytest.mark.parametrize("width", [12, 38, 53, 200])
+def test_normalised_cells(rng, width):
     def blend(plane, side):
         taps = [side, 1 - 2 * side, side]
         return ndimage.correlate(plane, np.outer(taps, taps), mode="nearest")
 
-    planes = rng.random((9, 13, 21), np.float32)
+    planes = cells.gradient_planes(rng.random((30, width), np.float32))
     directions = np.array([blend(planes[k], 0.15) * (2**0.5 if k % 2 else 1) for k in range(8)])
     magnitude = directions.sum(axis=0)
     contrast = blend(magnitude, 1 / 3) + 0.3
@@ -46,16 +48,24 @@ def test_normalised_cells(rng):
     assert not features[-1].any()
 
 
-def test_window_sums(rng):
-    plane = rng.random((15, 70), np.float32)
-    np.testing.assert_allclose(cells.window_sums(plane, 8, 4), sliding_window_view(plane, (8, 4)).sum((2, 3)), 1e-5)
+def window_sums(plane, height, width):
+    return sliding_window_view(plane, (height, width)).sum((2, 3))
 
 
 def test_vertical_structure_needs_both_edges_in_the_body(rng):
-    planes = rng.random((9, 15, 70), np.float32)
-    bodies = sliding_window_view(planes[:, 1:-1, 1:-1], (8, 4), axis=(1, 2)).sum((3, 4))
-    expected = np.minimum(bodies[[7, 0, 1]].sum(0), bodies[[3, 4, 5]].sum(0))
+    planes = cells.gradient_planes(rng.random((40, 200), np.float32))
+    expected = np.minimum(*(window_sums(plane[1:-1, 1:-1], 8, 4) for plane in planes[10:]))
     np.testing.assert_allclose(template.vertical_structure(planes), expected, 1e-5)
+
+
+def test_pair_strength_sets_facing_edges_against_the_ring_around_them(rng):
+    planes = cells.gradient_planes(rng.random((40, 200), np.float32))
+    rising, falling = planes[10:]
+    pairs = np.minimum(window_sums(rising, 4, 2)[:, :-2], window_sums(falling, 4, 2)[:, 2:])
+    inside = window_sums(rising + falling, 8, 4)[1:-1, 1:-1]
+    ring = window_sums(rising + falling, 10, 6) - inside
+    expected = np.sqrt(pairs[:-4] * pairs[4:])[1:-1, 1:-1] / (ring + 0.1 * inside + 10)
+    np.testing.assert_allclose(pair_strength(planes), expected, 1e-5)
 
 
 def test_peaks_are_the_highest_local_maxima_of_scored_windows(rng):
@@ -66,13 +76,14 @@ def test_peaks_are_the_highest_local_maxima_of_scored_windows(rng):
         for row, column in np.argwhere((scores == ndimage.maximum_filter(scores, 3)) & (scores > UNSCORED))
     ]
     for count in (10, 1000):
-        places, scores = best_peaks(maps, count)
+        places, scores = best_peaks(maps, count, float(UNSCORED))
         assert sorted(zip(scores, *places.T, strict=True)) == sorted(peaks)[-count:]
 
 
 def test_a_peak_scores_the_dot_product_of_its_window(rng, scene):
-    scan, weights = template.Scan(tone.normalise(scene.image(0)), 26), rng.standard_normal(601, np.float32)
-    places, scores = scan.peaks(weights, 300)
+    weights = rng.standard_normal(601, np.float32)
+    scan = template.Scan(tone.normalise(scene.image(0)), 26, weights, 300)
+    places, scores = scan.places, scan.scores
     assert len(set(places[:, 0])) > 5
     np.testing.assert_allclose(scores, scan.features(places) @ weights[:-1] + weights[-1], atol=0.05)
 
