@@ -6,14 +6,13 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from peddet.errors import PeddetError, reading
-from peddet.sources import channels, stacks
+from peddet.sources import channels, flir, stacks
 from peddet.sources.frame import MAX_PIXELS, Frame, check_size
 
 IMAGE_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".npy", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"})
-
-_FLIR_SEGMENT = b"FLIR\x00\x01\x00"  # starts the first of the JPEG segments that hold the raw frame
 
 
 def is_image(path: Path) -> bool:
@@ -28,17 +27,15 @@ def read_still(path: Path, index: int = 0) -> Frame:
         encoded = path.read_bytes()
     if not encoded:
         raise PeddetError(path, "the file is empty", "copy or export it again")
-    picture = _decoded(path, encoded)
-    if encoded.startswith(b"\xff\xd8") and _FLIR_SEGMENT in encoded:
-        temperatures = _temperatures(encoded, picture.shape)
-        if temperatures is not None:
-            return Frame(temperatures, index, None, str(path), radiometric=True)
+    picture, segments = _decoded(path, encoded)
+    degrees = flir.temperatures(segments)
+    if degrees is not None and abs(degrees.shape[1] * len(picture) / (len(degrees) * picture.shape[1]) - 1) < 0.02:
+        return Frame(cv2.resize(degrees, picture.shape[1::-1]), index, None, str(path), radiometric=True)
     return Frame(channels.plain(picture), index, None, str(path))
 
 
-def _decoded(path: Path, encoded: bytes) -> np.ndarray:
-    from PIL import Image
-
+def _decoded(path: Path, encoded: bytes) -> tuple[np.ndarray, list[tuple[str, bytes]]]:
+    """The picture and, of a JPEG, its application segments."""
     damaged = PeddetError(path, "damaged, or not an image", "export it again as PNG, TIFF or JPEG")
     try:
         with warnings.catch_warnings(action="ignore"), Image.open(io.BytesIO(encoded)) as header:
@@ -51,17 +48,4 @@ def _decoded(path: Path, encoded: bytes) -> np.ndarray:
         raise damaged from None
     if image is None:
         raise damaged
-    return image
-
-
-def _temperatures(encoded: bytes, shape: tuple[int, ...]) -> np.ndarray | None:
-    """A FLIR JPEG's raw frame in degrees, at the picture's size. None if only the picture can be used."""
-    import flyr
-
-    try:
-        with np.errstate(all="ignore"):
-            degrees = flyr.unpack(io.BytesIO(encoded)).celsius.astype(np.float32)
-    except Exception:  # flyr has no error type of its own
-        return None
-    same_view = abs(degrees.shape[1] * shape[0] / (degrees.shape[0] * shape[1]) - 1) < 0.02
-    return cv2.resize(degrees, (shape[1], shape[0]), interpolation=cv2.INTER_LINEAR) if same_view else None
+    return image, getattr(header, "applist", [])
