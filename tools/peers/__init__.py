@@ -1,0 +1,1 @@
+"""Other detectors, for tools/benchmark.py."""
