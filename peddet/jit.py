@@ -1,9 +1,12 @@
 """How the hot loops are compiled."""
 
+import logging
 from collections.abc import Callable
+from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -23,3 +26,24 @@ def compiled(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """For a part of compiled functions, which Python does not call. Vectors pass through it in registers."""
     return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
+
+
+class _Announcer(event.Listener):
+    """Hears of every function that numba compiles, and of none that it loads from its cache."""
+
+    def on_start(self, compiling: Any) -> None:
+        dispatcher = compiling.data["dispatcher"]
+        if dispatcher.py_func.__module__.startswith("peddet.") and dispatcher.targetoptions.get("nogil"):
+            _announce(kept=dispatcher.stats.cache_path is not None)
+
+    def on_end(self, compiling: Any) -> None:
+        pass
+
+
+@cache
+def _announce(kept: bool) -> None:
+    later = "later runs will not" if kept else "to keep the result, set NUMBA_CACHE_DIR to a writable folder"
+    logging.getLogger("peddet").info("compiling for this processor, which takes some seconds; %s", later)
+
+
+event.register("numba:compile", _Announcer())

@@ -1,10 +1,15 @@
-"""Keeping the numeric libraries to a number of threads."""
+"""Who runs on which thread: the numeric libraries, and the stages of a loop."""
 
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from typing import TypeVar
 
 import cv2
 from threadpoolctl import threadpool_limits
+
+Item = TypeVar("Item")
 
 
 @contextmanager
@@ -17,3 +22,33 @@ def limited(count: int = 1) -> Iterator[None]:
             yield
     finally:
         cv2.setNumThreads(before)
+
+
+def ahead(items: Iterator[Item], depth: int = 4) -> Iterator[Item]:
+    """The same items, none of them None, of which another thread has up to `depth` ready."""
+    pool = ThreadPoolExecutor(1)
+    try:
+        coming = deque(pool.submit(next, items, None) for _ in range(depth))
+        while (item := coming.popleft().result()) is not None:
+            coming.append(pool.submit(next, items, None))
+            yield item
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def behind(work: Callable[[Item], object]) -> Iterator[Callable[[Item], None]]:
+    """Yields a function that leaves `work` to another thread. A failure is raised by the next call, or at the end."""
+    running: list[Future[object]] = []
+
+    def finish() -> None:
+        if running:
+            running.pop().result()
+
+    def start(item: Item) -> None:
+        finish()
+        running.append(pool.submit(work, item))
+
+    with ThreadPoolExecutor(1) as pool:
+        yield start
+        finish()

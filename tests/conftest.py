@@ -1,4 +1,5 @@
 import os
+import re
 from contextlib import ExitStack
 from dataclasses import dataclass
 from fractions import Fraction
@@ -75,7 +76,8 @@ def cli(capfd, tmp_path, monkeypatch):
         capfd.readouterr()
         with pytest.raises(SystemExit) as stopped:
             main([str(argument) for argument in arguments])
-        return Outcome(stopped.value.code or 0, *capfd.readouterr())
+        out, err = capfd.readouterr()
+        return Outcome(stopped.value.code or 0, out, re.sub(r"peddet: compiling .*\n", "", err))
 
     return run
 

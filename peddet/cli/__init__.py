@@ -1,5 +1,6 @@
 """The `peddet` command. Commands import what they need when they run, so that `--help` is quick."""
 
+import logging
 import sys
 import warnings
 from typing import Annotated
@@ -41,7 +42,15 @@ def _options(
     """Find pedestrians in thermal infrared video."""
 
 
+class _Console(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        complain(record.getMessage())
+
+
 def main(arguments: list[str] | None = None) -> None:
+    log = logging.getLogger("peddet")
+    log.handlers = [_Console()]
+    log.setLevel(logging.INFO)
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *details, **more: complain(message)

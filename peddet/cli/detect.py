@@ -1,5 +1,6 @@
 """`peddet detect`"""
 
+import os
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
@@ -25,7 +26,7 @@ def detect(
     max_candidates: options.MaxCandidates = None,
     threads: Annotated[
         int | None,
-        typer.Option(metavar="N", min=1, max=256, help="Without it: one thread detects, and all may encode video."),
+        typer.Option(metavar="N", min=1, max=256, help="1 keeps to one core. Without it, the stages overlap."),
     ] = None,
     track: Annotated[bool, typer.Option("--track", help="Follow people over frames, and give them ids.")] = False,
     palette: options.Palette = None,
@@ -44,7 +45,10 @@ def detect(
 
     Without -o, NAME.peddet.mp4 (or annotated stills) and NAME.peddet.jsonl go into the current folder.
     """
-    from peddet.cli.detecting import Loop, Tally, stopping_between_frames
+    # OpenBLAS starts a thread for each core when it is imported, and they spin before any limit can reach them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", str(threads or 1))
+    from peddet.cli.detecting import Loop
+    from peddet.cli.tally import Tally, stopping_between_frames
     from peddet.detection import storage
     from peddet.output import destinations, window
     from peddet.threads import limited
@@ -61,7 +65,7 @@ def detect(
         stack.enter_context(limited(threads or 1))
         stack.enter_context(stopping_between_frames(listener, tally))
         shown = stack.enter_context(window.window("peddet", listener.stop.set)) if show and jobs else None
-        loop = Loop(finder, tally, listener, track, candidates, threads or 0, shown)
+        loop = Loop(finder, tally, listener, track, candidates, threads, shown)
         for job in jobs:
             if not listener.stop.is_set():
                 loop.run(job)

@@ -1,59 +1,23 @@
-"""The loop of `peddet detect`: frames in, results out, and a count of both."""
+"""The loop of `peddet detect`: frames in, results out."""
 
 import itertools
-import signal
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass
 
 import numpy as np
 from tqdm import tqdm
 
-from peddet.cli.console import complain, counted, say
+from peddet.cli.tally import Tally
 from peddet.detection.finder import Finder
 from peddet.errors import PeddetError
-from peddet.output import destinations
-from peddet.output.destinations import Job, Result
-from peddet.sources.finding import find_sources
+from peddet.output import destinations, writers
+from peddet.output.destinations import Job
+from peddet.output.writers import Result
 from peddet.sources.frame import Frame
-from peddet.sources.live import PATIENCE
 from peddet.sources.source import Listener, Source
-
-INTERRUPTED = 130
-
-
-@dataclass
-class Tally:
-    frames: int = 0
-    dropped: int | None = None  # of a live source
-    people: int = 0
-    seconds: float = 0
-    detecting: float = 0
-    written: list[str] = field(default_factory=list)
-    status: int = 0
-
-    def fail(self, error: PeddetError) -> None:
-        complain(error)
-        self.status = self.status or 1
-
-    def find(self, names: Sequence[str], patience: float = PATIENCE) -> list[Source]:
-        found = []
-        for named in names:
-            try:
-                found += find_sources(named, patience)
-            except PeddetError as error:
-                self.fail(error)
-        return found
-
-    def listener(self) -> Listener:
-        return Listener(self.fail, lambda subject, message: complain(f"{subject}: {message}"))
-
-    def summary(self) -> str:
-        dropped = "" if self.dropped is None else f" ({self.dropped:,} more dropped)"
-        counts = f"{counted(self.frames, 'frame')}{dropped}, {counted(self.people, 'person', 'people')} found in them"
-        speed = f"{self.frames / self.seconds:.0f} frames a second ({self.frames / self.detecting:.0f} detecting alone)"
-        return "\n".join([f"{counts}, {speed}", *(f"wrote {name}" for name in self.written)])
+from peddet.threads import ahead, behind
 
 
 @dataclass
@@ -63,7 +27,7 @@ class Loop:
     listener: Listener
     track: bool
     draw_candidates: bool
-    encoder_threads: int
+    threads: int | None  # with 1, decoding, detection and writing take turns
     show: Callable[[np.ndarray, float | None], None] | None = None
     _arrival: float = 0
 
@@ -75,7 +39,8 @@ class Loop:
         if first is None:  # earlier results stay as they are
             return
         started, title = self._arrival, job.sources[0].name
-        with destinations.opened(job, self.encoder_threads) as write:
+        overlapped = nullcontext if self.threads == 1 else behind
+        with writers.opened(job, self.threads or 0) as writer, overlapped(writer) as write:
             everything = itertools.chain([first], results)
             for result in tqdm(everything, title, _total(job), unit="frame", leave=False, disable=None):
                 write(result)
@@ -93,7 +58,9 @@ class Loop:
             yield Result(source, frame, sighting.found, sighting.candidates if self.draw_candidates else None)
 
     def _timed(self, source: Source) -> Iterator[Frame]:
-        for frame in source.frames(self.listener):
+        frames = source.frames(self.listener)
+        # A live source has its own thread, and frames that waited in a queue would only be stale.
+        for frame in frames if source.is_live or self.threads == 1 else ahead(frames):
             if not (self._arrival or source.is_live):
                 self.finder.warmup((0, 0))
             self._arrival = time.perf_counter()
@@ -104,26 +71,6 @@ class Loop:
         self.tally.people += len(result.found)
         if result.source.is_live:
             self.tally.dropped = result.frame.index + 1 - self.tally.frames
-
-
-@contextmanager
-def stopping_between_frames(listener: Listener, tally: Tally) -> Iterator[None]:
-    """Ctrl-C in the middle of a write would spoil the file, so the first one only asks the loop to stop."""
-
-    def ask(number: int, frame: object) -> None:
-        if listener.stop.is_set():
-            raise KeyboardInterrupt
-        tally.status = INTERRUPTED
-        listener.stop.set()
-
-    before = {number: signal.signal(number, ask) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
-    if tally.status == INTERRUPTED:
-        say("interrupted; keeping the frames done so far")
 
 
 def _total(job: Job) -> int | None:

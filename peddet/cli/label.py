@@ -22,7 +22,7 @@ def label(
     crop: options.Crop = None,
 ) -> None:
     """Write frames and a model's draft labels, to correct and train on."""
-    from peddet.cli.detecting import Tally, stopping_between_frames
+    from peddet.cli.tally import Tally, stopping_between_frames
     from peddet.threads import limited
     from peddet.training.drafts import Drafts
 

@@ -2,13 +2,9 @@
 
 import itertools
 import json
-import math
 import os
-import re
-import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,10 +13,10 @@ import numpy as np
 
 from peddet import atomic, boxes
 from peddet.datasets import conventions
+from peddet.datasets.entries import box, entry, identifier, load, number, text
 from peddet.datasets.labelled import LabelledFrame, LabelledSet
-from peddet.errors import PeddetError, read_at_most
+from peddet.errors import PeddetError
 
-MAX_FILE_BYTES = 2**30
 _DRAFT_NOTE = "it is marked as model-labelled; if it was not corrected, figures show only agreement with that model"
 
 
@@ -71,8 +67,8 @@ def read_labels(path: Path, person: Collection[str] = ()) -> LabelledSet:
                     people=_corners(labelled[image_id, False]),
                     ignored=_corners(labelled[image_id, True]),
                     size=(int(image["width"]), int(image["height"])) if has_size else None,
-                    dataset=_text(image.get("dataset")),
-                    sequence=_text(image.get("sequence")),
+                    dataset=text(image.get("dataset")),
+                    sequence=text(image.get("sequence")),
                 )
             )
     info = document["info"] if isinstance(document.get("info"), dict) else {}
@@ -125,51 +121,6 @@ def write_labels(labels: LabelledSet) -> None:
         "annotations": annotations,
     }
     atomic.write(labels.path, json.dumps(document) + "\n")
-
-
-def load(path: Path) -> Any:
-    content = read_at_most(path, MAX_FILE_BYTES, "larger than the limit of 1 GiB", "split it into smaller files")
-    if not content:
-        raise PeddetError(path, "the file is empty", "export it again")
-    try:
-        return json.loads(content)
-    except (ValueError, RecursionError) as error:
-        raise PeddetError(path, f"not valid JSON ({error})", "export it again as COCO JSON in UTF-8") from None
-
-
-@contextmanager
-def entry(path: Path, where: str) -> Iterator[None]:
-    remedy = "correct that entry or export the file again"
-    try:
-        yield
-    except KeyError as error:
-        raise PeddetError(path, f"{where}: {error} is missing", remedy) from None
-    except (TypeError, ValueError, AttributeError, OverflowError) as error:
-        raise PeddetError(path, f"{where}: {error}", remedy) from None
-
-
-def identifier(value: Any) -> int | str:
-    """Tools write the same id as 7, 7.0 or "7"."""
-    text = _text(value)
-    return int(text.partition(".")[0]) if re.fullmatch(r"(0|[1-9][0-9]*)(\.0*)?", text) else text
-
-
-def _text(value: Any) -> str:
-    return "" if value is None else unicodedata.normalize("NFC", str(value).strip())
-
-
-def number(value: Any) -> float:
-    parsed = math.nan if value is None else float(value)
-    if not math.isfinite(parsed):
-        raise ValueError(f"{value!r} is not a finite number")
-    return parsed
-
-
-def box(value: Any) -> list[float]:
-    sides = [number(side) for side in value] if isinstance(value, list) else []
-    if len(sides) != 4 or min(sides[2:]) < 0:
-        raise ValueError(f"the bbox {value!r} is not [x, y, width, height]")
-    return sides
 
 
 def _corners(rows: list[list[float]]) -> np.ndarray:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from peddet import boxes
-from peddet.datasets import coco, conventions, yolo
+from peddet.datasets import conventions, entries, yolo
 from peddet.datasets.labelled import LabelledSet
 from peddet.errors import PeddetError, reading, warn
 from peddet.sources.stills import is_image
@@ -61,17 +61,19 @@ def _key(stem: str) -> str:
 
 
 def _coco(path: Path, frames: _Frames, person_class: int | None) -> Iterator[Found]:
-    document = coco.load(path)
+    document = entries.load(path)
     if not isinstance(document, list):
         cause = "not COCO results, which are a list of image_id, category_id, bbox and score"
         raise PeddetError(path, cause, "export the detections in that form")
     by_class: dict[int | str, list[Found]] = defaultdict(list)
     for number, result in enumerate(document, 1):
-        with coco.entry(path, f"detection {number}"):
+        with entries.entry(path, f"detection {number}"):
             own = "source" in result and "frame" in result  # peddet numbers frames without knowing the labels
-            place = frames.by_name(_frame_name(result)) if own else frames.by_id(coco.identifier(result["image_id"]))
-            corners = boxes.from_xywh(np.array([coco.box(result["bbox"])]))[0].tolist()
-            by_class[coco.identifier(result["category_id"])].append((place, [*corners, coco.number(result["score"])]))
+            place = frames.by_name(_frame_name(result)) if own else frames.by_id(entries.identifier(result["image_id"]))
+            corners = boxes.from_xywh(np.array([entries.box(result["bbox"])]))[0].tolist()
+            by_class[entries.identifier(result["category_id"])].append(
+                (place, [*corners, entries.number(result["score"])])
+            )
     wanted = frames.labels.person_category if person_class is None else person_class
     if person_class is None and len(by_class) == 1 and (wanted is None or "source" in document[0]):
         (wanted,) = by_class
@@ -87,14 +89,14 @@ def _json_lines(path: Path, frames: _Frames) -> Iterator[Found]:
         for number, line in enumerate(file, 1):
             if not line.strip():
                 continue
-            with coco.entry(path, f"line {number}"):
+            with entries.entry(path, f"line {number}"):
                 record = json.loads(line)
                 if (place := frames.by_name(_frame_name(record))) in seen:
                     raise ValueError(f"{_frame_name(record).name} came before")
                 seen.add(place)
                 for one in record["detections"]:
-                    x1, y1, x2, y2 = map(coco.number, one["box"])
-                    yield place, [x1, y1, x2, y2, coco.number(one["confidence"])]
+                    x1, y1, x2, y2 = map(entries.number, one["box"])
+                    yield place, [x1, y1, x2, y2, entries.number(one["confidence"])]
     if absent := len(frames.labels.frames) - len(seen):
         warn(path, f"has no line for {absent:,} labelled frames, whose people count as missed")
 
@@ -104,7 +106,7 @@ def _yolo(folder: Path, frames: _Frames, person_class: int) -> Iterator[Found]:
     if not files:
         raise PeddetError(folder, "holds no .txt files", "name the folder that YOLO saved its labels in")
     for file in files:
-        with coco.entry(file, "its name"):
+        with entries.entry(file, "its name"):
             place = frames.by_name(file)
         frame = frames.labels.frames[place]
         rows, columns = frame.size[::-1] if frame.size else frame.read().shape

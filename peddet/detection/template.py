@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from peddet import boxes, simd
-from peddet.detection import cells
+from peddet.detection import cells, contrast
 from peddet.detection.footing import Footing
 from peddet.detection.windows import (
     BODY_COLUMNS,
@@ -23,12 +23,12 @@ from peddet.jit import compiled
 from peddet.simd import LANES
 from peddet.svm import linear
 
-SIZE = ROWS * COLUMNS * cells.CHANNELS
+SIZE = ROWS * COLUMNS * contrast.CHANNELS
 GATE_SHARE = 0.15  # of each level's windows, those with the most vertical structure
 GATE_MINIMUM = 400  # windows: small levels are cheap, and one near person can fill them
 HOPELESS = -1.1  # a score beyond the margin on the side of the background
 
-_LINE = COLUMNS * cells.CHANNELS
+_LINE = COLUMNS * contrast.CHANNELS
 _PADDED_LINE = 64  # whole vectors, with no scalar remainder
 
 
@@ -61,7 +61,7 @@ class Scan:
         lines, step = _quantised(weights)
         for planes, coverage in zip(self.windows.planes(), self.windows.coverage, strict=True):
             gate = vertical_structure(planes)
-            self._levels.append(cells.normalised(planes))
+            self._levels.append(contrast.normalised(planes))
             yield _respond(self._levels[-1], lines, step, float(weights[SIZE]), gate, _cutoff(gate, coverage))
 
     def features(self, places: np.ndarray) -> np.ndarray:
@@ -99,10 +99,10 @@ def _cutoff(gate: np.ndarray, coverage: float) -> float:
 def _quantised(weights: np.ndarray) -> tuple[np.ndarray, float]:
     """The window's weights as int16 lines, and the score that one step of their sum is worth."""
     size = abs(weights[:SIZE])
-    step = max(size.max() / 2**14, size.sum() * 3 * cells.UNIT / 2**30, 1e-20)  # no sum can overflow
+    step = max(size.max() / 2**14, size.sum() * 3 * contrast.UNIT / 2**30, 1e-20)  # no sum can overflow
     lines = np.zeros((ROWS, _PADDED_LINE), np.int16)
     lines[:, :_LINE] = np.rint(weights[:SIZE] / step).reshape(ROWS, _LINE)
-    return lines.ravel(), float(step / cells.UNIT)
+    return lines.ravel(), float(step / contrast.UNIT)
 
 
 @compiled
@@ -110,7 +110,7 @@ def _respond(
     features: np.ndarray, weights: np.ndarray, step: float, bias: float, gate: np.ndarray, cutoff: float
 ) -> np.ndarray:
     scores, passed = np.empty(gate.shape, np.float32), np.empty(gate.shape[1], np.int64)
-    flat, stride = features.ravel(), features.shape[1] * cells.CHANNELS
+    flat, stride = features.ravel(), features.shape[1] * contrast.CHANNELS
     for row in range(len(gate)):
         count = 0
         for x in range(0, gate.shape[1], LANES):
@@ -121,19 +121,19 @@ def _respond(
                 columns &= columns - 1
                 count += 1
         for k in range(count):
-            start = row * stride + passed[k] * cells.CHANNELS
+            start = row * stride + passed[k] * contrast.CHANNELS
             scores[row, passed[k]] = simd.dot(flat, start, stride, weights, ROWS, _PADDED_LINE) * step + bias
     return scores
 
 
 @compiled
 def _gather(features: np.ndarray, level: int, places: np.ndarray, out: np.ndarray) -> None:
-    flat, stride = features.ravel(), features.shape[1] * cells.CHANNELS
+    flat, stride = features.ravel(), features.shape[1] * contrast.CHANNELS
     for n in range(len(places)):
         if places[n, 0] == level:
-            start = places[n, 1] * stride + places[n, 2] * cells.CHANNELS
+            start = places[n, 1] * stride + places[n, 2] * contrast.CHANNELS
             for line in range(ROWS):
                 for k in range(_LINE):
                     # Unsigned indices spare numba's check for negative ones, which stops vectorisation.
                     value = flat[np.uint64(start + line * stride + k)]
-                    out[n, np.uint64(line * _LINE + k)] = np.float32(value) * np.float32(1 / cells.UNIT)
+                    out[n, np.uint64(line * _LINE + k)] = np.float32(value) * np.float32(1 / contrast.UNIT)

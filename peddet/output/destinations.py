@@ -1,40 +1,17 @@
-"""Where `detect` writes: choosing the outputs, checking them, and opening them."""
+"""Where `detect` writes: choosing the outputs and checking them."""
 
-import io
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
-import cv2
-import numpy as np
-
 from peddet import atomic
-from peddet.detection.detections import Detections
-from peddet.errors import UsageError, writing
-from peddet.output import drawing, records
-from peddet.sources.frame import Frame
+from peddet.errors import UsageError
+from peddet.output import records
 from peddet.sources.source import Source
 from peddet.sources.stills import is_image
 
 STANDARD_OUTPUT = Path("-")
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp")
-
-
-@dataclass(frozen=True, eq=False)
-class Result:
-    source: Source
-    frame: Frame
-    found: Detections
-    candidates: np.ndarray | None = None
-
-    @cached_property
-    def picture(self) -> np.ndarray:
-        return drawing.annotate(self.frame.image, self.found, self.candidates)
-
-
-Writer = Callable[[Result], object]
 
 
 @dataclass(frozen=True)
@@ -83,25 +60,6 @@ def plan(sources: Sequence[Source], outputs: Sequence[str], other_inputs: Iterab
     return jobs
 
 
-@contextmanager
-def opened(job: Job, threads: int) -> Iterator[Writer]:
-    """Yields a function that writes a result everywhere. Files appear when the block ends without an error.
-
-    JSON Lines are kept after an error too, and a live source's appear as they are written.
-    """
-    # JSON Lines close last, when the drafts of a full disk have been cleared away.
-    destinations = sorted(job.destinations, key=lambda destination: destination.suffix != ".jsonl")
-    with ExitStack() as stack:
-        writers = [_open(destination, job, threads, stack) for destination in destinations]
-
-        def write(result: Result) -> None:
-            for destination, writer in zip(destinations, writers, strict=True):
-                with writing(destination):
-                    writer(result)
-
-        yield write
-
-
 def _defaults(source: Source, name: str) -> list[Destination]:
     if source.is_video or len(source.files) == 1:
         pictures = Destination(Path(f"{name}.peddet.{'mp4' if source.is_video else 'png'}"))
@@ -124,39 +82,11 @@ def _check_fits(destination: Destination, sources: Sequence[Source]) -> None:
         raise UsageError(destination, "holds one sequence, but there are several", "run them one by one")
 
 
-def _open(destination: Destination, job: Job, threads: int, stack: ExitStack) -> Writer:
-    path = destination.path
-    if destination.is_folder:
-        names = Names()
-        return lambda result: _write_picture(path / f"{names.of(result)}.png", result)
-    if destination.suffix in PICTURE_SUFFIXES:
-        return lambda result: _write_picture(path, result)
-    if destination.suffix == ".mp4":
-        from peddet.output.video import video_writer
-
-        add = stack.enter_context(video_writer(path, threads))
-        return lambda result: add(result.picture, result.frame.time)
-    if path == STANDARD_OUTPUT:
-        return lambda result: print(records.json_line(result.frame, result.found), end="", flush=True)
-    if destination.suffix == ".jsonl":
-        append = stack.enter_context(atomic.growing(path, at_once=job.is_live))
-        return lambda result: append(records.json_line(result.frame, result.found))
-    file = stack.enter_context(atomic.replacing(path))
-    text = stack.enter_context(io.TextIOWrapper(file, "utf-8", "surrogateescape", newline=""))
-    record = stack.enter_context(records.FORMATS[destination.suffix](text))
-    return lambda result: record(result.frame, result.found)
-
-
-def _write_picture(path: Path, result: Result) -> None:
-    atomic.write(path, cv2.imencode(path.suffix.lower(), result.picture)[1].tobytes())
-
-
 class Names:
     """Keeps a/clip.mp4 and b/clip.mp4 from writing over each other's results."""
 
     def __init__(self) -> None:
         self._taken: set[str] = set()
-        self._stems: dict[Source, str] = {}
 
     def unique(self, name: str) -> str:
         chosen, copy = name, 1
@@ -165,10 +95,3 @@ class Names:
             chosen = f"{name}-{copy}"
         self._taken.add(chosen.lower())
         return chosen
-
-    def of(self, result: Result) -> str:
-        if not result.source.is_video:
-            return self.unique(Path(result.frame.source).stem)
-        if result.source not in self._stems:
-            self._stems[result.source] = self.unique(result.source.name)
-        return f"{self._stems[result.source]}-{result.frame.index:06d}"

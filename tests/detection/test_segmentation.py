@@ -6,7 +6,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
 
 from peddet import boxes
-from peddet.detection import cells, template, tone
+from peddet.detection import cells, contrast, template, tone
 from peddet.detection.edge_pairs import EdgePairs, pair_strength
 from peddet.detection.windows import UNSCORED, Windows, best_peaks
 
@@ -40,10 +40,10 @@ def test_normalised_cells(rng, width):
     planes = cells.gradient_planes(rng.random((30, width), np.float32))
     directions = np.array([blend(planes[k], 0.15) * (2**0.5 if k % 2 else 1) for k in range(8)])
     magnitude = directions.sum(axis=0)
-    contrast = blend(magnitude, 1 / 3) + 0.3
-    warmth = (planes[8] - blend(planes[8], 1 / 3)) / contrast
-    expected = [*np.sqrt(directions / contrast), 2 * magnitude / (magnitude + 1.5), 2 * warmth / (1 + abs(warmth))]
-    features = cells.normalised(planes)
+    around = blend(magnitude, 1 / 3) + 0.3
+    warmth = (planes[8] - blend(planes[8], 1 / 3)) / around
+    expected = [*np.sqrt(directions / around), 2 * magnitude / (magnitude + 1.5), 2 * warmth / (1 + abs(warmth))]
+    features = contrast.normalised(planes)
     np.testing.assert_allclose(features[:-1] / 1024, np.dstack(expected), atol=1.01 / 1024)
     assert not features[-1].any()
 

@@ -1,0 +1,67 @@
+"""How a command over frames is going: its counts, its errors and its exit status."""
+
+import signal
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from peddet.cli.console import complain, counted, say
+from peddet.errors import PeddetError
+from peddet.sources.finding import find_sources
+from peddet.sources.live import PATIENCE
+from peddet.sources.source import Listener, Source
+
+INTERRUPTED = 130
+
+
+@dataclass
+class Tally:
+    frames: int = 0
+    dropped: int | None = None  # of a live source
+    people: int = 0
+    seconds: float = 0
+    detecting: float = 0
+    written: list[str] = field(default_factory=list)
+    status: int = 0
+
+    def fail(self, error: PeddetError) -> None:
+        complain(error)
+        self.status = self.status or 1
+
+    def find(self, names: Sequence[str], patience: float = PATIENCE) -> list[Source]:
+        found = []
+        for named in names:
+            try:
+                found += find_sources(named, patience)
+            except PeddetError as error:
+                self.fail(error)
+        return found
+
+    def listener(self) -> Listener:
+        return Listener(self.fail, lambda subject, message: complain(f"{subject}: {message}"))
+
+    def summary(self) -> str:
+        dropped = "" if self.dropped is None else f" ({self.dropped:,} more dropped)"
+        counts = f"{counted(self.frames, 'frame')}{dropped}, {counted(self.people, 'person', 'people')} found in them"
+        speed = f"{self.frames / self.seconds:.0f} frames a second ({self.frames / self.detecting:.0f} detecting alone)"
+        return "\n".join([f"{counts}, {speed}", *(f"wrote {name}" for name in self.written)])
+
+
+@contextmanager
+def stopping_between_frames(listener: Listener, tally: Tally) -> Iterator[None]:
+    """Ctrl-C in the middle of a write would spoil the file, so the first one only asks the loop to stop."""
+
+    def ask(number: int, frame: object) -> None:
+        if listener.stop.is_set():
+            raise KeyboardInterrupt
+        tally.status = INTERRUPTED
+        listener.stop.set()
+
+    before = {number: signal.signal(number, ask) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+    if tally.status == INTERRUPTED:
+        say("interrupted; keeping the frames done so far")
