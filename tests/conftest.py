@@ -77,7 +77,8 @@ def cli(capfd, tmp_path, monkeypatch):
         with pytest.raises(SystemExit) as stopped:
             main([str(argument) for argument in arguments])
         out, err = capfd.readouterr()
-        return Outcome(stopped.value.code or 0, out, re.sub(r"peddet: compiling .*\n", "", err))
+        # Whether these appear depends on numba's cache, and on the age of OpenCV.
+        return Outcome(stopped.value.code or 0, out, re.sub(r"(peddet: compiling|libpng error:) .*\n", "", err))
 
     return run
 

@@ -17,6 +17,8 @@ Container = av.container.InputContainer
 
 _TEXT_FORMATS = ("tty", "bin", "xbin", "adf", "idf")  # FFmpeg would render these as pictures of text
 _HARMLESS = "APP fields"  # logged for every frame of many USB cameras' MJPEG
+# Before version 19, which drops this argument, PyAV refuses a file whose tags are not UTF-8.
+_ANY_METADATA: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
 
 # FFmpeg skips or conceals much damage, such as a Matroska file's lost end, and says so only in its log.
 if av.logging.get_level() is None:
@@ -31,7 +33,7 @@ def open_video(
     """Raises av.FFmpegError if it cannot be opened, and a PeddetError about `name` if it holds no usable video."""
     with av.logging.Capture():  # FFmpeg may log an address with its password
         limits = {"max_pixels": str(2 * MAX_PIXELS), **(options or {})}  # probing decodes some frames
-        container = av.open(target, "r", options=limits, timeout=timeout, metadata_errors="ignore")
+        container = av.open(target, "r", options=limits, timeout=timeout, **_ANY_METADATA)
     try:
         if container.format.name in _TEXT_FORMATS:
             raise PeddetError(name, "not a video", "name a video or image file")

@@ -18,21 +18,20 @@ def temperatures(segments: Iterable[tuple[str, bytes]]) -> np.ndarray | None:
     """Degrees Celsius from a JPEG's application segments. None if they hold no usable raw frame."""
     embedded = b"".join(content[8:] for name, content in segments if name == "APP1" and content.startswith(_MARK))
     try:
-        records = _records(embedded)
+        raw, camera = _records(embedded)
         with np.errstate(all="ignore"):
-            degrees = _celsius(_counts(records[_RAW_RECORD]), records[_CAMERA_RECORD]).astype(np.float32)
+            degrees = _celsius(_counts(raw), camera).astype(np.float32)
     except (struct.error, KeyError, ValueError, OSError, SyntaxError, Image.DecompressionBombError):
         return None
     return degrees if np.isfinite(degrees).any() else None
 
 
-def _records(embedded: bytes) -> dict[int, bytes]:
+def _records(embedded: bytes) -> tuple[bytes, bytes]:
     order = ">" if 100 <= struct.unpack_from(">I", embedded, 0x14)[0] < 200 else "<"  # by the format's version
     first, count = struct.unpack_from(f"{order}II", embedded, 0x18)
     index = struct.iter_unpack(f"{order}H10xII12x", embedded[first : first + 32 * count])
-    return {
-        kind: embedded[start : start + size] for kind, start, size in index if kind in (_RAW_RECORD, _CAMERA_RECORD)
-    }
+    places = {kind: slice(start, start + size) for kind, start, size in index}
+    return embedded[places[_RAW_RECORD]], embedded[places[_CAMERA_RECORD]]
 
 
 def _byte_order(record: bytes) -> str:

@@ -36,7 +36,8 @@ def read_stack(path: Path) -> Iterator[Frame]:
     """Every frame that can be read. Damage is raised after the last of them."""
     pictures = _npy_frames(path) if path.suffix.lower() == ".npy" else _tiff_pages(path)
     for index, picture in enumerate(pictures):
-        if picture.dtype.kind not in "uif" or picture.ndim not in (2, 3) or picture.shape[2:] > (4,):
+        shaped = picture.size and picture.ndim in (2, 3) and picture.shape[2:] <= (4,)
+        if picture.dtype.kind not in "uif" or not shaped:
             cause = f"holds {picture.dtype} of shape {picture.shape}, which is no picture"
             raise PeddetError(path, cause, "save frames of numbers with one channel")
         picture = channels.plain(picture)
@@ -116,7 +117,7 @@ def _tiff(path: Path) -> Iterator[tuple[Any, list[logging.LogRecord]]]:
     try:
         with reading(path), path.open("rb") as file, tifffile.TiffFile(file) as tiff:
             yield tiff, errors.buffer
-    except (ValueError, TypeError, IndexError, struct.error):
+    except (tifffile.TiffFileError, ValueError, TypeError, IndexError, struct.error):
         raise PeddetError(path, "damaged or cut short", _REMEDY) from None
     finally:
         tifffile.logger().removeHandler(errors)

@@ -50,8 +50,16 @@ def test_a_damaged_video_gives_what_it_can_and_says_where(cli, tmp_path, images,
         assert len(list(container.decode(video=0))) == read
 
 
+def test_a_title_in_latin_1_is_no_damage(cli, tmp_path, images, write_video):
+    content = write_video(tmp_path / "a.avi", images[:2], codec="mpeg4", form="avi").read_bytes()
+    assert b"Lavf" in content
+    (tmp_path / "a.avi").write_bytes(content.replace(b"Lavf", "Köln".encode("latin-1")))
+    assert cli("detect", "a.avi", "-o", "r.jsonl").status == 0
+
+
 def test_a_tiff_cut_short_gives_its_pages(cli, tmp_path, images):
-    content = cv2.imencodemulti(".tiff", images)[1].tobytes()
+    cv2.imwritemulti(str(tmp_path / "a.tif"), images)
+    content = (tmp_path / "a.tif").read_bytes()
     (tmp_path / "a.tif").write_bytes(content[: len(content) // 2])
     outcome = cli("detect", "a.tif", "-o", "r.jsonl")
     assert (outcome.status, "a.tif: damaged or cut short near page 1" in outcome.err) == (1, True)
