@@ -92,7 +92,8 @@ def _admit(
     say: Say,
 ) -> splits.Splits:
     """Check all the data before any long work, and record it in the folder."""
-    if data is None and folder.started and not folder.read_manifest()["synthetic"]:
+    recorded = all((folder.splits / f"{name}.json").exists() for name in splits.SHARES)
+    if data is None and folder.started and (recorded or not folder.read_manifest()["synthetic"]):
         data = folder.splits
     if data is None:
         data = folder.path / "synthetic-scenes"
