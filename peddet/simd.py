@@ -149,6 +149,14 @@ def dot(typing: Any, values: Any, start: Any, stride: Any, weights: Any, lines: 
 
 
 @intrinsic
+def greatest(typing: Any, vector: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _call(builder, f"vector.reduce.fmax.{_NAME}", ir.FloatType(), *arguments)
+
+    return types.float32(_VECTOR), build
+
+
+@intrinsic
 def above(typing: Any, left: Any, right: Any) -> Any:
     """An integer whose bit k says whether lane k of `left` is greater than that of `right`."""
 

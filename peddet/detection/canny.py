@@ -49,18 +49,23 @@ def _stretched(patch: np.ndarray) -> np.ndarray:
     """With two mirrored rows above and below."""
     height, width = patch.shape
     values, grey = patch.ravel(), _blank((height + 4) * width)
-    low = high = values[0]
-    for k in range(len(values)):
-        low = values[k] if values[k] < low else low
-        high = values[k] if values[k] > high else high
+    low, high = _range(values)
     gain = 255 / max(high - low, 1e-3)
     for k in range(0, len(values), LANES):
         simd.store(grey, (2 * width + k,), np.floor((simd.load(values, (k,)) - low) * gain + 0.5))
-    for x in range(2 * width):
-        row, column = divmod(x, width)
-        grey[x] = grey[(4 - row) * width + column]
-        grey[(height + 2) * width + x] = grey[(height - row) * width + column]
+    for row in range(2):
+        for x in range(width):
+            grey[row * width + x] = grey[(4 - row) * width + x]
+            grey[(height + 2 + row) * width + x] = grey[(height - row) * width + x]
     return grey
+
+
+@inlined
+def _range(values: np.ndarray) -> tuple[float, float]:
+    lows = highs = _at(values, len(values) - LANES)
+    for k in range(0, len(values) - LANES, LANES):
+        lows, highs = min(lows, _at(values, k)), max(highs, _at(values, k))
+    return -simd.greatest(-lows), simd.greatest(highs)
 
 
 @inlined
@@ -115,14 +120,10 @@ def _thinned(gx: np.ndarray, gy: np.ndarray, power: np.ndarray, k: int, width: i
 
 @inlined
 def _follow(sets: np.ndarray) -> None:
-    """Let the points spread along the ridges, in sweeps down and up."""
-    last, grown = len(sets) - 1, 1
-    while grown:
-        grown = 0
-        for step in range(2 * last):
-            y = last - abs(last - step)
-            near = sets[max(y - 1, 0), POINTS] | sets[y, POINTS] | sets[min(y + 1, last), POINTS]
-            while near:
-                near = (near | near << 1 | near >> 1) & sets[y, _RIDGES] & ~sets[y, POINTS]
-                sets[y, POINTS] |= near
-                grown |= near
+    """Let the points spread along the ridges. A row that gains some sends the walk back to the row above."""
+    y, last = 0, len(sets) - 1
+    while y <= last:
+        near = sets[max(y - 1, 0), POINTS] | sets[y, POINTS] | sets[min(y + 1, last), POINTS]
+        gained = (near | near << 1 | near >> 1) & sets[y, _RIDGES] & ~sets[y, POINTS]
+        sets[y, POINTS] |= gained
+        y = max(y - 1, 0) if gained else y + 1
