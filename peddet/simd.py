@@ -128,19 +128,22 @@ def paired(typing: Any, low: Any, high: Any) -> Any:
 def dot(typing: Any, values: Any, start: Any, stride: Any, weights: Any, lines: Any, length: Any) -> Any:
     """Of flat int16 `weights` and as many `values`: `lines` runs of `length`, `stride` apart. Checks no bounds.
 
-    `lines` and `length` are constants, and the sum must fit an int32.
+    `lines` and `length` are constants, the caller never writes `weights`, and the sum must fit an int32.
     """
     size = length.literal_value
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        def run(number: int, first: Any) -> Any:
+        def run(number: int, first: Any, constant: bool = False) -> Any:
             data = context.make_array(signature.args[number])(context, builder, arguments[number]).data
             address = builder.bitcast(builder.gep(data, [first]), ir.VectorType(ir.IntType(16), size).as_pointer())
-            return builder.sext(builder.load(address, align=2), ir.VectorType(_INT, size))
+            shorts = builder.load(address, align=2)
+            if constant:  # so that they can stay in registers from one call to the next
+                shorts.set_metadata("invariant.load", builder.module.add_metadata([]))
+            return builder.sext(shorts, ir.VectorType(_INT, size))
 
         sums, place = ir.VectorType(_INT, size // 2)(None), arguments[1]
         for line in range(lines.literal_value):
-            products = builder.mul(run(0, place), run(3, _INT(line * size)))
+            products = builder.mul(run(0, place), run(3, _INT(line * size), constant=True))
             halves = (_shuffled(builder, products, products, range(first, size, 2)) for first in (0, 1))
             sums, place = builder.add(sums, builder.add(*halves)), builder.add(place, arguments[2])
         return _call(builder, f"vector.reduce.add.v{size // 2}i32", _INT, sums)

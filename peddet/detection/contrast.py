@@ -15,27 +15,41 @@ HALF_MAGNITUDE = 1.5  # the cell magnitude that reads as half of full strength
 
 
 @compiled
-def normalised(planes: np.ndarray) -> np.ndarray:
+def normalised(planes: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     """(rows + 1, columns, 10) int16 features of each cell, relative to the contrast of its 3x3 neighbourhood.
 
     The channels are the eight directions, the gradient's magnitude, and warmth above the neighbours, in
-    steps of 1 / UNIT. The last row is zeros, so that a reader can fetch whole vectors past the end.
+    steps of 1 / UNIT. The last row is spare, so that a reader can fetch whole vectors past the end.
+    `wanted` has a flag for each row's runs of LANES cells. A cell is right if it and both its sides are wanted.
     """
     _, rows, columns = planes.shape
     # Both have room to peek past their ends.
-    lines = np.empty((MAGNITUDE + 1, columns + 2 + LANES), np.float32)
+    lines = np.zeros((MAGNITUDE + 1, columns + 2 + LANES), np.float32)
     magnitudes = np.empty((2, rows, columns), np.float32)
     for row in range(rows):
-        _blend_down(planes, MAGNITUDE, row, SPILL, lines, MAGNITUDE)
         for x in range(0, columns, LANES):
-            simd.store(magnitudes, (0, row, x), _blend_across(lines, MAGNITUDE, x, SPILL))
+            simd.store(lines, (0, x + 1), _blend_down(planes, MAGNITUDE, row, x, SPILL))
+        lines[0, 0], lines[0, columns + 1] = lines[0, 1], lines[0, columns]
+        for x in range(0, columns, LANES):
+            simd.store(magnitudes, (0, row, x), _blend_across(lines, 0, x, SPILL))
 
     features = np.empty((rows + 1, columns * CHANNELS // 2), np.float32)  # two channels in each value's bits
+    starts = np.empty(wanted.shape[1], np.int64)
     for row in range(rows):
-        for plane in range(INTENSITY + 1):
-            _blend_down(planes, plane, row, SPILL if plane < DIRECTIONS else 1 / 3, lines, plane)
-        _blend_down(magnitudes, 0, row, 1 / 3, lines, MAGNITUDE)
-        for x in range(0, columns, LANES):
+        count = 0
+        for run in range(wanted.shape[1]):  # no branch here: it would often be mispredicted
+            starts[count] = run * LANES
+            count += wanted[row, run]
+        for run in range(count):
+            x = starts[run]
+            for plane in range(DIRECTIONS):
+                simd.store(lines, (plane, x + 1), _blend_down(planes, plane, row, x, SPILL))
+            simd.store(lines, (INTENSITY, x + 1), _blend_down(planes, INTENSITY, row, x, 1 / 3))
+            simd.store(lines, (MAGNITUDE, x + 1), _blend_down(magnitudes, 0, row, x, 1 / 3))
+        for line in range(MAGNITUDE + 1):
+            lines[line, 0], lines[line, columns + 1] = lines[line, 1], lines[line, columns]
+        for run in range(count):
+            x = starts[run]
             gain = 1 / (_blend_across(lines, MAGNITUDE, x, 1 / 3) + CONTRAST_FLOOR)
             warmth = (simd.peek(planes, (INTENSITY, row, x)) - _blend_across(lines, INTENSITY, x, 1 / 3)) * gain
             magnitude = simd.peek(magnitudes, (0, row, x))
@@ -47,8 +61,6 @@ def normalised(planes: np.ndarray) -> np.ndarray:
             by_cell = simd.interleaved((east, south, west, north, last))
             for k in range(len(by_cell)):
                 simd.store(features, (row, len(by_cell) * x + k * LANES), by_cell[k])
-    for x in range(features.shape[1]):
-        features[rows, x] = 0
     return features.view(np.int16).reshape(rows + 1, columns, CHANNELS)
 
 
@@ -60,14 +72,11 @@ def _directions(lines: np.ndarray, axis: int, x: int, gain: Vector) -> Vector:
 
 
 @inlined
-def _blend_down(planes: np.ndarray, plane: int, row: int, side: float, lines: np.ndarray, line: int) -> None:
-    """Filter a row with [side, 1 - 2 side, side] down its plane into a line, repeating all edges."""
-    _, rows, columns = planes.shape
-    above, below = max(row - 1, 0), min(row + 1, rows - 1)
-    for x in range(0, columns, LANES):
-        sides = simd.peek(planes, (plane, above, x)) + simd.peek(planes, (plane, below, x))
-        simd.store(lines, (line, x + 1), side * sides + (1 - 2 * side) * simd.peek(planes, (plane, row, x)))
-    lines[line, 0], lines[line, columns + 1] = lines[line, 1], lines[line, columns]
+def _blend_down(planes: np.ndarray, plane: int, row: int, x: int, side: float) -> Vector:
+    """The filter [side, 1 - 2 side, side], repeating the plane's edges."""
+    above, below = max(row - 1, 0), min(row + 1, planes.shape[1] - 1)
+    sides = simd.peek(planes, (plane, above, x)) + simd.peek(planes, (plane, below, x))
+    return side * sides + (1 - 2 * side) * simd.peek(planes, (plane, row, x))
 
 
 @inlined

@@ -23,6 +23,7 @@ SHIPPED = ("default", "accurate", "paper")
 HEIGHT_RANGE = (12, 10_000)
 CANDIDATE_RANGE = (1, 10_000)
 
+_UNSTATED_GATE_SHARE = 0.15
 _PACKAGE = Path(__file__).parents[1]
 _SHIPPED_FOLDER = _PACKAGE / "models" if (_PACKAGE / "models").is_dir() else _PACKAGE.parent / "models"
 
@@ -75,7 +76,7 @@ def pack_pipeline(pipeline: Pipeline) -> tuple[dict[str, Any], dict[str, np.ndar
     }
     arrays = {} if pipeline.refinement is None else {"refinement": pipeline.refinement}
     if isinstance(pipeline.segmentation, template.Template):
-        header["segmentation"] = "template"
+        header |= {"segmentation": "template", "gate_share": pipeline.segmentation.gate_share}
         arrays |= {"template": pipeline.segmentation.weights, "alignment": pipeline.segmentation.alignment}
     if pipeline.network:
         arrays["network"] = np.frombuffer(pipeline.network.onnx, np.uint8)
@@ -95,7 +96,9 @@ def unpack_pipeline(path: Path, header: Mapping[str, Any], arrays: Mapping[str, 
     if header["segmentation"] == "template":
         size = template.SIZE + 1
         segmentation = template.Template(
-            modelfile.array(arrays, "template", size), modelfile.array(arrays, "alignment", size, 3)
+            modelfile.array(arrays, "template", size),
+            modelfile.array(arrays, "alignment", size, 3),
+            modelfile.number(header.get("gate_share", _UNSTATED_GATE_SHARE), 0.001, 1),
         )
     network = Network(arrays["network"].tobytes()) if "network" in arrays else None
     if network:

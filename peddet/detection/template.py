@@ -6,26 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from peddet import boxes, simd
-from peddet.detection import cells, contrast
+from peddet.detection import contrast, gate
 from peddet.detection.footing import Footing
-from peddet.detection.windows import (
-    BODY_COLUMNS,
-    BODY_ROWS,
-    COLUMNS,
-    PEAKS_PER_CANDIDATE,
-    ROWS,
-    UNSCORED,
-    Candidates,
-    Windows,
-    best_peaks,
-)
+from peddet.detection.windows import COLUMNS, PEAKS_PER_CANDIDATE, ROWS, UNSCORED, Candidates, Windows, best_peaks
 from peddet.jit import compiled
-from peddet.simd import LANES
 from peddet.svm import linear
 
 SIZE = ROWS * COLUMNS * contrast.CHANNELS
-GATE_SHARE = 0.15  # of each level's windows, those with the most vertical structure
-GATE_MINIMUM = 400  # windows: small levels are cheap, and one near person can fill them
 HOPELESS = -1.1  # a score beyond the margin on the side of the background
 
 _LINE = COLUMNS * contrast.CHANNELS
@@ -36,33 +23,37 @@ _PADDED_LINE = 64  # whole vectors, with no scalar remainder
 class Template:
     weights: np.ndarray  # (SIZE + 1,) scores a window
     alignment: np.ndarray  # (SIZE + 1, 3) moves it onto the person
+    gate_share: float  # of each level's windows are scored: those with the most vertical structure
 
     def propose(self, image: np.ndarray, min_height: float, limit: int, footing: Footing | None = None) -> Candidates:
-        scan = Scan(image, min_height, self.weights, PEAKS_PER_CANDIDATE * limit, footing)
+        windows = Windows(image, min_height, footing)
+        scan = Scan(windows, self.weights, self.gate_share, PEAKS_PER_CANDIDATE * limit, whole=False)
         places, scores = scan.places, scan.scores
         if footing:  # a full search leaves these out too, as clutter elsewhere outranks them
             places, scores = places[scores > HOPELESS], scores[scores > HOPELESS]
-        aligned = boxes.moved(scan.windows.boxes(places), linear.predict(self.alignment, scan.features(places)))
+        aligned = boxes.moved(windows.boxes(places), linear.predict(self.alignment, scan.features(places)))
         return Candidates.distinct(aligned, scores, limit, footing)
 
 
 class Scan:
-    """One frame's normalised cells on every level, and a template's `count` highest peaks in them."""
+    """One frame's normalised cells on every level, and a template's `count` highest peaks in them.
 
-    def __init__(
-        self, image: np.ndarray, min_height: float, weights: np.ndarray, count: int, footing: Footing | None = None
-    ) -> None:
-        self.windows = Windows(image, min_height, footing)
+    Only the windows that pass the gate have features, unless the scan is `whole`.
+    """
+
+    def __init__(self, windows: Windows, weights: np.ndarray, gate_share: float, count: int, whole: bool) -> None:
         self._levels: list[np.ndarray] = []
-        self.places, self.scores = best_peaks(self._score_maps(weights), count, floor=float(UNSCORED))
+        maps = self._score_maps(windows, weights, gate_share, whole)
+        self.places, self.scores = best_peaks(maps, count, floor=float(UNSCORED))
 
-    def _score_maps(self, weights: np.ndarray) -> Iterator[np.ndarray]:
+    def _score_maps(self, windows: Windows, weights: np.ndarray, share: float, whole: bool) -> Iterator[np.ndarray]:
         # A level is scored as soon as it is made, while its cells are in cache.
-        lines, step = _quantised(weights)
-        for planes, coverage in zip(self.windows.planes(), self.windows.coverage, strict=True):
-            gate = vertical_structure(planes)
-            self._levels.append(contrast.normalised(planes))
-            yield _respond(self._levels[-1], lines, step, float(weights[SIZE]), gate, _cutoff(gate, coverage))
+        (lines, step), bias = _quantised(weights), float(weights[SIZE])
+        for planes, coverage in zip(windows.planes(), windows.coverage, strict=True):
+            structure = gate.vertical_structure(planes)
+            places, wanted = gate.passing(structure, gate.cutoff(structure, share, coverage))
+            self._levels.append(contrast.normalised(planes, np.ones_like(wanted) if whole else wanted))
+            yield _respond(self._levels[-1], places, lines, step, bias)
 
     def features(self, places: np.ndarray) -> np.ndarray:
         """(n, SIZE) cell features of the windows at (n, 3) places."""
@@ -70,30 +61,6 @@ class Scan:
         for level in set(places[:, 0].tolist()):
             _gather(self._levels[level], level, places, out)
         return out
-
-
-@compiled
-def vertical_structure(planes: np.ndarray) -> np.ndarray:
-    """For each window, the smaller of its body's summed rising and summed falling horizontal gradient."""
-    rising = cells.window_sums(planes, cells.RISING, BODY_ROWS, BODY_COLUMNS)
-    falling = cells.window_sums(planes, cells.FALLING, BODY_ROWS, BODY_COLUMNS)
-    gate = np.empty((planes.shape[1] - ROWS + 1, planes.shape[2] - COLUMNS + 1), np.float32)
-    for row in range(len(gate)):
-        for x in range(0, gate.shape[1], LANES):
-            body = row + 1, x + 1
-            simd.store(gate, (row, x), min(simd.peek(rising, body), simd.peek(falling, body)))
-    return gate
-
-
-def _cutoff(gate: np.ndarray, coverage: float) -> float:
-    # A band along the road has more than its share of a level's vertical structure.
-    share = max(GATE_SHARE / coverage**0.5, GATE_MINIMUM / gate.size)
-    if share >= 1:
-        return 0.0
-    sample = gate[::3, ::4].flatten()
-    rank = int((1 - share) * len(sample))
-    sample.partition(rank)
-    return float(sample[rank])
 
 
 def _quantised(weights: np.ndarray) -> tuple[np.ndarray, float]:
@@ -106,23 +73,13 @@ def _quantised(weights: np.ndarray) -> tuple[np.ndarray, float]:
 
 
 @compiled
-def _respond(
-    features: np.ndarray, weights: np.ndarray, step: float, bias: float, gate: np.ndarray, cutoff: float
-) -> np.ndarray:
-    scores, passed = np.empty(gate.shape, np.float32), np.empty(gate.shape[1], np.int64)
+def _respond(features: np.ndarray, places: np.ndarray, weights: np.ndarray, step: float, bias: float) -> np.ndarray:
+    scores = np.full((len(features) - ROWS, features.shape[1] - COLUMNS + 1), UNSCORED)
     flat, stride = features.ravel(), features.shape[1] * contrast.CHANNELS
-    for row in range(len(gate)):
-        count = 0
-        for x in range(0, gate.shape[1], LANES):
-            simd.store(scores, (row, x), UNSCORED)
-            columns = simd.above(simd.load(gate, (row, x)), cutoff)
-            while columns:
-                passed[count] = x + simd.lowest_bit(columns)
-                columns &= columns - 1
-                count += 1
-        for k in range(count):
-            start = row * stride + passed[k] * contrast.CHANNELS
-            scores[row, passed[k]] = simd.dot(flat, start, stride, weights, ROWS, _PADDED_LINE) * step + bias
+    for n in range(len(places)):
+        row, column = places[n, 0], places[n, 1]
+        total = simd.dot(flat, row * stride + column * contrast.CHANNELS, stride, weights, ROWS, _PADDED_LINE)
+        scores[row, column] = total * step + bias
     return scores
 
 

@@ -16,7 +16,9 @@ from peddet.datasets.labelled import LabelledFrame
 from peddet.detection import network
 from peddet.detection.model import Pipeline
 from peddet.detection.network import Network
+from peddet.detection.template import Template
 from peddet.training import views
+from peddet.training.template import WIDE_GATE_SHARE
 
 CANDIDATES = 64
 LAYERS = ((16, 2), (32, 2), (32, 1), (64, 2), (64, 1))  # channels and stride of 3x3 convolutions
@@ -54,7 +56,9 @@ def with_network(
     say: Callable[[str], None],
 ) -> Pipeline:
     """Each round gathers people and the last network's hardest negatives from new views, and trains on all so far."""
-    pipeline = replace(pipeline, name="accurate", max_candidates=CANDIDATES, refinement=None)
+    assert isinstance(pipeline.segmentation, Template)
+    wide = replace(pipeline.segmentation, gate_share=WIDE_GATE_SHARE)
+    pipeline = replace(pipeline, name="accurate", segmentation=wide, max_candidates=CANDIDATES, refinement=None)
     torch.manual_seed(int(sweeper.rng.integers(2**31)))
     torch.set_num_threads(sweeper.jobs)
     net = _Net().to(memory_format=torch.channels_last)  # type: ignore[call-overload, unused-ignore]

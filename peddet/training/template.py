@@ -1,7 +1,7 @@
 """Learning the segmentation template, with rounds of hard negatives."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -9,10 +9,13 @@ import numpy as np
 from peddet import boxes
 from peddet.datasets.labelled import LabelledFrame
 from peddet.detection.template import SIZE, Scan, Template
+from peddet.detection.windows import Windows
 from peddet.svm import linear
 from peddet.training import views
 
 MIN_HEIGHT = 26
+GATE_SHARE = 0.1
+WIDE_GATE_SHARE = 0.15  # where time matters less: in training, and before a network
 COST = 0.01
 # In adapting, the new windows stand in for the old ones, and resist any change of their scores. Without that
 # the weights move along the mean difference of a few people, and everybody else is forgotten.
@@ -58,20 +61,22 @@ def train_template(
         features, labels = features[matters], labels[matters]
     assert weights is not None
     if start:
-        return Template(weights, start.alignment)
-    return Template(weights, linear.fit_ridge(np.vstack(near_people), np.vstack(offsets), ALIGNMENT_PENALTY))
+        return replace(start, weights=weights)
+    alignment = linear.fit_ridge(np.vstack(near_people), np.vstack(offsets), ALIGNMENT_PENALTY)
+    return Template(weights, alignment, GATE_SHARE)
 
 
 def _harvest(weights: np.ndarray | None, view: views.View, rng: np.random.Generator) -> _Harvest:
     # Before there is a template, a random one picks a random sample of vertical structures.
     ranking = rng.standard_normal(SIZE + 1, np.float32) if weights is None else weights
-    scan = Scan(view.image, MIN_HEIGHT, ranking, PEAKS_A_FRAME)
-    on_people, _ = scan.windows.nearest(view.people)
+    windows = Windows(view.image, MIN_HEIGHT)
+    scan = Scan(windows, ranking, WIDE_GATE_SHARE, PEAKS_A_FRAME, whole=True)
+    on_people, _ = windows.nearest(view.people)
     jittered = boxes.moved(view.people, rng.uniform(-1, 1, (len(view.people), 3)) * JITTER)
-    near, whose = scan.windows.nearest(jittered)
+    near, whose = windows.nearest(jittered)
 
     places, scores = scan.places, scan.scores
-    wrong = (view.label(scan.windows.boxes(places)) < 0) & ((scores > -1) | (weights is None))
+    wrong = (view.label(windows.boxes(places)) < 0) & ((scores > -1) | (weights is None))
     hardest = places[wrong][np.argsort(-scores[wrong])[:NEGATIVES_A_FRAME]]
-    offsets = boxes.offsets(scan.windows.boxes(near), view.people[whose])
+    offsets = boxes.offsets(windows.boxes(near), view.people[whose])
     return _Harvest(scan.features(on_people), scan.features(hardest), scan.features(near), offsets)

@@ -6,9 +6,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
 
 from peddet import boxes
-from peddet.detection import cells, contrast, template, tone
+from peddet.detection import cells, contrast, gate, template, tone
 from peddet.detection.edge_pairs import EdgePairs, pair_strength
 from peddet.detection.windows import UNSCORED, Windows, best_peaks
+from peddet.simd import LANES
 
 
 def cell_sums(values):
@@ -43,9 +44,8 @@ def test_normalised_cells(rng, width):
     around = blend(magnitude, 1 / 3) + 0.3
     warmth = (planes[8] - blend(planes[8], 1 / 3)) / around
     expected = [*np.sqrt(directions / around), 2 * magnitude / (magnitude + 1.5), 2 * warmth / (1 + abs(warmth))]
-    features = contrast.normalised(planes)
+    features = contrast.normalised(planes, np.ones((planes.shape[1], -(-planes.shape[2] // LANES)), bool))
     np.testing.assert_allclose(features[:-1] / 1024, np.dstack(expected), atol=1.01 / 1024)
-    assert not features[-1].any()
 
 
 def window_sums(plane, height, width):
@@ -55,7 +55,21 @@ def window_sums(plane, height, width):
 def test_vertical_structure_needs_both_edges_in_the_body(rng):
     planes = cells.gradient_planes(rng.random((40, 200), np.float32))
     expected = np.minimum(*(window_sums(plane[1:-1, 1:-1], 8, 4) for plane in planes[10:]))
-    np.testing.assert_allclose(template.vertical_structure(planes), expected, 1e-5)
+    np.testing.assert_allclose(gate.vertical_structure(planes), expected, 1e-5)
+
+
+@pytest.mark.parametrize("share", [0.002, 0.02, 0.3])
+def test_windows_that_pass_the_gate_get_the_features_of_a_whole_scan(rng, share):
+    for width in rng.integers(12, 400, 30):
+        planes = cells.gradient_planes(rng.random((90, width), np.float32))
+        structure = rng.random(gate.vertical_structure(planes).shape, np.float32)
+        places, wanted = gate.passing(structure, 1 - share)
+        np.testing.assert_array_equal(places, np.argwhere(structure > 1 - share))
+        assert share > 0.01 or not wanted.all()
+        some, whole = (contrast.normalised(planes, flags) for flags in (wanted, np.ones_like(wanted)))
+        for row, column in places[:: len(places) // 50 + 1]:
+            window = np.s_[row : row + 10, column : column + 6]
+            assert (some[window] == whole[window]).all()
 
 
 def test_pair_strength_sets_facing_edges_against_the_ring_around_them(rng):
@@ -82,7 +96,7 @@ def test_peaks_are_the_highest_local_maxima_of_scored_windows(rng):
 
 def test_a_peak_scores_the_dot_product_of_its_window(rng, scene):
     weights = rng.standard_normal(601, np.float32)
-    scan = template.Scan(tone.normalise(scene.image(0)), 26, weights, 300)
+    scan = template.Scan(Windows(tone.normalise(scene.image(0)), 26), weights, 0.1, 300, whole=False)
     places, scores = scan.places, scan.scores
     assert len(set(places[:, 0])) > 5
     np.testing.assert_allclose(scores, scan.features(places) @ weights[:-1] + weights[-1], atol=0.05)

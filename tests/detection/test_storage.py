@@ -37,6 +37,7 @@ def test_a_newer_model_asks_for_an_upgrade(tmp_path, key):
         {"scales": np.full(256, -1)},
         {"coefficients": np.array(1)},
         {"header": {"min_height": 0}},
+        {"header": {"gate_share": 0}},
         {"header": {"calibration": None}},
         {"header": {"segmentation": "guesswork"}},
     ],
