@@ -1,5 +1,8 @@
 import re
 import shutil
+import subprocess
+import sys
+import tomllib
 
 import numpy as np
 import pytest
@@ -20,6 +23,15 @@ def test_links_between_pages_lead_somewhere(repository):
     for page in [repository / "README.md", *repository.glob("docs/*.md"), *repository.glob("models/*.md")]:
         for target in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text()):
             assert (page.parent / target).exists(), f"{page.name}: {target}"
+
+
+def test_the_install_beside_opencv_names_every_other_dependency(repository, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (program,) = re.findall(r'^python -c "(.*)"$', (repository / "docs" / "install.md").read_text(), re.MULTILINE)
+    subprocess.run([sys.executable, "-c", program], check=True)
+    needed = tomllib.loads((repository / "pyproject.toml").read_text())["project"]["dependencies"]
+    others = {line for line in needed if not line.startswith("opencv")}
+    assert set((tmp_path / "rest.txt").read_text().split()) == {f"numpy=={np.__version__}", *others}
 
 
 def test_the_worked_camera_file_gives_the_distance_that_the_page_says(repository, tmp_path):
