@@ -1,5 +1,6 @@
 """A small convolutional network that looks at candidates, through onnxruntime."""
 
+import os
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -53,6 +54,7 @@ class Network:
 
     @cached_property
     def _session(self) -> Any:
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # or it stores a device id and reports to Microsoft
         import onnxruntime
 
         options = onnxruntime.SessionOptions()

@@ -17,6 +17,16 @@ import numpy, peddet.boxes, peddet.cli
 peddet.cli.app.command("one")(lambda: peddet.boxes.suppress(numpy.ones((1, 4)), numpy.ones(1), overlap=1, of_smaller=0))
 peddet.cli.main(["one"])
 """
+UNTIL_ONNXRUNTIME_LOADS = """
+import os, sys, peddet
+os.environ.pop("ORT_DISABLE_TELEMETRY", None)
+def stop(event, arguments):
+    if event == "import" and arguments[0] == "onnxruntime":
+        print(os.environ.get("ORT_DISABLE_TELEMETRY"), flush=True)
+        os._exit(0)
+sys.addaudithook(stop)
+peddet.Detector("accurate")
+"""
 
 
 def python(program, *arguments, **environment):
@@ -37,6 +47,10 @@ def test_without_a_folder_for_the_cache_it_compiles_and_names_the_remedy():
 def test_help_loads_no_numeric_library():
     program = "import atexit, sys, peddet.cli; atexit.register(lambda: print(*sys.modules)); peddet.cli.main()"
     assert not {"numpy", "numba", "cv2"} & set(python(program, "--help").stdout.split())
+
+
+def test_onnxruntime_loads_with_its_telemetry_off():
+    assert python(UNTIL_ONNXRUNTIME_LOADS).stdout.strip() == "1"
 
 
 @pytest.mark.parametrize(("options", "overlaps"), [(["--threads", "1"], False), ([], True)])

@@ -25,6 +25,7 @@ Peer = Callable[[np.ndarray], list[list[float]]]  # from a grey frame to rows of
 
 def yolo(name: str, shape: tuple[int, ...]) -> Peer:
     """With untrained weights, so it finds nothing. Its boxes are not decoded, which only flatters it."""
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
 
     path = FOLDER / f"{name}-{shape[1]}x{shape[0]}.onnx"
