@@ -23,8 +23,7 @@ def normalise(frame: np.ndarray) -> np.ndarray:
         low, high = float(frame.min()), float(frame.max())
     if high == low:
         return np.zeros(frame.shape, np.float32)
-    image = frame.astype(np.float32)
-    image -= low
+    image = np.subtract(frame, low, dtype=np.float32)
     if frame.dtype.kind == "f":
         with np.errstate(over="ignore"):
             return (image / np.float32(high - low)).clip(-LIMIT, LIMIT)
