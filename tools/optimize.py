@@ -9,19 +9,22 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from peddet import export, modelfile, threads
 from peddet.cli.console import say
 from peddet.cli.options import cores
 from peddet.datasets import coco
 from peddet.detection import storage
-from peddet.detection.model import Pipeline
+from peddet.detection.model import Model, Pipeline
 from peddet.optimize import optimize
-from peddet.recipe import preset
+from peddet.recipe import Recipe, preset
+from peddet.selection import choice
 from peddet.selection.run_folder import RunFolder
 from peddet.training import preparation, views
 
 ROOT = Path(__file__).parents[1]
-VECTORS = 400
+VECTORS, FINALISTS = 400, 4
 NETWORK_ROUNDS, NETWORK_VIEWS, NETWORK_STEPS = 12, 3000, 1900
 ACCURATE_BUDGET: dict[str, Any] = {"mining_rounds": 2, "generations": 12}
 TERMS = "for research and prototypes, as most of its data states no licence; for a product, train on your own"
@@ -42,6 +45,19 @@ def network_pipeline(data: Path, jobs: int) -> Pipeline:
     return storage.unpack_pipeline(path, *modelfile.load(path, "pipeline"))
 
 
+def best_refitted(folder: RunFolder, recipe: Recipe) -> Model:
+    """The front's best members change places when they are refitted on all rows, so several are tried."""
+    ranked = np.sort(choice.useful(folder.load_front().table), order=["log_average_miss_rate", "id"])
+    models = []
+    for member in ranked["id"][:FINALISTS].tolist():
+        path, alarms = folder.path / f"refitted-{member}.npz", recipe.false_alarms
+        if not path.exists():
+            export.select(folder.path, path, limits={}, member_id=member, vectors=VECTORS, false_alarms=alarms)
+        models.append(storage.load_model(path))
+        say(f"member {member}, refitted: miss rates {models[-1].card['log_average_miss_rate']}")
+    return min(models, key=lambda model: sum(model.card["log_average_miss_rate"].values()))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of train, val, test and extern .json")
@@ -54,8 +70,7 @@ def main() -> None:
         recipe = replace(recipe, **ACCURATE_BUDGET)
     pipeline = network_pipeline(given.data, given.jobs) if given.name == "accurate" else None
     optimize(given.data, folder, recipe, jobs=given.jobs, say=say, resume=True, pipeline=pipeline)
-    refitted = folder.path / "refitted.npz"
-    model = export.select(folder.path, refitted, limits={}, vectors=VECTORS, false_alarms=recipe.false_alarms)
+    model = best_refitted(folder, recipe)
     card = {**model.card, "command": f"python tools/optimize.py {given.data.name} {given.name}", "terms": TERMS}
     storage.save_model(ROOT / "models" / f"{given.name}.npz", replace(model, card=card))
 
