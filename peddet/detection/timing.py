@@ -22,9 +22,9 @@ def time_stages(name: str, images: Sequence[np.ndarray]) -> dict[str, list[float
         seconds[stage].append(perf_counter() - start)
         start = perf_counter()
 
-    for image in images:
+    # In turns, so that a machine's changing speed touches both alike, and on different frames, which are not cached.
+    for image, other in zip(images, reversed(images), strict=True):
         model.detect(image, lap=lap)
-    for image in images:
-        detector(image)
+        detector(other)
         lap("whole call")
     return seconds

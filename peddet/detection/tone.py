@@ -18,7 +18,8 @@ def normalise(frame: np.ndarray) -> np.ndarray:
     frame = defects.repaired(frame)
     step = max(1, math.isqrt(frame.size // SAMPLE_SIZE))
     sample = frame[::step, ::step].astype(np.float32).ravel()
-    low, high = (_percentile(sample, share) for share in PERCENTILES)
+    first, last = (round(share / 100 * (sample.size - 1)) for share in PERCENTILES)
+    low, high = _ranked(sample, first), -_ranked(-sample, sample.size - 1 - last)
     if high == low:
         low, high = float(frame.min()), float(frame.max())
     if high == low:
@@ -31,8 +32,10 @@ def normalise(frame: np.ndarray) -> np.ndarray:
     return image
 
 
-def _percentile(sample: np.ndarray, share: float) -> float:
-    """Reorders the sample."""
-    rank = round(share / 100 * (sample.size - 1))
-    sample.partition(rank)
-    return float(sample[rank])
+def _ranked(sample: np.ndarray, rank: int) -> float:
+    """`np.sort(sample)[rank]` for a small rank, without moving the bulk of the sample."""
+    groups = min(4 * (rank + 1), len(sample))
+    least = sample[: len(sample) // groups * groups].reshape(-1, groups).min(axis=0)
+    bound = np.partition(least, rank)[rank]  # at least rank + 1 values do not exceed it
+    below = sample[sample < bound]
+    return float(np.partition(below, rank)[rank] if len(below) > rank else bound)

@@ -56,6 +56,17 @@ def test_wild_pixels_do_not_hide_people(detector, scene):
     assert len(detector(frame)) == 3
 
 
+@pytest.mark.parametrize("levels", [2, 20, 60_000])
+def test_tone_takes_the_percentiles_that_sorting_gives(rng, levels):
+    for _ in range(20):
+        # Sorted rows are smooth, so that no pixel is taken for a defect.
+        row = np.sort(rng.integers(0, levels, rng.integers(2, 3000))).astype(np.uint16)
+        frame = np.tile(row, (rng.integers(1, 12), 1))
+        low, high = np.percentile(frame, (0.5, 99.95), method="nearest").astype(float)
+        if high > low:
+            assert tone.normalise(frame) == pytest.approx((frame - low) / (high - low), abs=1e-5)
+
+
 def test_tone_puts_the_percentiles_at_0_and_1_without_clipping(rng):
     image = tone.normalise(rng.normal(8000, 50, (100, 150)).astype(np.uint16))
     np.testing.assert_allclose(np.percentile(image, (0.5, 99.95)), (0, 1), atol=0.01)
