@@ -24,7 +24,6 @@ from peddet.sources.source import Listener
 
 Crop = tuple[int, int, int, int]  # x, y, width, height
 
-CUT_OFF = 1.0  # px from the frame's lower edge within which feet may be out of view
 FAINTEST = 0.02  # the least confidence that can continue a track
 _GLIMPSE = (40, 32)
 _FILES_NAMED = 3  # with the same notice, before the rest go unsaid
@@ -93,8 +92,7 @@ class Finder:
         corner = np.array([x, y, x, y])
         distance = lateral = None
         if road:
-            feet = np.where(xyxy[:, 3] < height - CUT_OFF, foot_rows(image, xyxy), np.nan)
-            distance, lateral = road.locate(boxes.centres(xyxy)[:, 0] + x, feet + y)
+            distance, lateral = road.locate(boxes.centres(xyxy)[:, 0] + x, foot_rows(image, xyxy) + y)
         every = Detections(xyxy + corner, confidence, distance=distance, lateral=lateral)
         sure = every.confidence >= self.model.threshold
         glimpse = cv2.resize(image, _GLIMPSE, interpolation=cv2.INTER_LINEAR).astype(np.float16)

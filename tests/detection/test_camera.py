@@ -72,12 +72,17 @@ def test_pitch_changes_between_frames_and_a_crop_changes_nothing(scene):
     assert len(detector(scene.image(0))) == 0
 
 
-def test_feet_out_of_view_have_no_distance(scene):
-    feet = int(scene.labels(0)[0][:, 3].max())
-    camera = peddet.Camera(height=1.478, focal_length=375, principal_point=(160, 96))
-    found = peddet.Detector(camera=camera)(scene.image(0)[: feet - 6])
-    assert np.isnan(found.distance[found.xyxy[:, 3].argmax()])
-    assert np.isfinite(found.distance[found.xyxy[:, 3].argmin()])
+@pytest.mark.parametrize("model", ["default", "accurate"])
+@pytest.mark.parametrize(("room", "out_of_view"), [(-12, True), (-6, True), (14, False)])
+def test_only_feet_out_of_view_have_no_distance(model, room, out_of_view):
+    detector = peddet.Detector(model, camera=peddet.Camera(height=1.478, focal_length=375, principal_point=(160, 96)))
+    distances = []
+    for scene in map(synthetic.Scene, range(10)):
+        nearest = max(scene.labels(0)[0], key=lambda box: box[3])
+        found = detector(scene.image(0)[: int(nearest[3]) + room])
+        distances += found.distance[boxes.iou(nearest[None], found.xyxy)[0] > 0.4].tolist()
+    assert len(distances) >= 8
+    assert (np.isnan(distances) == out_of_view).all()
 
 
 def test_results_gain_tracks_and_metres(cli, tmp_path, scene, write_video):
