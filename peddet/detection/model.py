@@ -68,6 +68,7 @@ class Pipeline:
     refinement: np.ndarray | None = None  # linear weights from the descriptor to boxes.offsets
     network: Network | None = None  # shortlists and moves the candidates, and adds its embedding to the descriptor
     elders: tuple[Classifier, ...] = ()  # of the models that it was adapted from, oldest first
+    nesting: float = 1.0  # the largest share of a box that may lie inside a better one
 
     @property
     def size(self) -> int:
@@ -97,9 +98,12 @@ class Pipeline:
 
     def one_box_a_person(self, found: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         visible = np.flatnonzero(boxes.areas(found) > 0)
-        # A network seldom takes a limb for a person, so a small box may stand inside a large one.
+        # A network seldom takes a limb for a person, so a small box may overlap a large one by more.
         overlap = SAME_PERSON_IOU if self.network else SAME_PERSON_OVERLAP
         kept = visible[boxes.suppress(found[visible], scores[visible], overlap=overlap, of_smaller=not self.network)]
+        if self.nesting < 1:
+            inside_better = np.tril(boxes.intersections(found[kept], found[kept]), -1).max(axis=1, initial=0)
+            kept = kept[inside_better <= self.nesting * boxes.areas(found[kept])]
         return found[kept], scores[kept]
 
 

@@ -73,6 +73,7 @@ def pack_pipeline(pipeline: Pipeline) -> tuple[dict[str, Any], dict[str, np.ndar
         "segmentation": "edge pairs",
         "min_height": pipeline.min_height,
         "max_candidates": pipeline.max_candidates,
+        "nesting": pipeline.nesting,
     }
     arrays = {} if pipeline.refinement is None else {"refinement": pipeline.refinement}
     if isinstance(pipeline.segmentation, template.Template):
@@ -109,6 +110,7 @@ def unpack_pipeline(path: Path, header: Mapping[str, Any], arrays: Mapping[str, 
         modelfile.number(header["min_height"], *HEIGHT_RANGE),
         int(modelfile.number(header["max_candidates"], *CANDIDATE_RANGE)),
         network=network,
+        nesting=modelfile.number(header.get("nesting", 1), 0, 1),
     )
     size, elders = pipeline.size, enumerate(header.get("elders", ()))
     return replace(

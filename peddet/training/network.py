@@ -21,6 +21,7 @@ from peddet.training import views
 from peddet.training.template import WIDE_GATE_SHARE
 
 CANDIDATES = 64
+NESTING = 0.9  # a near person's head can look like a far person
 LAYERS = ((16, 2), (32, 2), (32, 1), (64, 2), (64, 1))  # channels and stride of 3x3 convolutions
 BATCH, LEARNING_RATE, WEIGHT_DECAY = 256, 4e-3, 0.05
 PEOPLE_SHARE = 0.35  # of a batch
@@ -83,7 +84,7 @@ def with_network(
             total += loss.item()
         say(f"round {number}: {len(people):,} crops of people, {len(background):,} others, loss {total / steps:.3f}")
         latest = _exported(net)
-    return replace(pipeline, network=latest)
+    return replace(pipeline, network=latest, nesting=NESTING)
 
 
 def _harvest(

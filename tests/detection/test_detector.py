@@ -8,6 +8,7 @@ from numba.core.event import install_recorder
 import peddet
 from peddet import boxes
 from peddet.detection import tone
+from peddet.detection.storage import load_model
 from peddet.training.synthetic import Scene
 
 
@@ -20,6 +21,14 @@ def test_the_shipped_models_find_synthetic_walkers(model):
         found += len(people)
     assert np.mean(np.array(overlaps) >= 0.5) >= (0.7 if model == "paper" else 0.9)
     assert found <= 12 * 3 + 4
+
+
+def test_accurate_drops_a_head_and_keeps_a_neighbour_and_a_person_around_a_better_box():
+    person, head, neighbour = [100, 0, 140, 100], [114, 0, 126, 28], [130, 10, 145, 50]
+    far, near = [310, 20, 322, 50], [300, 0, 340, 100]
+    found = np.array([person, head, neighbour, far, near], float)
+    kept, _ = load_model("accurate").pipeline.one_box_a_person(found, -np.arange(5.0))
+    assert kept.tolist() == [person, neighbour, far, near]
 
 
 FORMS = {

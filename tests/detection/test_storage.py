@@ -38,6 +38,7 @@ def test_a_newer_model_asks_for_an_upgrade(tmp_path, key):
         {"coefficients": np.array(1)},
         {"header": {"min_height": 0}},
         {"header": {"gate_share": 0}},
+        {"header": {"nesting": 2}},
         {"header": {"calibration": None}},
         {"header": {"segmentation": "guesswork"}},
     ],
