@@ -1,5 +1,7 @@
 """The `peddet` command. Commands import what they need when they run, so that `--help` is quick."""
 
+import atexit
+import gc
 import logging
 import sys
 import warnings
@@ -48,6 +50,7 @@ class _Console(logging.Handler):
 
 
 def main(arguments: list[str] | None = None) -> None:
+    atexit.register(gc.freeze)  # or Python spends a sixth of a short run on collecting numba's objects at exit
     log = logging.getLogger("peddet")
     log.handlers = [_Console()]
     log.setLevel(logging.INFO)
