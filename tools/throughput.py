@@ -18,7 +18,7 @@ from peddet import Detector, threads
 from peddet.cli.console import table
 from peddet.sources.video import read_video
 
-FRAMES, ROUNDS = 1000, 3
+FRAMES, ROUNDS = 1000, 7
 CODECS = {"h264.mp4": ("libx264", "yuv420p"), "mjpeg.avi": ("mjpeg", "yuvj420p"), "ffv1-16.mkv": ("ffv1", "gray16le")}
 
 
@@ -48,8 +48,9 @@ def rates(clip: Path, detector: Detector) -> list[float]:
     start = perf_counter()
     images = [frame.image for frame in read_video(clip) if frame.index % 3 == 0]
     decoding = FRAMES / (perf_counter() - start)
-    detecting = 1 / float(np.mean(timed(detector, images)))
+    seconds = timed(detector, images)
     said = command("detect", clip, "-o", clip.with_suffix(".jsonl"))[0]
+    detecting = 1 / float(np.mean(seconds + timed(detector, images)))  # on both sides, as a machine's speed drifts
     whole = int(re.findall(r"(\d+) frames a second", said)[0])
     return [decoding, detecting, whole, 100 * whole / min(decoding, detecting)]
 
