@@ -31,18 +31,19 @@ class _Encoder:
     def __init__(self, container: av.container.OutputContainer, threads: int) -> None:
         self._container = container
         self._stream = container.add_stream("libx264", DEFAULT_RATE, {"preset": "superfast", "crf": "23", "bf": "0"})
-        self._stream.pix_fmt = "yuv420p"
-        self._stream.time_base = self._stream.codec_context.time_base = Fraction(1, _TICKS)
-        self._stream.thread_count = threads
+        self._codec = self._stream.codec_context
+        self._codec.pix_fmt = "yuv420p"
+        self._stream.time_base = self._codec.time_base = Fraction(1, _TICKS)
+        self._codec.thread_count = threads
         self._latest: int | None = None
         self._interval = _TICKS // DEFAULT_RATE
 
     def add(self, picture: np.ndarray, time: float | None) -> None:
         if self._latest is None:
-            self._stream.height, self._stream.width = (side + side % 2 for side in picture.shape[:2])
-        planar = cv2.cvtColor(_fitted(picture, self._stream.width, self._stream.height), cv2.COLOR_BGR2YUV_I420)
+            self._codec.height, self._codec.width = (side + side % 2 for side in picture.shape[:2])
+        planar = cv2.cvtColor(_fitted(picture, self._codec.width, self._codec.height), cv2.COLOR_BGR2YUV_I420)
         frame = av.VideoFrame.from_ndarray(np.asarray(planar, np.uint8), format="yuv420p")
-        frame.time_base, frame.pts = self._stream.codec_context.time_base, self._tick(time)
+        frame.time_base, frame.pts = self._codec.time_base, self._tick(time)
         self._mux(frame)
 
     def finish(self) -> None:
