@@ -223,7 +223,8 @@ def stopped_at(checkpoint, stop, *arguments):
     before = checkpoint.stat().st_mtime_ns if checkpoint.exists() else None
     # A shell's background job ignores Ctrl-C, and would hand that down.
     program = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler); import peddet.__main__"
-    with subprocess.Popen([sys.executable, "-c", program, *map(str, arguments)]) as process:
+    # What a killed process's helpers say later must not be taken for the next command's words.
+    with subprocess.Popen([sys.executable, "-c", program, *map(str, arguments)], stderr=subprocess.DEVNULL) as process:
         while process.poll() is None and (not checkpoint.exists() or checkpoint.stat().st_mtime_ns == before):
             time.sleep(0.005)
         process.send_signal(stop)

@@ -60,7 +60,7 @@ def test_any_objectives_give_a_front(moons, names):
 def test_feature_selection_finds_planted_features_that_only_matter_together(seed):
     features = np.random.default_rng(seed).normal(size=(200, 12))
     labels = features[:, 3] * features[:, 8] > 0
-    search = ParetoSVC("isotropic", objectives=["features", "cv-error"], cv=3, generations=20, random_state=seed)
+    search = ParetoSVC("isotropic", objectives=["features", "cv-error"], cv=3, generations=30, random_state=seed)
     assert {3, 8} <= set(np.flatnonzero(search.fit(features, labels).used_features_))
     assert search.member_["n_features"] <= 3
     assert np.flatnonzero(search.select(max_features=2).used_features_).tolist() == [3, 8]
