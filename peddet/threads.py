@@ -24,13 +24,17 @@ def limited(count: int = 1) -> Iterator[None]:
         cv2.setNumThreads(before)
 
 
-def ahead(items: Iterator[Item], depth: int = 4) -> Iterator[Item]:
-    """The same items, none of them None, of which another thread has up to `depth` ready."""
+def ahead(items: Iterator[Item], burst: int = 4) -> Iterator[Item]:
+    """The same items, none of them None, of which another thread has up to two bursts ready.
+
+    Waking that thread for each item would cost a tenth of a quick loop's time.
+    """
     pool = ThreadPoolExecutor(1)
     try:
-        coming = deque(pool.submit(next, items, None) for _ in range(depth))
+        coming = deque(pool.submit(next, items, None) for _ in range(2 * burst))
         while (item := coming.popleft().result()) is not None:
-            coming.append(pool.submit(next, items, None))
+            if len(coming) == burst:
+                coming.extend(pool.submit(next, items, None) for _ in range(burst))
             yield item
     finally:
         pool.shutdown(cancel_futures=True)

@@ -20,10 +20,10 @@ def test_items_come_in_order_from_another_thread_and_then_the_error():
 
 def test_an_endless_source_is_read_only_a_little_ahead_and_leaves_no_thread():
     source, before = itertools.count(), threading.active_count()
-    reader = ahead(source, depth=3)
+    reader = ahead(source, burst=2)
     assert [next(reader), next(reader)] == [0, 1]
     reader.close()
-    assert next(source) <= 5
+    assert next(source) <= 6
     assert threading.active_count() == before
 
 

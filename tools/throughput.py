@@ -18,7 +18,7 @@ from peddet import Detector, threads
 from peddet.cli.console import table
 from peddet.sources.video import read_video
 
-FRAMES, ROUNDS = 1000, 7
+FRAMES, ROUNDS = 1000, 5
 CODECS = {"h264.mp4": ("libx264", "yuv420p"), "mjpeg.avi": ("mjpeg", "yuvj420p"), "ffv1-16.mkv": ("ffv1", "gray16le")}
 
 
@@ -28,8 +28,9 @@ def write_clip(path: Path, images: list[np.ndarray]) -> None:
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, 30, {"preset": "veryfast"} if codec == "libx264" else {})
         assert isinstance(stream, av.VideoStream)
-        stream.height, stream.width = images[0].shape
-        stream.pix_fmt, stream.bit_rate = layout, 8_000_000
+        encoder = stream.codec_context
+        encoder.height, encoder.width = images[0].shape
+        encoder.pix_fmt, encoder.bit_rate = layout, 8_000_000
         for index in range(FRAMES):
             image = np.roll(images[index * len(images) // FRAMES], 3 * index, axis=1)
             container.mux(stream.encode(av.VideoFrame.from_ndarray(image, format="gray")))

@@ -39,7 +39,8 @@ class Loop:
         if first is None:  # earlier results stay as they are
             return
         started, title = self._arrival, job.sources[0].name
-        overlapped = nullcontext if self.threads == 1 else behind
+        # Formatting text holds the GIL, so another thread would only add the cost of handing over.
+        overlapped = behind if job.draws and self.threads != 1 else nullcontext
         with writers.opened(job, self.threads or 0) as writer, overlapped(writer) as write:
             everything = itertools.chain([first], results)
             for result in tqdm(everything, title, _total(job), unit="frame", leave=False, disable=None):

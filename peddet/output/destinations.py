@@ -43,6 +43,10 @@ class Job:
     def is_live(self) -> bool:
         return any(source.is_live for source in self.sources)
 
+    @property
+    def draws(self) -> bool:
+        return any(place.is_folder or place.suffix in (".mp4", *PICTURE_SUFFIXES) for place in self.destinations)
+
 
 def plan(sources: Sequence[Source], outputs: Sequence[str], other_inputs: Iterable[Path] = ()) -> list[Job]:
     """One job for the named outputs or, with none, a job for each source with outputs named after it."""
