@@ -11,6 +11,7 @@ from peddet import modelfile
 
 STORED = Path(__file__).parent / "format-1"
 MODELS = {"run": "run/model.npz", "adapted": "adapted.npz", "accurate": "accurate.npz", "paper": "paper.npz"}
+MODELS |= {"gated-run": "gated-run/model.npz", "nested": "nested.npz"}
 
 
 @pytest.fixture
@@ -48,7 +49,7 @@ def test_a_stored_table_model_predicts_what_it_did(cli):
     np.testing.assert_allclose(*([float(row[2]) for row in rows[1:]] for rows in (now, then)), atol=1e-6)
 
 
-@pytest.mark.parametrize("name", ["run", "table-run"])
+@pytest.mark.parametrize("name", ["run", "gated-run", "table-run"])
 def test_a_stored_run_exports_its_member_and_resumes_to_it(cli, stored, name):
     run, chosen = stored / name, modelfile.load(STORED / name / "model.npz", None)
     assert "already finished" in cli("optimize", "-o", run, "--resume").err
