@@ -1,4 +1,4 @@
-"""Canny's contours in a small patch: those of OpenCV, bit for bit, which is slow on images so small.
+"""Canny's contours in a small patch: bit for bit those of OpenCV, whose own code is slow on images so small.
 
 Pixels are whole numbers in flat float32 arrays, where they stay exact. A set of a row's pixels is one integer's bits.
 """

@@ -72,6 +72,14 @@ def test_pitch_changes_between_frames_and_a_crop_changes_nothing(scene):
     assert len(detector(scene.image(0))) == 0
 
 
+def test_feet_out_of_view_have_no_distance(scene):
+    feet = int(scene.labels(0)[0][:, 3].max())
+    camera = peddet.Camera(height=1.478, focal_length=375, principal_point=(160, 96))
+    found = peddet.Detector("accurate", camera=camera)(scene.image(0)[: feet - 6])  # default misses this walker
+    assert np.isnan(found.distance[found.xyxy[:, 3].argmax()])
+    assert np.isfinite(found.distance[found.xyxy[:, 3].argmin()])
+
+
 @pytest.mark.parametrize("model", ["default", "accurate"])
 @pytest.mark.parametrize(("room", "out_of_view"), [(-12, True), (-6, True), (14, False)])
 def test_only_feet_out_of_view_have_no_distance(model, room, out_of_view):
