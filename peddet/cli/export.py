@@ -18,13 +18,13 @@ def export(
 
     It goes from a raw frame to the final boxes, and runs without Python or peddet.
     """
-    from peddet.runs import exporting
+    from peddet.runs import export as job
 
     width, height = options.frame_size(size)
-    exported = exporting.export(model, width, height, output)
+    exported = job.export(model, width, height, output)
     agreement = exported.agreement
     print(f"wrote {output}: frame (1, 1, {height}, {width}) to detections ({exported.rows}, 5)")
-    checked = f"on {exporting.CHECKED_FRAMES} synthetic frames"
+    checked = f"on {job.CHECKED_FRAMES} synthetic frames"
     if agreement.expected or agreement.extra:
         given = f"{agreement.matched} of the library's {counted(agreement.expected, 'box', 'boxes')}"
         print(f"{checked}, the graph gives {given}, and {counted(agreement.extra, 'other')}")

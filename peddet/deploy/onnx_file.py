@@ -7,7 +7,7 @@ from onnx import helper
 
 from peddet import __version__
 from peddet.deploy.stages import pipeline
-from peddet.deploy.tracing.control import trace
+from peddet.deploy.tracing import trace
 from peddet.detection.model import Model
 
 _CONTRACT = (

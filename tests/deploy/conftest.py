@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from peddet.compute.onnx_graph import OnnxGraph
-from peddet.deploy.tracing.control import trace
+from peddet.deploy.tracing import trace
 from peddet.detection.features import tone
 
 

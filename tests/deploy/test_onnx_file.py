@@ -10,7 +10,7 @@ from peddet.compute.onnx_graph import OnnxGraph
 from peddet.datasets import coco
 from peddet.deploy import onnx_file
 from peddet.deploy.agreement import Agreement, graph_detections
-from peddet.deploy.tracing.networks import NotExportable
+from peddet.deploy.networks import NotExportable
 from peddet.detection import storage
 
 STORED = ["format-1/accurate.npz", "format-1/nested.npz", "format-1/adapted.npz", "2417d48/adapted-run/model.npz"]

@@ -10,7 +10,6 @@ from peddet.compute.onnx_graph import OnnxGraph
 from peddet.compute.simd import LANES
 from peddet.deploy.stages import (
     cells,
-    channels,
     classifier,
     contours,
     crop_network,
@@ -21,7 +20,7 @@ from peddet.deploy.stages import (
     template,
 )
 from peddet.deploy.stages.resampling import Halvings
-from peddet.deploy.tracing.tensor import traced
+from peddet.deploy.tracing import traced
 from peddet.detection import crop_network as library_network
 from peddet.detection import storage
 from peddet.detection.features import contours as library_contours
@@ -122,7 +121,7 @@ def test_each_segmenter_proposes_the_librarys_candidates(name, min_height, throu
 def test_the_learned_segmenters_channels(shape, through, image):
     part = image[: shape[0], : shape[1]].copy()
     # A square root makes 1e-3 of a rounding error around zero, which is a quarter of a step in int8.
-    np.testing.assert_allclose(through(channels.channels, part), library_channels.channels(part), atol=2e-3)
+    np.testing.assert_allclose(through(learned.channels, part), library_channels.channels(part), atol=2e-3)
 
 
 @pytest.mark.parametrize(("min_height", "scale"), [(16, 1), (24, 1), (60, 1), (130, 1), (24, 0.9), (60, 0.63)])

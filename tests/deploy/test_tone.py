@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from peddet.deploy.stages import repair, tone
+from peddet.deploy.stages import tone
 from peddet.detection.features import outliers
 from peddet.detection.features import tone as library
 
@@ -101,5 +101,5 @@ def test_a_frame_that_is_all_but_constant_is_scaled_by_its_extremes(counts, norm
 @pytest.mark.parametrize("step", [1, 3, 4])
 def test_the_median_is_opencvs(step, through, rng):
     frame = rng.normal(size=(21, 34)).astype(np.float32)
-    given = through(lambda x: repair.median_blur(x, step), frame)
+    given = through(lambda x: tone.median_blur(x, step), frame)
     np.testing.assert_array_equal(given, cv2.medianBlur(frame, 3)[::step, ::step])

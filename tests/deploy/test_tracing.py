@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from peddet.deploy.tracing.control import either, repeat
+from peddet.deploy.tracing import either, repeat
 
 EXPRESSIONS = [
     "2 - x / 3 + np.arange(5) * -x",

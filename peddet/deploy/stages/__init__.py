@@ -1,1 +1,1 @@
-"""The detector's stages as graphs. Each file mirrors the file of its name in `detection`, and is tested against it."""
+"""The detector's stages as graphs. Each is tested against its twin in `detection`, whose constants it shares."""

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from peddet.deploy.tracing.operators import positive_part
-from peddet.deploy.tracing.tensor import Tensor, op
+from peddet.deploy.operators import positive_part
+from peddet.deploy.tracing import Tensor, op
 from peddet.detection.segmentation.cells import BORDER, CELL, DIAGONAL
 
 # The gradient that is all of one direction, for each of the eight.

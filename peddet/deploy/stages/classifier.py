@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from peddet.deploy.tracing.tensor import Tensor
+from peddet.deploy.tracing import Tensor
 from peddet.detection.classifier import Calibration, Classifier
 from peddet.svm.gaussian import GaussianSVM
 

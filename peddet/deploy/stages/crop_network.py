@@ -3,10 +3,10 @@
 import numpy as np
 
 from peddet import boxes
+from peddet.deploy import networks
 from peddet.deploy.stages import suppression
 from peddet.deploy.stages.resampling import Halvings
-from peddet.deploy.tracing import networks
-from peddet.deploy.tracing.tensor import Tensor
+from peddet.deploy.tracing import Tensor
 from peddet.detection.crop_network import (
     CONTRAST_FLOOR,
     CROP_HEIGHT,

@@ -4,7 +4,7 @@ import numpy as np
 
 from peddet.deploy.stages import suppression
 from peddet.deploy.stages.windows import Windows, best_peaks, window_sums
-from peddet.deploy.tracing.tensor import Tensor
+from peddet.deploy.tracing import Tensor
 from peddet.detection.segmentation.cells import FALLING, RISING
 from peddet.detection.segmentation.edge_pairs import CLUTTER_WEIGHT, NOISE_FLOOR, EdgePairs
 from peddet.detection.segmentation.segmenter import Candidates

@@ -8,9 +8,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from peddet.deploy.tracing.control import either, repeat
-from peddet.deploy.tracing.operators import dilated, highest, take
-from peddet.deploy.tracing.tensor import Tensor, traced
+from peddet.deploy.operators import dilated, highest, take
+from peddet.deploy.tracing import Tensor, either, repeat, traced
 from peddet.detection.features import outliers
 from peddet.detection.features.outliers import GAP, SCATTERED, SPECK
 

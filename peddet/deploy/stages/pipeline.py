@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from peddet import boxes
+from peddet.deploy.networks import NotExportable
 from peddet.deploy.stages import classifier, contours, crop_network, edge_pairs, learned, suppression, template, tone
 from peddet.deploy.stages.resampling import Halvings
-from peddet.deploy.tracing.networks import NotExportable
-from peddet.deploy.tracing.tensor import Tensor
+from peddet.deploy.tracing import Tensor
 from peddet.detection.model import Model
 from peddet.detection.pipeline import MAX_REFINEMENT, Described, Pipeline
 from peddet.detection.segmentation import EdgePairs, LearnedSegmenter, Template

@@ -3,8 +3,8 @@
 import numpy as np
 
 from peddet import boxes
-from peddet.deploy.tracing.operators import block_means, take
-from peddet.deploy.tracing.tensor import Tensor, traced
+from peddet.deploy.operators import block_means, take
+from peddet.deploy.tracing import Tensor, traced
 from peddet.detection.features.resampling import SMALLEST_HALVED
 
 

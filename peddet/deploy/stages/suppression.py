@@ -3,8 +3,7 @@
 import numpy as np
 
 from peddet import boxes
-from peddet.deploy.tracing.control import repeat
-from peddet.deploy.tracing.tensor import Tensor, op
+from peddet.deploy.tracing import Tensor, op, repeat
 from peddet.detection.pipeline import CANDIDATE_RANGE
 from peddet.detection.segmentation.segmenter import SAME_CANDIDATE_IOU, Candidates
 from peddet.detection.suppression import Suppression

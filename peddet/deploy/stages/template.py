@@ -6,10 +6,10 @@ from functools import reduce
 import numpy as np
 
 from peddet import boxes
+from peddet.deploy.operators import highest, take
 from peddet.deploy.stages import suppression
 from peddet.deploy.stages.windows import Windows, best_peaks, window_sums
-from peddet.deploy.tracing.operators import highest, take
-from peddet.deploy.tracing.tensor import Tensor, op
+from peddet.deploy.tracing import Tensor, op
 from peddet.detection.segmentation.cells import DIAGONAL, DIRECTIONS, FALLING, INTENSITY, MAGNITUDE, RISING
 from peddet.detection.segmentation.contrast import CHANNELS, CONTRAST_FLOOR, HALF_MAGNITUDE, SPILL, UNIT
 from peddet.detection.segmentation.gate import FEWEST_WINDOWS

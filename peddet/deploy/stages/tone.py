@@ -1,23 +1,25 @@
-"""Bring frames of any unit and gain to one scale."""
+"""Bring frames of any unit and gain to one scale, once their defects and far hotter or colder areas are mended."""
+
+import math
 
 import numpy as np
 
-from peddet.deploy.stages import repair
-from peddet.deploy.tracing.control import either
-from peddet.deploy.tracing.operators import highest
-from peddet.deploy.tracing.tensor import Tensor
+from peddet.deploy.operators import highest, indices_where, neighbours
+from peddet.deploy.stages.outliers import BEYOND_ALL, outside_mask
+from peddet.deploy.tracing import Tensor, either, op
+from peddet.detection.features.repair import HEADROOM, LARGEST, OUTLIER, SAMPLE_SIZE, SPECK_HEADROOM
 from peddet.detection.features.tone import LIMIT, PERCENTILES
 
 
 def normalise(raw: Tensor) -> Tensor:
     """The image with the scene's two percentiles at 0 and 1. A constant frame gives zeros."""
-    checked = repair.Repair(raw)
+    checked = Repair(raw)
     penalties = checked.penalties
     return either(checked.sound, lambda: _scaled(raw, penalties), lambda: _scaled(checked.mended(), penalties))
 
 
 def _scaled(frame: Tensor, penalties: Tensor) -> Tensor:
-    sample, count = repair.sample(frame), (penalties <= 0).sum()
+    sample, count = _sample(frame), (penalties <= 0).sum()
     bottom = -_from_the_top(-sample - penalties, count, PERCENTILES[0] / 100)
     top = _from_the_top(sample - penalties, count, 1 - PERCENTILES[1] / 100)
     low, high = either(top > bottom, lambda: (bottom, top), lambda: (frame.min(), frame.max()))
@@ -28,3 +30,93 @@ def _from_the_top(values: Tensor, count: Tensor, share: float) -> Tensor:
     """The value that this share of the `count` highest exceed."""
     falling, _ = highest(values.ravel(), round(share * values.size) + 2)
     return falling[np.rint(share * (count - 1)).astype(np.int64)]
+
+
+class Repair:
+    """Whether a frame is `sound`, as most are, and the frame `mended`, which takes far longer to compute."""
+
+    def __init__(self, raw: Tensor) -> None:
+        self._raw = raw
+        self._ordinary = abs(raw.sum()) < LARGEST  # which is false of NaN
+        step = _step(raw)
+        smooth = either(self._ordinary, lambda: median_blur(raw, step), lambda: median_blur(_finite(raw), step))
+        self.penalties = BEYOND_ALL * outside_mask(smooth)  # for each value of a `sample`: 0 in the scene
+
+        low, high = (smooth + self.penalties).min(), (smooth - self.penalties).max()
+        room = np.where(self.penalties.max() > 0, HEADROOM, SPECK_HEADROOM) * (high - low)
+        self._floor = low - room
+        self._ceiling = high + room
+        in_bounds = (raw.min() >= self._floor) & (raw.max() <= self._ceiling)
+        # The sample's range is at most the one that `mended` measures, so this overlooks no defect.
+        self.sound = self._ordinary & in_bounds & ~_has_defects(raw, OUTLIER * (high - low))
+
+    def mended(self) -> Tensor:
+        frame = either(self._ordinary, lambda: self._raw, lambda: _finite(self._raw))
+        smooth = median_blur(frame)
+        least, most = smooth.min(), smooth.max()
+        low, high = np.maximum(least, self._floor), np.minimum(most, self._ceiling)
+        values, medians, span = either(
+            (self._floor < self._ceiling) & ((least < low) | (most > high)),
+            lambda: (frame.clip(low, high), smooth.clip(low, high), high - low),
+            lambda: (frame, smooth, most - least),
+        )
+        return np.where((abs(values - medians) > OUTLIER * span) | ~_is_finite(self._raw), medians, values)
+
+
+def _sample(frame: Tensor) -> Tensor:
+    return frame[:: _step(frame), :: _step(frame)]
+
+
+def _step(frame: Tensor) -> int:
+    return max(1, math.isqrt(frame.size // SAMPLE_SIZE))
+
+
+def _has_defects(frame: Tensor, limit: Tensor) -> Tensor:
+    """Whether a pixel lies more than `limit` from its median.
+
+    It then lies as far from five of its eight neighbours, and so from one that is beside, above or below it.
+    """
+    across = abs(neighbours(frame, 0, 1) - frame).max(axis=1)
+    down = abs(neighbours(frame, 1, 0) - frame).max(axis=1)
+    up = np.concatenate([[0], down[:-1]])
+    rows = indices_where(op("Max", across, down, up) > limit)
+    return either(rows.size > 0, lambda: abs(frame[rows] - _medians(frame, rows, 1)).max() > limit, lambda: False)
+
+
+def median_blur(frame: Tensor, step: int = 1) -> Tensor:
+    """The median of the 3x3 pixels around every `step`-th one, repeating the frame's edges."""
+    return _medians(frame, np.arange(0, len(frame), step), step)
+
+
+def _medians(frame: Tensor, rows: Tensor, step: int) -> Tensor:
+    def three_across(values: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        # onnxruntime turns an image and takes its rows faster than it takes its columns.
+        return _three_down(values.T, np.arange(0, frame.shape[1], step))
+
+    above, here, below = _three_down(frame, rows)
+    # With each column of three in order, the median is that of the highest low, the middle middle and the lowest high.
+    lesser, greater = np.minimum(above, here), np.maximum(above, here)
+    lows, highs = np.minimum(lesser, below), np.maximum(greater, below)
+    middles = np.maximum(lesser, np.minimum(greater, below))
+    return _middle(op("Max", *three_across(lows)), _middle(*three_across(middles)), op("Min", *three_across(highs))).T
+
+
+def _three_down(image: Tensor, rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    return image[np.maximum(rows - 1, 0)], image[rows], image[np.minimum(rows + 1, len(image) - 1)]
+
+
+def _middle(a: Tensor, b: Tensor, c: Tensor) -> Tensor:
+    return np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))
+
+
+def _is_finite(values: Tensor) -> Tensor:
+    return abs(values) < np.inf
+
+
+def _finite(frame: Tensor) -> Tensor:
+    """With the median for NaN and infinity. Unlike the library's, it is the median of the sample."""
+    values = _sample(frame).ravel()
+    known = values[_is_finite(values)]
+    median = either(known.size > 0, lambda: op("TopK", known, (known.size // 2 + 1)[None])[0].min(), lambda: 0.0)
+    filled: Tensor = np.where(_is_finite(frame), frame, median)
+    return filled.clip(-LARGEST, LARGEST)

@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 
 from peddet import boxes
+from peddet.deploy.operators import bilinear, dilated, highest, take, window_means
 from peddet.deploy.stages import cells
-from peddet.deploy.tracing.operators import bilinear, dilated, highest, take, window_means
-from peddet.deploy.tracing.tensor import Tensor
+from peddet.deploy.tracing import Tensor
 from peddet.detection.segmentation import pyramid
 from peddet.detection.segmentation.cells import BORDER, CELL
 from peddet.detection.segmentation.windows import COLUMNS, ROWS, UNSCORED

@@ -6,8 +6,7 @@ import onnx
 from onnx import compose, helper, version_converter
 
 from peddet.compute.onnx_graph import OnnxGraph
-from peddet.deploy.tracing.recording import OPSET, current
-from peddet.deploy.tracing.tensor import Tensor, Traced
+from peddet.deploy.tracing import OPSET, Tensor, Traced, current
 
 _STANDARD_DOMAINS = ("", "ai.onnx")
 

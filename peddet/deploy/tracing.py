@@ -1,15 +1,19 @@
-"""A stand-in for an array, on which numpy's operators and functions add nodes to the graph."""
+"""Turning numpy code into an ONNX graph, by running it on stand-ins that record what is done to them."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from itertools import count
 from typing import Any, TypeAlias
 
 import numpy as np
+import onnx
 from numpy.lib.mixins import NDArrayOperatorsMixin
-from onnx import helper
+from onnx import helper, numpy_helper, shape_inference
 
-from peddet.deploy.tracing.recording import Value, current
-
+OPSET, IR_VERSION = 17, 8
 Tensor: TypeAlias = Any  # a Traced, which may be passed wherever plain numpy code takes an array
 Axes: TypeAlias = int | tuple[int, ...] | None
 
@@ -41,6 +45,69 @@ _UFUNCS = {
 _END = np.iinfo(np.int64).max
 
 
+@dataclass(frozen=True)
+class Value:
+    """An edge of the graph."""
+
+    info: onnx.ValueInfoProto
+    constant: onnx.TensorProto | None = None
+
+
+@dataclass
+class Recording:
+    """One graph, or the body of a branch or loop. A body may use the values of the graphs around it."""
+
+    numbers: Iterator[int] = field(default_factory=count)
+    nodes: list[onnx.NodeProto] = field(default_factory=list)
+    constants: list[onnx.TensorProto] = field(default_factory=list)
+
+    def new_name(self, kind: str) -> str:
+        return f"{kind}_{next(self.numbers)}"
+
+    def placeholder(self, dtype: Any, shape: Sequence[int | None], name: str | None = None) -> Value:
+        element_type = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+        return Value(helper.make_tensor_value_info(name or self.new_name("value"), element_type, shape))
+
+    def constant(self, array: np.ndarray) -> Value:
+        tensor = numpy_helper.from_array(array, self.new_name("constant"))
+        self.constants.append(tensor)
+        return Value(self.placeholder(array.dtype, array.shape, tensor.name).info, tensor)
+
+    def add(self, operator: str, inputs: Sequence[Value | None], **attributes: Any) -> list[Value]:
+        """Adds a node, and gives its outputs with the types and shapes that ONNX infers. None skips an input."""
+        schema = onnx.defs.get_schema(operator, OPSET)
+        names = [self.new_name(operator) for _ in range(schema.min_output)]
+        node = helper.make_node(operator, [value.info.name if value else "" for value in inputs], names, **attributes)
+        types = {value.info.name: value.info.type for value in inputs if value}
+        known = {value.info.name: value.constant for value in inputs if value and value.constant}
+        inferred = shape_inference.infer_node_outputs(schema, node, {"": onnx.TypeProto(), **types}, known)
+        self.nodes.append(node)
+        return [Value(helper.make_value_info(name, inferred[name])) for name in names]
+
+    def graph(self, name: str, inputs: Sequence[Value], outputs: Sequence[Value]) -> onnx.GraphProto:
+        return helper.make_graph(
+            self.nodes, name, [value.info for value in inputs], [value.info for value in outputs], self.constants
+        )
+
+
+_current: ContextVar[Recording] = ContextVar("recording")
+
+
+def current() -> Recording:
+    return _current.get()
+
+
+@contextmanager
+def recording() -> Iterator[Recording]:
+    outer = _current.get(None)
+    inner = Recording(outer.numbers) if outer else Recording()
+    token = _current.set(inner)
+    try:
+        yield inner
+    finally:
+        _current.reset(token)
+
+
 class Traced(NDArrayOperatorsMixin):
     """Unlike in numpy, every float is a float32, and a length that depends on the input is None."""
 
@@ -65,7 +132,7 @@ class Traced(NDArrayOperatorsMixin):
         raise TypeError("this numpy function cannot be traced")
 
     def __bool__(self) -> bool:
-        raise TypeError("a traced value is not known until the graph runs; branch on it with control.either")
+        raise TypeError("a traced value is not known until the graph runs; branch on it with `either`")
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -194,3 +261,47 @@ _FUNCTIONS: dict[Callable, Callable] = {
     np.stack: _stack,
     np.where: lambda condition, chosen, other: op("Where", condition, *alike(chosen, other)),
 }
+
+
+def trace(function: Callable[..., Mapping[str, Tensor]], **examples: np.ndarray) -> onnx.ModelProto:
+    """The graph of a function from named inputs, of the examples' types and shapes, to named outputs."""
+    with recording() as graph:
+        inputs = [graph.placeholder(array.dtype, array.shape, name) for name, array in examples.items()]
+        outputs = []
+        for name, result in function(*map(Traced, inputs)).items():
+            outputs.append(graph.placeholder(result.dtype, result.shape, name))
+            graph.nodes.append(helper.make_node("Identity", [result.value.info.name], [name]))
+    opsets = [helper.make_opsetid("", OPSET)]
+    return helper.make_model(graph.graph("main", inputs, outputs), opset_imports=opsets, ir_version=IR_VERSION)
+
+
+def either(condition: Tensor, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Tensor:
+    """`then() if condition else otherwise()`, each of which gives a tensor or a tuple of them. Only one is run."""
+    then_branch, results = _body(then, [])
+    else_branch, _ = _body(otherwise, [])
+    outputs = _add_node("If", [condition], results, then_branch=then_branch, else_branch=else_branch)
+    return outputs if len(outputs) > 1 else outputs[0]
+
+
+def repeat(step: Callable[..., tuple[Any, ...]], *start: Any, at_most: int, begin: Tensor = True) -> list[Tensor]:
+    """The last state of a loop whose `step(*state)` gives whether to go on, and then the next state."""
+    state = [traced(part) for part in start]
+    counter, going = current().placeholder(np.int64, ()), current().placeholder(bool, ())
+    inputs = [current().placeholder(part.dtype, part.shape) for part in state]
+    body, _ = _body(lambda: step(*map(Traced, inputs)), [counter, going, *inputs])
+    return _add_node("Loop", [np.int64(at_most), begin, *state], state, body=body)
+
+
+def _body(function: Callable[[], Any], inputs: Sequence[Value]) -> tuple[onnx.GraphProto, list[Traced]]:
+    with recording() as body:
+        results = function()
+        # A body's outputs must come from its own nodes.
+        outputs = [op("Identity", result) for result in (results if isinstance(results, tuple) else (results,))]
+    return body.graph(body.new_name("body"), inputs, [output.value for output in outputs]), outputs
+
+
+def _add_node(operator: str, inputs: Sequence[Any], like: Sequence[Traced], **bodies: Any) -> list[Tensor]:
+    outputs = [current().placeholder(tensor.dtype, tensor.shape) for tensor in like]
+    input_names = [traced(operand).value.info.name for operand in inputs]
+    current().nodes.append(helper.make_node(operator, input_names, [value.info.name for value in outputs], **bodies))
+    return [Traced(value) for value in outputs]

@@ -73,7 +73,7 @@ def _check_size(width: int, height: int, min_height: float) -> None:
 
 def _graph(name: str, model: Model, width: int, height: int) -> OnnxGraph:
     from peddet.deploy import onnx_file  # only now is the extra known to be installed
-    from peddet.deploy.tracing.networks import NotExportable
+    from peddet.deploy.networks import NotExportable
 
     try:
         return OnnxGraph(onnx_file.content(model, width, height))

@@ -1,6 +1,6 @@
 """What numpy has no function for, or none that one ONNX operator does well."""
 
-from peddet.deploy.tracing.tensor import Tensor, op
+from peddet.deploy.tracing import Tensor, op
 
 
 def positive_part(values: Tensor) -> Tensor:
