@@ -49,7 +49,7 @@ class Detector:
     It keeps nothing between frames. One instance may be called from several threads, and can be pickled.
 
     Args:
-        model: "default", "accurate", "paper" or the path of a model file.
+        model: "accurate", "classic", "paper" or the path of a model file.
         confidence: the least confidence to report, from 0 to 1. None takes the model's own threshold.
         min_height: the height in pixels of the smallest people to search for. None takes the model's.
         camera: a Camera or its TOML file. It limits the search to the road, and adds distances.
@@ -64,13 +64,13 @@ class Detector:
 
     Example:
         >>> import peddet
-        >>> peddet.Detector("default", confidence=0.5)
-        Detector(model='default', confidence=0.5, min_height=28, max_candidates=40)
+        >>> peddet.Detector("classic", confidence=0.5)
+        Detector(model='classic', confidence=0.5, min_height=28, max_candidates=40)
     """
 
     def __init__(
         self,
-        model: str | PathLike[str] | Model = "default",
+        model: str | PathLike[str] | Model = "accurate",
         confidence: float | None = None,
         min_height: float | None = None,
         camera: Camera | str | PathLike[str] | None = None,

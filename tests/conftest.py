@@ -40,7 +40,7 @@ def sample_labels(repository):
 
 @pytest.fixture(scope="session")
 def detector():
-    return peddet.Detector()
+    return peddet.Detector("classic")
 
 
 @pytest.fixture(scope="session")

@@ -8,7 +8,7 @@ from peddet.detection.storage import load_model
 
 
 @pytest.mark.parametrize(
-    ("model", "miss_rate", "recall"), [("default", 24.3, 0.93), ("accurate", 12.3, 0.955), ("paper", 50.8, 0.925)]
+    ("model", "miss_rate", "recall"), [("classic", 24.3, 0.93), ("accurate", 12.3, 0.955), ("paper", 50.8, 0.925)]
 )
 def test_accuracy_on_val(cli, real_data, model, miss_rate, recall):
     figures = json.loads(cli("evaluate", real_data / "thermal" / "val.json", "--model", model, "--json").out)

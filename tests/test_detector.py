@@ -12,7 +12,7 @@ from peddet.detection.storage import load_model
 from peddet.synthetic.scenes import Scene
 
 
-@pytest.mark.parametrize("model", ["default", "accurate", "paper"])
+@pytest.mark.parametrize("model", ["classic", "accurate", "paper"])
 def test_the_shipped_models_find_synthetic_walkers(model):
     detector, overlaps, found = peddet.Detector(model), [], 0
     for scene in map(Scene, range(12)):
@@ -82,7 +82,7 @@ def test_tone_puts_the_percentiles_at_0_and_1_without_clipping(rng):
     assert image.min() < 0 and image.max() > 1
 
 
-@pytest.mark.parametrize("model", ["default", "accurate", "paper"])
+@pytest.mark.parametrize("model", ["classic", "accurate", "paper"])
 def test_frames_with_nothing_to_see_give_no_detections(model, rng):
     detector = peddet.Detector(model, confidence=0)
     constant = [np.full((100, 100), value) for value in (np.uint8(0), np.uint16(9000), np.nan)]
@@ -92,7 +92,7 @@ def test_frames_with_nothing_to_see_give_no_detections(model, rng):
         assert (found.xyxy.shape, found.confidence.shape) == ((0, 4), (0,))
 
 
-@pytest.mark.parametrize("model", ["default", "accurate", "paper"])
+@pytest.mark.parametrize("model", ["classic", "accurate", "paper"])
 def test_any_size_gives_sorted_boxes_inside_the_frame(model, rng):
     detector = peddet.Detector(model, confidence=0)
     for height, width in [(26, 13), (20, 10), *rng.integers(10, 150, (40, 2))]:
@@ -132,8 +132,8 @@ def test_min_height_moves_the_search(detector, scene):
     person = scene.labels(0)[0][-1:]
     zoom = 20 / boxes.heights(person)[0]
     frame = cv2.resize(scene.image(0), None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
-    assert boxes.iou(person * zoom, peddet.Detector(min_height=20)(frame).xyxy).max() > 0.6
-    assert len(peddet.Detector(min_height=200)(scene.image(0))) == 0
+    assert boxes.iou(person * zoom, peddet.Detector("classic", min_height=20)(frame).xyxy).max() > 0.6
+    assert len(peddet.Detector("classic", min_height=200)(scene.image(0))) == 0
 
 
 def test_threads_share_a_detector(detector):
@@ -143,7 +143,7 @@ def test_threads_share_a_detector(detector):
             np.testing.assert_array_equal(found.confidence, detector(frame).confidence)
 
 
-@pytest.mark.parametrize("model", ["default", "accurate", "paper"])
+@pytest.mark.parametrize("model", ["classic", "accurate", "paper"])
 def test_nothing_compiles_after_warmup(model, scene):
     detector = peddet.Detector(model)
     detector.warmup((256, 320))

@@ -20,7 +20,7 @@ LAYERS = [
         "boxes",
         "compute",
     ),
-    *("modelfile", "atomic", "locks", "holdout", "text", "extras", "errors", "moved"),
+    *("compat", "modelfile", "atomic", "locks", "holdout", "text", "extras", "errors", "moved"),
 ]
 IMAGE_LAYERS = set(LAYERS[LAYERS.index("training") : LAYERS.index("svm")]) - {"search"}
 
@@ -61,9 +61,10 @@ def test_imports_point_down_the_list_of_layers(repository):
 
 
 def test_detecting_loads_no_training_plotting_table_or_video_library():
-    loaded = modules_loaded_by("peddet.Detector().warmup()")
+    loaded = modules_loaded_by("peddet.Detector('classic').warmup()")
     assert "numba" in loaded
     assert not {"sklearn", "pymoo", "matplotlib", "pandas", "av", "torch", "onnxruntime"} & loaded
+    assert not {"sklearn", "matplotlib", "pandas", "av", "torch"} & modules_loaded_by("peddet.Detector().warmup()")
 
 
 def test_the_estimator_loads_no_opencv():

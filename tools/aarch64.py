@@ -40,7 +40,7 @@ People = dict[str, list[list[list[float]]]]  # for each case and frame: rows of 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("models", nargs="*", default=["default", "accurate", "paper"])
+    parser.add_argument("models", nargs="*", default=["classic", "accurate", "paper"])
     parser.add_argument("--every", type=int, default=1, metavar="N", help="take every Nth frame")
     parser.add_argument("--cpu", choices=CPUS, default="neoverse-n1", help="cortex-a72 has no int8 dot product")
     parser.add_argument("--print", action="store_true", help="only print this machine's detections, as JSON")

@@ -83,7 +83,7 @@ def main() -> None:
     print(table([["log-average miss rate, %", *sets], *rows]), flush=True)
 
     rows = [["people of 100 px or more found", "streets", *(f"test x{zoom}" for zoom in ZOOMS)]]
-    for name in ("accurate", "default"):
+    for name in ("accurate", "classic"):
         model = storage.load_model(name)
         on_test = [close_people_found(model, sets["test"], zoom) for zoom in ZOOMS]
         rows.append([name, close_people_found(model, sets["streets"], 1), *on_test])

@@ -1,6 +1,6 @@
 """What adapting gains on a user's camera, and what it costs on the others: python tools/adaptation_study.py DATA
 
-For a data set of `thermal`, the user labels 300 of its train frames, and is scored on its held-out frames. `default`
+For a data set of `thermal`, the user labels 300 of its train frames, and is scored on its held-out frames. `classic`
 then starts as tools/new_camera.py trains it without that set, and any other model as it is. For `streets`, the user
 labels half of the sequences and is scored on the rest. A seed chooses the frames too. Every adapted model is thrown
 away. Results are kept in runs/adaptation, so the tool resumes.
@@ -40,10 +40,10 @@ read_labels = cache(coco.read_labels)
 
 
 def starting_model(name: str, camera: str, data: Path) -> Path:
-    if name != "default" or camera == "streets":
+    if name != "classic" or camera == "streets":
         return storage.locate(name)
-    trained("default", "cameras", camera, read_labels(data / "thermal" / "train.json").frames, cores())
-    return KEPT / f"default-cameras-without-{camera}.npz"
+    trained("classic", "cameras", camera, read_labels(data / "thermal" / "train.json").frames, cores())
+    return KEPT / f"classic-cameras-without-{camera}.npz"
 
 
 def frames_for(
@@ -107,7 +107,7 @@ def cell(name: str, camera: str, seed: int, given: argparse.Namespace) -> dict[s
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds thermal/ and tuning/")
-    parser.add_argument("--models", nargs="+", default=["default", "accurate"])
+    parser.add_argument("--models", nargs="+", default=["classic", "accurate"])
     parser.add_argument("--cameras", nargs="+", choices=(*CAMERAS, "streets"), default=[*CAMERAS, "streets"])
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
     parser.add_argument("--held-out", nargs="+", default=["val", "test"], help="the splits of thermal to score on")

@@ -58,7 +58,7 @@ def main() -> None:
     rows = [on_a_synthetic_drive(seed, *mounting) for seed, mounting in enumerate(MOUNTINGS, 100)]
     print(table([["synthetic camera", "error of the pitch, degrees", "of the height"], *rows]))
     camera = calibrated(given.video, given.focal_length)
-    print(camera, *(still_found(model, given.video, camera) for model in ("accurate", "default")), sep="\n")
+    print(camera, *(still_found(model, given.video, camera) for model in ("accurate", "classic")), sep="\n")
 
 
 if __name__ == "__main__":

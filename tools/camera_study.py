@@ -17,7 +17,7 @@ HEIGHT_BANDS = ((30, 40), (40, 60), (60, 120), (120, 240))
 def main() -> None:
     horizon, height = ZOOM * scenes.HORIZON, STATURE / scenes.PERSON_TO_CAMERA_HEIGHT
     camera = peddet.Camera(height=height, focal_length=FOCAL_LENGTH, principal_point=(320, horizon))
-    detectors = (peddet.Detector(), peddet.Detector(camera=camera))
+    detectors = (peddet.Detector("classic"), peddet.Detector("classic", camera=camera))
     seconds, found, false_alarms, errors = np.zeros((SCENES, 2)), np.zeros(2, int), np.zeros(2, int), []
     people = 0
     for seed in range(SCENES):

@@ -1,4 +1,4 @@
-"""What each augmentation is worth to `default` on a camera that was left out: python tools/new_camera.py DATA
+"""What each augmentation is worth to `classic` on a camera that was left out: python tools/new_camera.py DATA
 
 For each data set, a short training sees `train` without it, and is scored on all its train, val and test frames.
 The SVM is the untuned one. Results are kept in runs/new-camera, so the tool resumes.
@@ -61,7 +61,7 @@ def main() -> None:
     for variety in VARIANTS:
         rates, draws, recalls = [], [], []
         for seed, camera in enumerate(CAMERAS):
-            model = trained("default", variety, camera, splits[0], given.jobs)
+            model = trained("classic", variety, camera, splits[0], given.jobs)
             frames = [frame for split in splits for frame in split if frame.dataset == camera]
             held_out = HeldOut.describe(frames, model.pipeline, given.jobs, camera)
             matches = held_out.matches(model.classifier, Protocol())

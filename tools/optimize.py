@@ -1,4 +1,4 @@
-"""The recipe of the shipped models: python tools/optimize.py DATA default|accurate|paper
+"""The recipe of the shipped models: python tools/optimize.py DATA classic|accurate|paper
 
 It is `peddet optimize` and then `peddet select`, with fixed settings. It resumes runs/NAME if that exists, and
 writes models/NAME.npz. `accurate` first trains its two networks in runs/networks, which takes PyTorch, an hour or more,
@@ -31,7 +31,7 @@ from peddet.training.augment.mosaics import Mosaics
 from peddet.training.augment.outlines import Outlines
 
 ROOT = Path(__file__).parents[1]
-VECTORS = {"default": 256, "accurate": 400, "paper": 400}
+VECTORS = {"classic": 256, "accurate": 400, "paper": 400}
 FINALISTS = 4
 DRAFT_STEPS, SEGMENTER_STEPS, CROP_STEPS = 1500, 43_000, 7000
 MINING_STEPS = (2000, 12_000, 28_000)  # at which the segmenter's false alarms are gathered anew
@@ -39,7 +39,7 @@ CROP_PHOTOGRAPHS, CROP_PACE = 0.25, 0.5
 EARLIER_ACCURATE = ROOT / "tests" / "releases" / "format-1" / "nested.npz"  # whose crop network is trained further
 PARTLY_LABELLED = ("inria", "cuhk")  # photographs whose background people often have no box
 BUDGETS: dict[str, dict[str, Any]] = {
-    "default": {"generations": 12},
+    "classic": {"generations": 12},
     "accurate": {"mining_rounds": 2, "generations": 12},
     "paper": {},
 }

@@ -1,6 +1,6 @@
 """The README's pictures: python tools/pictures.py
 
-The front is that of runs/default, which tools/optimize.py leaves.
+The front is that of runs/classic, which tools/optimize.py leaves.
 """
 
 from pathlib import Path
@@ -24,9 +24,9 @@ def main() -> None:
     image = Scene(1, zoom=2).image(0)
     cv2.imwrite(str(IMAGES / "synthetic-detections.jpg"), annotate(image, *Detector().with_candidates(image)))
 
-    run = RunFolder(ROOT / "runs" / "default")
+    run = RunFolder(ROOT / "runs" / "classic")
     front, rows = Front.load(run).table, run.read_recipe().rows
-    (chosen,) = front[front["id"] == load_model("default").card["member"]["id"]]
+    (chosen,) = front[front["id"] == load_model("classic").card["member"]["id"]]
     volumes = {split: evaluations.hypervolume(front, split, rows) for split in search.SPLIT_COLOURS}
     search.splits_side_by_side(front, chosen, volumes).savefig(IMAGES / "front.png", dpi=100)
 

@@ -60,7 +60,7 @@ def rates(clip: Path, detector: Detector) -> list[float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of train.json")
-    images, detector = cluttered_frames(parser.parse_args().data), Detector()
+    images, detector = cluttered_frames(parser.parse_args().data), Detector("classic")
     detector.warmup()
     rows = [["frames a second", "decoding", "detection", "whole command", "% of the slower"]]
     with tempfile.TemporaryDirectory() as name:

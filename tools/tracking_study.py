@@ -68,7 +68,7 @@ def survivors(frames: Frames, truth_file: Path, pause: int, frozen: bool) -> str
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("clips", type=Path, nargs="+")
-    parser.add_argument("--model", default="default")
+    parser.add_argument("--model", default="classic")
     given = parser.parse_args()
     rows = [["clip", "people", "misses", "false alarms", "sum", "id switches", "IDF1"]]
     pauses = [["ids kept", *(f"{pause} frames" for pause in PAUSES)]]

@@ -20,7 +20,7 @@ _OUTPUT_HELP = (
 def detect(
     sources: Annotated[list[str], typer.Argument(metavar="SOURCE...", help=_SOURCE_HELP)],
     output: Annotated[list[str] | None, typer.Option("--output", "-o", metavar="OUT", help=_OUTPUT_HELP)] = None,
-    model: options.Model = "default",
+    model: options.Model = "accurate",
     confidence: options.Confidence = None,
     min_height: options.MinHeight = None,
     max_candidates: options.MaxCandidates = None,

@@ -55,7 +55,7 @@ def evaluate(
     plots = [path for path in (plot, reliability) if path]
     evaluating.check_outputs(plots, mistakes)
     truth = evaluating.read_truth(labels, person or (), protocol)
-    names = models or ([] if detections else ["default"])
+    names = models or ([] if detections else ["accurate"])
     inputs = [labels, *map(Path, names), *(detections or ()), *([camera] if camera else ())]
     evaluating.protect_inputs([*plots, *([mistakes] if mistakes else ())], truth, inputs)
     if mistakes:

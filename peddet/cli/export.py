@@ -12,7 +12,7 @@ from peddet.cli.console import counted
 def export(
     size: Annotated[str, typer.Option(metavar="WxH", help="The size of the frames that the graph will take.")],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The .onnx file to write.")],
-    model: Annotated[str, typer.Argument(metavar="[MODEL]", help="default, accurate, paper or a file.")] = "default",
+    model: Annotated[str, typer.Argument(metavar="[MODEL]", help="accurate, classic, paper or a file.")] = "accurate",
 ) -> None:
     """Write the whole detector as one ONNX graph.
 

@@ -13,7 +13,7 @@ def label(
     sources: Annotated[list[str], typer.Argument(metavar="SOURCE...", help="Videos, images, bags, folders or globs.")],
     folder: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="A new folder to write.")],
     every: Annotated[int, typer.Option(metavar="N", min=1, help="Take every Nth frame.")] = 30,
-    model: options.Model = "default",
+    model: options.Model = "accurate",
     confidence: options.Confidence = None,
     min_height: options.MinHeight = None,
     palette: options.Palette = None,

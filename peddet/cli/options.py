@@ -43,7 +43,7 @@ def detector(model: str, *, crop: str | None = None, **settings: Any) -> "Detect
 
 _PALETTES = "white-hot, black-hot, ironbow, rainbow, jet, turbo, inferno, magma, plasma, viridis or hot."
 
-Model = Annotated[str, typer.Option("--model", "-m", metavar="NAME|FILE", help="default, accurate, paper or a file.")]
+Model = Annotated[str, typer.Option("--model", "-m", metavar="NAME|FILE", help="accurate, classic, paper or a file.")]
 Confidence = Annotated[
     float | None, typer.Option(metavar="P", min=0, max=1, callback=finite, help="The least confidence to report.")
 ]
@@ -54,7 +54,7 @@ Person = Annotated[list[str] | None, typer.Option(metavar="NAME", help="The labe
 Models = Annotated[
     list[str] | None,
     typer.Option(
-        "--model", "-m", metavar="NAME|FILE", help="default, accurate, paper or a model file. May be repeated."
+        "--model", "-m", metavar="NAME|FILE", help="accurate, classic, paper or a model file. May be repeated."
     ),
 ]
 MinHeight = Annotated[

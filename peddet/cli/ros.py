@@ -15,7 +15,7 @@ def ros(
         list[str] | None, typer.Argument(metavar="[-- --ros-args ...]", help="ROS's own arguments, after --.")
     ] = None,
     topic: Annotated[str, typer.Option(metavar="NAME", help="The camera's image topic.")] = "image_raw",
-    model: options.Model = "default",
+    model: options.Model = "accurate",
     confidence: options.Confidence = None,
     min_height: options.MinHeight = None,
     max_candidates: options.MaxCandidates = None,

@@ -24,7 +24,7 @@ def tune(
         "peddet-tune"
     ),
     model: Annotated[
-        str | None, typer.Option("--model", "-m", metavar="NAME|FILE", help="The model to tune; default, if left out.")
+        str | None, typer.Option("--model", "-m", metavar="NAME|FILE", help="The model to tune; accurate, if left out.")
     ] = None,
     max_ms: MaxMs = None,
     person: options.Person = None,

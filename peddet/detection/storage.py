@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from peddet import modelfile
+from peddet.compat.names import current_name
 from peddet.compute.onnx_graph import ExternalFilesError, OnnxGraph
 from peddet.detection.classifier import Calibration, Classifier
 from peddet.detection.crop_network import CropNetwork, Shortlist
@@ -23,7 +24,7 @@ from peddet.errors import PeddetError
 from peddet.modelfile import number
 from peddet.svm.gaussian import GaussianSVM
 
-SHIPPED = ("default", "accurate", "paper")
+SHIPPED = ("accurate", "classic", "paper")
 
 _PACKAGE = Path(__file__).parents[1]
 _SHIPPED_FOLDER = _PACKAGE / "models" if (_PACKAGE / "models").is_dir() else _PACKAGE.parent / "models"
@@ -34,8 +35,8 @@ Arrays = Mapping[str, np.ndarray]
 
 def locate(model: str | PathLike[str]) -> Path:
     """The file of a shipped model's name, or else the path itself."""
-    if model in SHIPPED:
-        return _SHIPPED_FOLDER / f"{model}.npz"
+    if isinstance(model, str) and current_name(model) in SHIPPED:
+        return _SHIPPED_FOLDER / f"{current_name(model)}.npz"
     path = Path(model).expanduser()
     if not path.exists():
         raise PeddetError(model, "no such model", f"name a model file or one of: {', '.join(SHIPPED)}")
@@ -110,7 +111,7 @@ def _unpack_pipeline(path: Path, header: Header, arrays: Arrays) -> Pipeline:
         raise ValueError(version)
     suppression = header["suppression"]
     pipeline = Pipeline(
-        name=str(header["pipeline"]),
+        name=current_name(str(header["pipeline"])),
         segmenter=_unpack_segmenter(path, header["segmenter"], _under("segmenter.", arrays)),
         min_height=number(header["min_height"], *HEIGHT_RANGE),
         max_candidates=int(number(header["max_candidates"], *CANDIDATE_RANGE)),

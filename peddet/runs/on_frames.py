@@ -118,7 +118,7 @@ def _admit(
         return labels
     if start:
         save_model(folder.start_model, start)
-        say(f"The model {recipe.start} is adapted to this set. With --pipeline default, a run trains from nothing.")
+        say(f"The model {recipe.start} is adapted to this set. With --pipeline classic, a run trains from nothing.")
     return admitting.record(labels, folder, say)
 
 
@@ -127,7 +127,7 @@ def _announce(prepared: Prepared, say: Say) -> None:
     if provenance.terms:
         say(
             f"This run builds on another model and inherits its terms: {provenance.terms_in_words}. "
-            "With --pipeline default, a run trains on nothing but your frames."
+            "With --pipeline classic, a run trains on nothing but your frames."
         )
     for name, counts in prepared.census.items():
         say(

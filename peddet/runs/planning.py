@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from peddet.compat.names import with_current_names
 from peddet.datasets import splits
 from peddet.datasets.labels import SUFFIXES as LABEL_SUFFIXES
 from peddet.detection.storage import load_model
@@ -41,6 +42,7 @@ def recipe_for(request: Request) -> Recipe:
         remedy = "name the run's folder with -o, or leave out --resume to start on synthetic scenes"
         raise UsageError(request.folder.path, "holds no run to resume", remedy)
     stored = request.folder.read_recipe() if request.resume and request.folder.started else None
+    request = replace(request, settings=with_current_names(request.settings))
     settings = dict(request.settings)
     if _is_on_table(request.data, stored):
         refuse_for("a table", {name: settings.get(name) for name in FOR_FRAMES_ONLY} | {"person": request.person})
@@ -108,7 +110,7 @@ def _starting_point(request: Request, stored: Recipe | None) -> dict[str, str]:
             raise UsageError("--pipeline", f"{pipeline!r} is unknown", f"use one of: {', '.join(PIPELINES)}")
         return {}
     if not (start or stored) and _too_small_to_train_on(request):
-        start = "default"
+        start = "classic"
     if not start:
         return {}
     return {"start": start, "pipeline": load_model(start).pipeline.name}

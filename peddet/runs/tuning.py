@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from peddet import modelfile
+from peddet.compat.names import with_current_names
 from peddet.compute.threads import limited
 from peddet.datasets import splits
 from peddet.datasets.labelled import LabelledFrame, short_digests
@@ -43,7 +44,7 @@ Say = Callable[[str], None]
 @dataclass(frozen=True)
 class TuneRecipe:
     command: str = COMMAND
-    model: str = "default"
+    model: str = "accurate"
     max_ms: float | None = None
     population: int = 16
     generations: int = 5
@@ -58,6 +59,7 @@ class Outcome:
 
 def recipe_for(folder: RunFolder, given: Mapping[str, Any], resume: bool) -> TuneRecipe:
     """What is not given comes from a resumed run, and else from the defaults."""
+    given = with_current_names(given)
     if resume and folder.started:
         return replace(folder.read_settings(TuneRecipe), **given)
     return TuneRecipe(**given)

@@ -11,7 +11,7 @@ TABLE = "table"  # the pipeline of a run on a table
 
 @dataclass(frozen=True)
 class Recipe:
-    pipeline: str = "default"
+    pipeline: str = "classic"
     start: str | None = None  # the model that it adapts
     guarded: bool = False  # each change to that model must win on held-out frames; runs of format 1 lack this
     seed: int = 0

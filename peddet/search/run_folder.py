@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from peddet import atomic, modelfile
+from peddet.compat.names import with_current_names
 from peddet.errors import MissingError, PeddetError, UsageError, reading, writing
 from peddet.locks import exclusive_file
 from peddet.search import records
@@ -108,6 +109,7 @@ class RunFolder:
                 raise modelfile.newer(self.path, f"run format {manifest['format_version']}")
             if manifest["format_version"] == 1:
                 manifest["settings"]["informed"] = False
+            manifest["settings"] = with_current_names(dict(manifest["settings"]))
             return {key: kind(manifest[key]) for key, kind in (("settings", dict), ("data", dict), ("synthetic", bool))}
         except modelfile.MALFORMED:
             raise PeddetError(self.manifest, "damaged", "restore it from a copy, or start a new run") from None

@@ -28,7 +28,7 @@ class TrainingPlan:
 
 def _learned_template(sampler: ViewSampler, recipe: Recipe) -> Pipeline:
     learned = template.train_template(sampler, recipe.template_rounds)
-    return Pipeline("default", learned, template.MIN_HEIGHT, max_candidates=40)
+    return Pipeline("classic", learned, template.MIN_HEIGHT, max_candidates=40)
 
 
 def _shipped_networks(sampler: ViewSampler, recipe: Recipe) -> Pipeline:
@@ -41,7 +41,7 @@ def _edge_pairs(sampler: ViewSampler, recipe: Recipe) -> Pipeline:
 
 
 PIPELINES = {
-    "default": TrainingPlan(_learned_template),
+    "classic": TrainingPlan(_learned_template),
     "accurate": TrainingPlan(
         _shipped_networks,
         # The harder augmentations help behind a network, and harm a linear template that ranks alone.
@@ -55,7 +55,7 @@ PIPELINES = {
 
 def training_plan(name: str, adapting: bool) -> TrainingPlan:
     # A stored model or run may be of a pipeline that only its author's program has in the table.
-    plan = PIPELINES.get(name, PIPELINES["default"])
+    plan = PIPELINES.get(name, PIPELINES["classic"])
     if not adapting:
         return plan
     # Here a few people adjust what many have taught.

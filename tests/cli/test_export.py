@@ -12,9 +12,9 @@ from peddet.detection import storage
 
 
 def test_export_writes_the_graph_and_prints_its_check(cli):
-    done = cli("export", "--size", "160x120", "-o", "out/people.onnx")
+    done = cli("export", "classic", "--size", "160x120", "-o", "out/people.onnx")
     assert (done.status, done.err) == (0, "")
-    assert Path("out/people.onnx").read_bytes() == onnx_file.content(storage.load_model("default"), 160, 120)
+    assert Path("out/people.onnx").read_bytes() == onnx_file.content(storage.load_model("classic"), 160, 120)
     assert "frame (1, 1, 120, 160) to detections (40, 5)" in done.out
     assert re.search(r"gives (\d\d?) of the library's \1 boxes, and 0 others", done.out)
     assert re.search(r"[\d.]+ ms in the graph and [\d.]+ ms in the library", done.out)

@@ -47,7 +47,7 @@ def stop_on_third_frame(monkeypatch, stop):
 
 
 def test_a_rerun_that_fails_leaves_every_earlier_result(cli, clip):
-    assert cli("detect", clip, *OUTPUTS, "--confidence", 0.3).status == 0
+    assert cli("detect", "-m", "classic", clip, *OUTPUTS, "--confidence", 0.3).status == 0
     before = files()
     cli("detect", clip, *OUTPUTS, "-o", "r.csv/below.json").assert_one_line("below.json", "cannot be written")
     cli("detect", clip, *OUTPUTS, "-o", "r.csv/stills/").assert_one_line("stills", "cannot be written")
@@ -92,7 +92,7 @@ def test_a_folder_that_cannot_be_entered_gets_one_line(cli, monkeypatch):
 @pytest.mark.parametrize(("shape", "output"), [((64, 16400), "r.mp4"), ((2, 20000), "r.webp"), ((2, 66000), "r.jpg")])
 def test_a_frame_that_the_codec_cannot_hold_gets_one_line(cli, shape, output):
     cv2.imwrite("wide.png", np.zeros(shape, np.uint8))
-    outcome = cli("detect", "wide.png", "-o", output)
+    outcome = cli("detect", "-m", "classic", "wide.png", "-o", output)
     assert outcome.status == 1 and f"{output}: cannot hold a picture of {shape[1]}x{shape[0]}" in outcome.err
     assert list(files()) == ["wide.png"]
 
@@ -102,10 +102,10 @@ def test_a_stopped_rerun_keeps_its_frames_beside_the_earlier_results(cli, clip, 
     number = getattr(signal, name)
     handler = signal.signal(number, signal.SIG_DFL)  # the tests may be running under nohup
     request.addfinalizer(lambda: signal.signal(number, handler))
-    cli("detect", clip, *OUTPUTS)
+    cli("detect", "-m", "classic", clip, *OUTPUTS)
     before = files()
     stop_on_third_frame(monkeypatch, lambda: signal.raise_signal(number))
-    outcome = cli("detect", clip, *OUTPUTS)
+    outcome = cli("detect", "-m", "classic", clip, *OUTPUTS)
     assert outcome.status == 130 and "interrupted" in outcome.err and "wrote partial-r.csv" in outcome.err
     assert files().items() > before.items()
     assert set(files()) - set(before) == {"partial-r.jsonl", "partial-r.csv", "partial-r.mp4"}
@@ -120,15 +120,15 @@ def test_sigterm_stops_optimize_as_ctrl_c_does(cli, monkeypatch):
 @pytest.mark.parametrize("signals", [1, 2], ids=["asked to stop", "stopped at once"])
 def test_a_stopped_label_runs_again(cli, clip, monkeypatch, signals):
     stop_on_third_frame(monkeypatch, lambda: [signal.raise_signal(signal.SIGTERM) for _ in range(signals)])
-    assert cli("label", clip, "--every", 1, "-o", "set").status == 130
-    assert cli("label", clip, "--every", 1, "-o", "set").status == 0
+    assert cli("label", "-m", "classic", clip, "--every", 1, "-o", "set").status == 130
+    assert cli("label", "-m", "classic", clip, "--every", 1, "-o", "set").status == 0
     assert len(coco.read_labels(Path("set/labels.json")).frames) == 6
     assert sorted(path.name for path in Path("set").iterdir()) == ["images", "labels.json"]
 
 
 def test_a_stopped_label_that_was_then_corrected_is_not_overwritten(cli, clip, monkeypatch):
     stop_on_third_frame(monkeypatch, lambda: signal.raise_signal(signal.SIGTERM))
-    cli("label", clip, "--every", 1, "-o", "set")
+    cli("label", "-m", "classic", clip, "--every", 1, "-o", "set")
     labels = json.loads(Path("set/labels.json").read_text())
     assert len(labels["images"]) == 3
     Path("set/labels.json").write_text(json.dumps(labels | {"annotations": labels["annotations"][1:]}))

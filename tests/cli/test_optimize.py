@@ -125,7 +125,7 @@ def test_a_run_of_a_newer_format_is_refused(cli, run):
 
 def test_changing_extern_changes_no_choice(cli, data, run):
     edit(data / "extern.json", lambda labels: labels.update(annotations=labels["annotations"][::2]))
-    assert cli("optimize", data, "-o", "other", "--jobs", 1, "--pipeline", "default").status == 0
+    assert cli("optimize", data, "-o", "other", "--jobs", 1, "--pipeline", "classic").status == 0
     ignored = ("seconds", "extern_fpr", "extern_fnr")
     assert rows("other/front.csv", ignored) == rows(run / "front.csv", ignored)
     assert rows("other/front.csv") != rows(run / "front.csv")

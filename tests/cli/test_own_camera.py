@@ -24,7 +24,7 @@ def counts(image):
 
 def test_label_writes_pictures_twins_and_drafts(cli, tmp_path, scene, write_video, detector):
     images = [counts(scene.image(index)) for index in (0, 1, 0, 1, 20, 21, 40)]
-    outcome = cli("label", write_video(tmp_path / "drive.mkv", images), "--every", 2, "-o", "set")
+    outcome = cli("label", "-m", "classic", write_video(tmp_path / "drive.mkv", images), "--every", 2, "-o", "set")
     assert "1 near-identical frame skipped" in outcome.err and "model-labelled" in outcome.err
     public = COCO("set/labels.json")
     assert "model-labelled" in public.dataset["info"]["description"]
@@ -57,7 +57,7 @@ def test_the_page_s_commands_adapt_a_model_that_still_knows_what_it_knew(cli, re
                 for frame, (people, ignored) in zip(drafts.frames, (scene.labels(0) for scene in scenes), strict=True)
             ]
             coco.write_labels(replace(drafts, frames=frames, model_labelled=False))
-    for words in ("default is adapted to this set", "blocks of time", "raw twins", "Kept: moving the boxes"):
+    for words in ("classic is adapted to this set", "blocks of time", "raw twins", "Kept: moving the boxes"):
         assert words in said
     before, after = map(float, re.findall(r"extern, the miss rate goes from (.*?)% to (.*?)%", said)[0])
     assert after < before - 20

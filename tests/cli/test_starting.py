@@ -58,5 +58,5 @@ def test_one_thread_starts_no_other(cli, scene, monkeypatch, options, overlaps):
     started, start = [], threading.Thread.start
     monkeypatch.setattr(threading.Thread, "start", lambda thread: (started.append(thread.name), start(thread)))
     cv2.imwrite("a.png", scene.image(0))
-    assert cli("detect", "a.png", *options).status == 0
+    assert cli("detect", "-m", "classic", "a.png", *options).status == 0
     assert any("ThreadPool" in name for name in started) == overlaps

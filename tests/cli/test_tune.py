@@ -42,7 +42,7 @@ def known_times():
 def run(known_times, sample_labels, tmp_path_factory):
     folder = tmp_path_factory.mktemp("tuned") / "my run"
     with pytest.raises(SystemExit) as stopped:
-        main([str(word) for word in ("tune", sample_labels, "--max-ms", BUDGET, "-o", folder, *SMALL)])
+        main([str(word) for word in ("tune", "-m", "classic", sample_labels, "--max-ms", BUDGET, "-o", folder, *SMALL)])
     assert not stopped.value.code
     return folder
 
@@ -82,9 +82,9 @@ def test_the_model_scores_as_the_front_says_and_its_threshold_fits(run):
 
 
 def test_the_model_keeps_its_provenance(cli, run):
-    shipped, tuned = (load_model(name).pipeline.provenance for name in ("default", run / "model.npz"))
+    shipped, tuned = (load_model(name).pipeline.provenance for name in ("classic", run / "model.npz"))
     assert tuned.terms == shipped.terms and np.array_equal(tuned.seen, shipped.seen)
-    assert "tuned from: default" in cli("info", run / "model.npz").out
+    assert "tuned from: classic" in cli("info", run / "model.npz").out
 
 
 def test_select_and_the_reports_commands_give_what_they_promise(cli, run):
@@ -110,9 +110,9 @@ def test_a_stopped_run_resumes_to_the_same_model(cli, run, sample_labels, monkey
         return accuracy(bench, model)
 
     monkeypatch.setattr(Bench, "accuracy", stopping)
-    assert cli("tune", sample_labels, "--max-ms", BUDGET, "-o", "run", *SMALL).status == 130
+    assert cli("tune", "-m", "classic", sample_labels, "--max-ms", BUDGET, "-o", "run", *SMALL).status == 130
     assert cli("select", "run", "-o", "early.npz").status == 0
-    cli("tune", "-o", "run", "--resume", "--model", "paper").assert_one_line("model was default", status=2)
+    cli("tune", "-o", "run", "--resume", "--model", "paper").assert_one_line("model was classic", status=2)
     assert cli("tune", "-o", "run", "--resume").status == 0
     assert len(calls) == 13 + 4
     assert same_model("run/model.npz", run / "model.npz")

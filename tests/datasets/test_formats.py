@@ -143,5 +143,7 @@ def test_a_real_set_scores_alike_in_all_three_formats(cli, real_data, exporters,
     coco.write_labels(some := replace(whole, path=tmp_path / "coco.json", frames=whole.frames[::3]))
     paths = [some.path, *(write(some, tmp_path / name) for name, write in exporters.items())]
     keys = ("frames", "people", "log_average_miss_rate", "ap50")
-    first, *others = ({key: json.loads(cli("evaluate", p, "--json").out)[key] for key in keys} for p in paths)
+    first, *others = (
+        {key: json.loads(cli("evaluate", "-m", "classic", p, "--json").out)[key] for key in keys} for p in paths
+    )
     assert others == [pytest.approx(first, abs=1e-9)] * 2

@@ -211,7 +211,7 @@ def test_deeply_nested_results_are_refused(tmp_path, name):
 @pytest.mark.parametrize("value", ['"person"', '"2.png"', "[50, 20, 20, 60]", "50"])
 def test_deep_nesting_anywhere_in_labels_gets_one_line(cli, tmp_path, value, depth):
     write(tmp_path, {"deep.json": json.dumps(coco()).replace(value, "[" * depth + "]" * depth)})
-    outcome = cli("evaluate", "deep.json")
+    outcome = cli("evaluate", "-m", "classic", "deep.json")
     assert (outcome.status, outcome.err.count("\n")) == (1, 1)
     assert "deep.json" in outcome.err
 
@@ -220,7 +220,7 @@ def test_frames_in_colour_are_warned_of_once(cli, tmp_path, rng):
     for name in "abc":
         cv2.imwrite(str(tmp_path / f"{name}.png"), rng.integers(0, 256, (100, 100, 3), np.uint8))
         write(tmp_path, {f"{name}.txt": ROW})
-    assert cli("evaluate", ".").err.count("unknown palette") == 1
+    assert cli("evaluate", "-m", "classic", ".").err.count("unknown palette") == 1
 
 
 FILES = {

@@ -21,7 +21,7 @@ from sensor_msgs.msg import CameraInfo, Image  # noqa: E402
 from std_msgs.msg import Bool  # noqa: E402
 
 PATIENCE = 300  # seconds, in which the node may have to compile
-COMMAND = [sys.executable, "-m", "peddet", "ros"]
+COMMAND = [sys.executable, "-m", "peddet", "ros", "-m", "classic"]
 
 
 @pytest.fixture(autouse=True)
@@ -86,7 +86,7 @@ def test_a_best_effort_camera_is_answered_with_people_metres_and_a_picture(car, 
 
     answer, picture = car.heard["detections"][-1], car.heard["image"][-1]
     camera = peddet.Camera(height=1.48, focal_length=375, principal_point=(160, 96))
-    expected = peddet.Detector(camera=camera)(images[1])
+    expected = peddet.Detector("classic", camera=camera)(images[1])
     distances = [person.results[0].pose.pose.position.z for person in answer.detections]
     assert len(expected) == 3 and sorted(distances) == pytest.approx(sorted(expected.distance), rel=0.1)
     assert len({person.id for person in answer.detections}) == 3

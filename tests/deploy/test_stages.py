@@ -145,7 +145,7 @@ def test_every_segmenter_of_the_package_has_a_graph():
 
 @pytest.mark.parametrize("vectors", [0, 30])
 def test_the_svm_and_its_calibration(vectors, through, rng):
-    model = storage.load_model("default")
+    model = storage.load_model("classic")
     points, features = rng.uniform(-1, 1, (2, 30, 20)).astype(np.float32) + 50
     svm = GaussianSVM(points[:vectors], rng.normal(0, 9, vectors).astype(np.float32), -0.3, rng.uniform(0, 0.2, 20))
     decision = replace(model.classifier, svm=svm, fusion=0.7)

@@ -11,7 +11,7 @@ from peddet.detection import storage
 FORMAT_1 = Path(__file__).parents[1] / "releases" / "format-1" / "adapted.npz"
 
 
-def rewritten(path, header=(), model="default", **arrays):
+def rewritten(path, header=(), model="classic", **arrays):
     with np.load(storage.locate(model)) as shipped:
         text = json.dumps(json.loads(shipped["header"].tobytes()) | dict(header))
         np.savez(path, **{**shipped, "header": np.frombuffer(text.encode(), np.uint8), **arrays})
@@ -75,7 +75,7 @@ def test_a_pickle_is_never_run(tmp_path):
 
 
 def test_a_model_that_is_not_finite_is_never_written(tmp_path):
-    model = storage.load_model("default")
+    model = storage.load_model("classic")
     svm = model.classifier.svm
     for broken in (replace(svm, vectors=svm.vectors * np.nan), replace(svm, bias=np.inf)):
         with pytest.raises(peddet.PeddetError, match=r"m\.npz: not written.*not finite"):

@@ -45,7 +45,18 @@ def test_true_chances_are_reliable_and_squared_ones_are_not(rng):
 def stored(cli, sample_labels):
     """The default model's detections in each form, with the frames out of order and a car among them."""
     frames = coco.read_labels(sample_labels / "test.json").frames
-    cli("detect", *(frame.path for frame in frames[::-1]), "--confidence", 0, "-o", "own.json", "-o", "r.jsonl")
+    cli(
+        "detect",
+        "-m",
+        "classic",
+        *(frame.path for frame in frames[::-1]),
+        "--confidence",
+        0,
+        "-o",
+        "own.json",
+        "-o",
+        "r.jsonl",
+    )
     Path("yolo").mkdir()
     by_id = []
     for frame, line in zip(frames[::-1], Path("r.jsonl").read_text().splitlines(), strict=True):
@@ -64,13 +75,13 @@ def stored(cli, sample_labels):
 
 
 def test_every_form_of_detections_scores_as_the_model(cli, sample_labels, stored):
-    arguments = ["evaluate", sample_labels / "test.json", "-m", "default", *(f"--detections={name}" for name in stored)]
+    arguments = ["evaluate", sample_labels / "test.json", "-m", "classic", *(f"--detections={name}" for name in stored)]
     model, *others = map(json.loads, cli(*arguments, "--json").out.splitlines())
     for figures in others:
         assert figures["ap50"] == pytest.approx(model["ap50"], abs=1e-9)
         assert figures["difference"] == {"log_average_miss_rate": 0, "interval": [0, 0]}
     table = cli(*arguments, "--reliability", "r.png").out.partition("compared")[2]
-    assert [line.split()[0] for line in table.splitlines()[1:]] == ["default", *stored]
+    assert [line.split()[0] for line in table.splitlines()[1:]] == ["classic", *stored]
 
 
 def test_detections_of_other_frames_are_refused_by_name(cli, sample_labels, stored):

@@ -86,7 +86,7 @@ def test_a_sequence_s_figures_are_those_of_its_frames_alone(cli, sample_labels):
     alone = json.loads(cli("evaluate", "one.json", "-m", "paper", "--json").out)
     whole = json.loads(cli("evaluate", truth.path, "-m", "paper", "--by", "sequence", "--json").out)
     assert len(whole["by_sequence"]) > 1 and whole["by_sequence"][name].items() <= alone.items()
-    assert "missed %" in cli("evaluate", "one.json", "--by", "sequence").out
+    assert "missed %" in cli("evaluate", "-m", "classic", "one.json", "--by", "sequence").out
 
 
 @pytest.mark.parametrize("name", ["rows.csv", "ROWS.TSV", "rows.txt"])

@@ -34,7 +34,7 @@ class KeepingOne(Suppression):
 
 @pytest.mark.filterwarnings("ignore:.*about as many people")
 def test_the_cause_is_the_stage_that_was_broken(frame):
-    model = load_model("default")
+    model = load_model("classic")
 
     def having(**changes):
         return replace(model, pipeline=replace(model.pipeline, **changes))

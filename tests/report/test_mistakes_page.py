@@ -32,7 +32,7 @@ def spoiled(sample_labels, tmp_path):
 
 
 def test_errors_in_the_labels_come_first(cli, spoiled, page_at):
-    assert "wrote m.html" in cli("evaluate", "spoiled.json", "--mistakes", "m.html").err
+    assert "wrote m.html" in cli("evaluate", "-m", "classic", "spoiled.json", "--mistakes", "m.html").err
     page = page_at("m.html")
     first = {(caption["file"], caption["cause"]) for caption in page.captions()[:3]}
     assert first == set(zip(spoiled, ("no label", "badly placed", "never proposed"), strict=True))

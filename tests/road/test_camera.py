@@ -41,7 +41,7 @@ def test_people_fit_their_row_within_the_tolerance_and_giants_do_not(rng):
         assert least < feet - child < feet - adult < most < feet - giant
 
 
-@pytest.mark.parametrize("model", ["default", "paper"])
+@pytest.mark.parametrize("model", ["classic", "paper"])
 def test_distance_is_within_a_tenth_and_nobody_is_lost_in_synthetic_scenes(model):
     camera = peddet.Camera(height=1.7 / 1.15, focal_length=750, principal_point=(320, 192))
     plain, limited = peddet.Detector(model), peddet.Detector(model, camera=camera)
@@ -57,14 +57,14 @@ def test_distance_is_within_a_tenth_and_nobody_is_lost_in_synthetic_scenes(model
             errors.append(np.hypot(found.distance[match] - distance, found.lateral[match] - lateral) / distance)
     assert len(errors) >= found_without
     assert min(heights) < 40
-    assert np.percentile(errors, 97 if model == "default" else 50) < 0.1  # feet on a hot wheel mislead
+    assert np.percentile(errors, 97 if model == "classic" else 50) < 0.1  # feet on a hot wheel mislead
 
 
 def test_pitch_changes_between_frames_and_a_crop_changes_nothing(scene):
     camera = peddet.Camera(height=1.478, focal_length=375, horizon=96)
-    detector = peddet.Detector(camera=camera)
+    detector = peddet.Detector("classic", camera=camera)
     level = np.sort(detector(scene.image(0)).distance)
-    cropped = peddet.Detector(camera=camera, crop=(3, 30, 315, 220))(scene.image(0))
+    cropped = peddet.Detector("classic", camera=camera, crop=(3, 30, 315, 220))(scene.image(0))
     np.testing.assert_allclose(np.sort(cropped.distance), level, rtol=0.05)
     camera.pitch = math.degrees(math.atan2(128 - 66, 375))
     np.testing.assert_allclose(np.sort(detector(np.roll(scene.image(0), -30, axis=0)).distance), level, rtol=0.06)
@@ -80,7 +80,7 @@ def test_feet_out_of_view_have_no_distance(scene):
     assert np.isfinite(found.distance[found.xyxy[:, 3].argmin()])
 
 
-@pytest.mark.parametrize("model", ["default", "accurate"])
+@pytest.mark.parametrize("model", ["classic", "accurate"])
 @pytest.mark.parametrize(("room", "out_of_view"), [(-12, True), (-6, True), (14, False)])
 def test_only_feet_out_of_view_have_no_distance(model, room, out_of_view):
     detector = peddet.Detector(model, camera=peddet.Camera(height=1.478, focal_length=375, principal_point=(160, 96)))
@@ -97,7 +97,9 @@ def test_results_gain_tracks_and_metres(cli, tmp_path, scene, write_video):
     Path("camera.toml").write_bytes(b"\xef\xbb\xbf" + TOML.replace("\n", "\r\n").encode())
     clip = write_video(tmp_path / "a.mkv", [scene.image(index) for index in range(5)])
     outputs = ["-o", "-", "-o", "r.csv", "-o", "r.txt", "-o", "r.mp4"]
-    last = json.loads(cli("detect", clip, "--camera", "camera.toml", "--track", *outputs).out.splitlines()[-1])
+    last = json.loads(
+        cli("detect", "-m", "classic", clip, "--camera", "camera.toml", "--track", *outputs).out.splitlines()[-1]
+    )
     assert [list(one) for one in last["detections"]] == [
         ["box", "confidence", "track", "distance", "lateral", "ttc"]
     ] * 3

@@ -33,12 +33,12 @@ def test_a_camera_for_other_frames_is_refused_once(cli, tmp_path, scene, write_v
     cli("detect", clip, "--camera", "car.toml", "-o", "found.jsonl").assert_one_line("car.toml", cause)
     assert not Path("found.jsonl").exists()
     with pytest.raises(peddet.PeddetError, match=cause):
-        peddet.Detector(camera="car.toml")(scene.image(0))
+        peddet.Detector("classic", camera="car.toml")(scene.image(0))
 
 
 @pytest.mark.parametrize(("pitch", "expected"), [(0, 0), (-12, 1)])
 def test_a_wrong_pitch_draws_one_warning(pitch, expected):
-    detector = peddet.Detector(camera=replace(SCENE_CAMERA, pitch=pitch))
+    detector = peddet.Detector("classic", camera=replace(SCENE_CAMERA, pitch=pitch))
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         list(detector.stream(Scene(seed).image(0) for seed in range(12)))

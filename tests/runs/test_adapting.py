@@ -45,16 +45,16 @@ def test_when_learning_does_harm_the_starting_model_is_kept_with_a_new_threshold
         return replace(model, pipeline=replace(model.pipeline, max_candidates=1))
 
     monkeypatch.setattr(changes, "changes_for", lambda start: {changes.SVM: harmful})
-    said = cli("optimize", sample_labels, "--from", "default", "--false-alarms", 0.05, "-o", "run").err
+    said = cli("optimize", sample_labels, "--from", "classic", "--false-alarms", 0.05, "-o", "run").err
     for text in (said, Path("run/report.html").read_text()):
-        assert "No change beat default" in text and "would help" in text
+        assert "No change beat classic" in text and "would help" in text
     assert "better" not in said
     assert "is not a member of the search" in rule_in_report() and "fewest support vectors" not in rule_in_report()
     assert "It is default with a new threshold" in rule_in_report()
     judged = re.search(r'<table id="changes">.*?</table>', Path("run/report.html").read_text(), re.S)[0]
     assert "a new SVM" in judged and "dropped, as it gains less" in judged
 
-    start, kept = load_model("default"), load_model("run/model.npz")
+    start, kept = load_model("classic"), load_model("run/model.npz")
     np.testing.assert_array_equal(everything_found(kept, scene).xyxy, everything_found(start, scene).xyxy)
     assert not kept.pipeline.inherited_svms and len(kept.pipeline.provenance.seen) == len(
         start.pipeline.provenance.seen
@@ -69,7 +69,7 @@ def test_when_learning_does_harm_the_starting_model_is_kept_with_a_new_threshold
     assert_selected_again(cli, scene)
     assert cli("select", "run", "--false-alarms", 1, "-o", "bold.npz").status == 0
     assert load_model("bold.npz").threshold < kept.threshold
-    assert "not judged against default" in cli("select", "run", "--max-sv", 1000, "-o", "member.npz").err
+    assert "not judged against classic" in cli("select", "run", "--max-sv", 1000, "-o", "member.npz").err
     assert "member" in load_model("member.npz").card
 
 
@@ -77,8 +77,8 @@ def test_when_learning_does_harm_the_starting_model_is_kept_with_a_new_threshold
 def test_changes_that_win_are_all_in_the_model(cli, sample_labels, scene, monkeypatch, member_wins):
     monkeypatch.setattr(judging._Judge, "judgement", lambda judge, best, challenger: judging.Judgement(True, "it wins"))
     monkeypatch.setattr(selecting, "_beats", lambda *contenders: member_wins)
-    assert cli("optimize", sample_labels, "--from", "default", "--vectors", 20, "-o", "run").status == 0
-    start, adapted = load_model("default"), load_model("run/model.npz")
+    assert cli("optimize", sample_labels, "--from", "classic", "--vectors", 20, "-o", "run").status == 0
+    start, adapted = load_model("classic"), load_model("run/model.npz")
     assert ("member" in adapted.card) == member_wins
     assert "won by more than chance on held-out frames: moving the boxes, a new SVM" in rule_in_report()
     assert ("A member of the search took the new SVM's place" in rule_in_report()) == member_wins

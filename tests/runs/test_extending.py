@@ -47,7 +47,7 @@ def assert_finds_the_walkers(model, scene):
 
 
 def test_a_new_segmenter_is_one_class_and_one_table_entry(cli, sample_labels, scene, monkeypatch):
-    cli("optimize", sample_labels, "--pipeline", "toy").assert_one_line("'toy' is unknown", "default", status=2)
+    cli("optimize", sample_labels, "--pipeline", "toy").assert_one_line("'toy' is unknown", "classic", status=2)
     monkeypatch.setitem(PIPELINES, "toy", TrainingPlan(MeanPerson.first_stages))
     assert cli("optimize", sample_labels, "--pipeline", "toy", "-o", "run").status == 0
     assert cli("select", "run", "--vectors", 20, "-o", "toy.npz").status == 0
@@ -83,7 +83,7 @@ def stored_version(path):
 
 
 def test_an_old_model_keeps_its_features_beside_a_newer_version(cli, sample_labels, scene, tmp_path, second_version):
-    save_model(tmp_path / "saved.npz", load_model("default"))
+    save_model(tmp_path / "saved.npz", load_model("classic"))
     assert cli("optimize", sample_labels, "--from", "saved.npz", "-o", "run").status == 0
     assert cli("select", "run", "-o", "selected.npz").status == 0
     for name in ("saved.npz", "run/model.npz", "selected.npz"):
@@ -93,7 +93,7 @@ def test_an_old_model_keeps_its_features_beside_a_newer_version(cli, sample_labe
 
 
 def test_a_new_model_takes_the_newer_features_and_keeps_them(cli, sample_labels, scene, tmp_path, second_version):
-    assert cli("optimize", sample_labels, "--pipeline", "default", "-o", "new").status == 0
+    assert cli("optimize", sample_labels, "--pipeline", "classic", "-o", "new").status == 0
     assert cli("optimize", sample_labels, "--from", "new/model.npz", "-o", "run").status == 0
     assert cli("select", "run", "-o", "selected.npz").status == 0
     for name in ("new/model.npz", "run/model.npz", "selected.npz"):
@@ -105,8 +105,8 @@ def test_a_new_model_takes_the_newer_features_and_keeps_them(cli, sample_labels,
 
 
 def test_suppression_follows_the_header(scene, tmp_path):
-    model = load_model("default")
+    model = load_model("classic")
     keeping_all = replace(model.pipeline, suppression=replace(model.pipeline.suppression, overlap=1.0))
     save_model(tmp_path / "all.npz", replace(model, pipeline=keeping_all))
     found, candidates = peddet.Detector(tmp_path / "all.npz", confidence=0).with_candidates(scene.image(0))
-    assert len(found) == len(candidates) > len(peddet.Detector(confidence=0)(scene.image(0)))
+    assert len(found) == len(candidates) > len(peddet.Detector("classic", confidence=0)(scene.image(0)))

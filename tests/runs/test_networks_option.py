@@ -39,7 +39,7 @@ def test_fine_tuning_resumes_changes_both_networks_and_keeps_the_terms(cli, samp
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        (("--networks", "fine-tune", "--from", "default"), "leave out --from"),
+        (("--networks", "fine-tune", "--from", "classic"), "leave out --from"),
         (("--networks", "from-scratch", "--pipeline", "paper"), "trains the pipeline accurate"),
         (("--network-steps", "10"), "add --networks"),
         (("--networks", "fine-tune"), ".[network]"),

@@ -10,10 +10,10 @@ from peddet.search.run_folder import RunFolder
 @pytest.mark.parametrize(
     ("settings", "preset", "expected"),
     [
-        ({}, None, ("default", "default", 7)),
+        ({}, None, ("classic", "classic", 7)),
         ({"start": "paper"}, None, ("paper", "paper", 7)),
         ({"pipeline": "paper"}, None, ("paper", None, 1)),
-        ({}, "paper", ("default", None, 250)),
+        ({}, "paper", ("classic", None, 250)),
     ],
 )
 def test_a_small_set_adapts_unless_told_otherwise(sample_labels, tmp_path, monkeypatch, settings, preset, expected):
@@ -27,7 +27,7 @@ def test_resuming_keeps_what_is_left_out(repository):
     assert recipe_for(Request(folder, settings={"seed": 3}, resume=True)) == replace(folder.read_recipe(), seed=3)
 
 
-@pytest.mark.parametrize("option", [("--pipeline", "default"), ("--from", "default"), ("--person", "walker"), ()])
+@pytest.mark.parametrize("option", [("--pipeline", "classic"), ("--from", "classic"), ("--person", "walker"), ()])
 @pytest.mark.parametrize("path", ["lables", "lables.json"])
 def test_a_mistyped_path_is_not_taken_for_a_table(cli, path, option):
     cli("optimize", path, *option).assert_one_line(path, "no such file")

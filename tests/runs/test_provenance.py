@@ -11,20 +11,20 @@ RESEARCH = "for research and prototypes"
 @pytest.mark.parametrize("options", [(), ("--pipeline", "accurate")])
 def test_a_run_that_builds_on_a_shipped_model_says_its_terms_and_hands_them_on(cli, sample_labels, options):
     said = cli("optimize", sample_labels, *options, "-o", "first").err
-    assert RESEARCH in said and "--pipeline default" in said
+    assert RESEARCH in said and "--pipeline classic" in said
     assert RESEARCH in Path("first/report.html").read_text()
     assert RESEARCH in cli("optimize", sample_labels, "--from", "first/model.npz", "-o", "second").err
     assert RESEARCH in cli("select", "second", "--max-sv", 1000, "-o", "selected.npz").err
     assert RESEARCH in cli("info", "selected.npz").out
 
-    shipped = load_model("accurate" if options else "default").pipeline.provenance
+    shipped = load_model("accurate" if options else "classic").pipeline.provenance
     descendant = load_model("selected.npz").pipeline.provenance
     assert descendant.terms == shipped.terms
     assert len(shipped.seen) and set(descendant.seen) > set(shipped.seen)
 
 
 def test_a_run_from_nothing_inherits_no_terms(cli, sample_labels):
-    assert RESEARCH not in cli("optimize", sample_labels, "--pipeline", "default", "-o", "own").err
+    assert RESEARCH not in cli("optimize", sample_labels, "--pipeline", "classic", "-o", "own").err
     assert "terms: only those of the frames" in cli("info", "own/model.npz").out
     assert len(load_model("own/model.npz").pipeline.provenance.seen) == 48
 

@@ -41,7 +41,7 @@ def test_a_damaged_video_gives_what_it_can_and_says_where(cli, tmp_path, images,
     elif harm == "overwritten":
         content[middle : middle + packet.size // 3] = np.random.default_rng(0).bytes(packet.size // 3)
     (tmp_path / name).write_bytes(content)
-    outcome = cli("detect", name, "-o", "r.jsonl", "-o", "r.mp4", "-o", "r.json")
+    outcome = cli("detect", "-m", "classic", name, "-o", "r.jsonl", "-o", "r.mp4", "-o", "r.json")
     read = len(lines("r.jsonl"))
     assert (outcome.status, f"{name}: damaged or cut short near frame 1" in outcome.err) == (harm != "none",) * 2
     assert {"none": 30, "cut": 15, "overwritten": 29}[harm] <= read <= 30
@@ -54,14 +54,14 @@ def test_a_title_in_latin_1_is_no_damage(cli, tmp_path, images, write_video):
     content = write_video(tmp_path / "a.avi", images[:2], codec="mpeg4", form="avi").read_bytes()
     assert b"Lavf" in content
     (tmp_path / "a.avi").write_bytes(content.replace(b"Lavf", "Köln".encode("latin-1")))
-    assert cli("detect", "a.avi", "-o", "r.jsonl").status == 0
+    assert cli("detect", "-m", "classic", "a.avi", "-o", "r.jsonl").status == 0
 
 
 def test_a_tiff_cut_short_gives_its_pages(cli, tmp_path, images):
     cv2.imwritemulti(str(tmp_path / "a.tif"), images)
     content = (tmp_path / "a.tif").read_bytes()
     (tmp_path / "a.tif").write_bytes(content[: len(content) // 2])
-    outcome = cli("detect", "a.tif", "-o", "r.jsonl")
+    outcome = cli("detect", "-m", "classic", "a.tif", "-o", "r.jsonl")
     assert (outcome.status, "a.tif: damaged or cut short near page 1" in outcome.err) == (1, True)
     assert len(lines("r.jsonl")) in (14, 15)
 
@@ -77,7 +77,7 @@ def test_no_damage_to_a_still_gives_a_traceback(cli, tmp_path, images, rng, suff
         if attempt >= 10:
             content[rng.integers(2, 200, 3)] = rng.integers(0, 256, 3)
         content.tofile(path)
-        outcome = cli("detect", path.name, "-o", "-")
+        outcome = cli("detect", "-m", "classic", path.name, "-o", "-")
         assert outcome.status == 0 or f"peddet: {path.name}: " in outcome.err
 
 
@@ -113,7 +113,11 @@ def test_a_giant_frame_is_refused_from_its_header(cli, side):
 def test_a_crop_outside_the_frame_is_named_once(cli, tmp_path, images, write_video):
     write_video(tmp_path / "a.mkv", images)
     cli("detect", "a.mkv", "--crop", "0,0,640,512").assert_one_line("a.mkv", "outside the 160x128 frame")
-    assert cli("detect", "a.mkv", "--crop", "0,0,0,9").status == cli("detect", "a.mkv", "--crop", "9x9").status == 2
+    assert (
+        cli("detect", "-m", "classic", "a.mkv", "--crop", "0,0,0,9").status
+        == cli("detect", "-m", "classic", "a.mkv", "--crop", "9x9").status
+        == 2
+    )
 
 
 @pytest.mark.skipif(os.name != "posix", reason="limits the size of files")

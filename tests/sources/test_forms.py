@@ -31,7 +31,7 @@ def comes_back(cli, clip, detector):
     """Asserts that `detect` on a source finds the clip's own boxes, and returns its messages."""
 
     def check(source, *options, lossless=False, back=lambda index, found: found):
-        outcome = cli("detect", source, "-o", "-", *options)
+        outcome = cli("detect", "-m", "classic", source, "-o", "-", *options)
         lines = [json.loads(line) for line in outcome.out.splitlines()]
         assert (outcome.status, len(lines)) == (0, len(clip)), outcome.err
         overlaps, count = [], 0

@@ -80,7 +80,18 @@ def serve(monkeypatch):
 
 def test_a_stall_reconnects_and_the_password_stays_private(cli, serve, transport_stream, monkeypatch, caplog):
     monkeypatch.setattr(live, "STALL_SECONDS", 0.5)
-    outcome = cli("detect", serve(transport_stream, transport_stream), "--give-up", 3, "-o", "r.jsonl", "-o", "r.csv")
+    outcome = cli(
+        "detect",
+        "-m",
+        "classic",
+        serve(transport_stream, transport_stream),
+        "--give-up",
+        3,
+        "-o",
+        "r.jsonl",
+        "-o",
+        "r.csv",
+    )
     lines = [json.loads(line) for line in Path("r.jsonl").read_text().splitlines()]
     assert outcome.status == 1
     assert "reconnecting" in outcome.err and "sent no frame for 3 s" in outcome.err
@@ -92,7 +103,7 @@ def test_a_stall_reconnects_and_the_password_stays_private(cli, serve, transport
 
 
 def test_an_address_that_fails_gets_one_line(cli, serve):
-    outcome = cli("detect", serve())
+    outcome = cli("detect", "-m", "classic", serve())
     outcome.assert_one_line("http://***@127.0.0.1", "404")
     assert "hunter2" not in outcome.err
 
@@ -138,7 +149,7 @@ def test_udp(transport_stream):
 
     threading.Thread(target=send).start()
     try:
-        stream = peddet.Detector().stream(f"udp://127.0.0.1:{port}?localaddr=127.0.0.1")
+        stream = peddet.Detector("classic").stream(f"udp://127.0.0.1:{port}?localaddr=127.0.0.1")
         assert np.median([len(found) for _, found in itertools.islice(stream, 9)]) == 3
     finally:
         over.set()

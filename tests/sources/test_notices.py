@@ -35,7 +35,7 @@ def test_an_isotherm_leaves_the_people(detector, scene, palette, share, paint):
     image = scene.image(0)
     picture = np.dstack([image if palette == "white-hot" else ~image] * 3)
     picture[image > np.percentile(image, 100 - share)] = paint
-    (found,), _ = run(peddet.Detector(palette=palette), [picture])
+    (found,), _ = run(peddet.Detector("classic", palette=palette), [picture])
     assert boxes.iou(detector(image).xyxy, found.xyxy).max(axis=1).min() > 0.5
 
 
@@ -63,6 +63,6 @@ def test_unusable_frames_are_named_once_and_an_empty_street_is_not(detector, sce
 
 def test_a_crowd_that_fills_the_candidates_is_named_once(scene):
     crowd = np.tile(scene.image(0), (2, 2))
-    (notice,) = run(peddet.Detector(max_candidates=8), [crowd] * 3)[1]
+    (notice,) = run(peddet.Detector("classic", max_candidates=8), [crowd] * 3)[1]
     assert "8 candidates" in notice and "--max-candidates" in notice
-    assert not run(peddet.Detector(), [crowd])[1]
+    assert not run(peddet.Detector("classic"), [crowd])[1]

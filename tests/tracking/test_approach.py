@@ -103,7 +103,7 @@ def test_an_impossible_motion_is_refused(vehicle):
 
 def test_the_study_tells_a_drawn_collision_from_a_harmless_meeting(repository):
     study = runpy.run_path(repository / "tools" / "warning_study.py")
-    detector, outcomes = peddet.Detector(camera=CAMERA), []
+    detector, outcomes = peddet.Detector("classic", camera=CAMERA), []
     for kind in ("crossing from the right", "on the pavement"):
         meeting = encounters.encounter(kind, 8, seed=2)
         outcomes.append(study["outcome"](kind, meeting, study["detect"](meeting, detector, 10)))
@@ -118,7 +118,7 @@ def test_warn_adds_its_keys_and_track_alone_does_not(cli, tmp_path, write_video)
     clip = write_video(tmp_path / "a.mkv", [approach(8).image(time / 1000) for time in times], times)
 
     def last_person(*flags):
-        lines = cli("detect", clip, "--camera", "car.toml", "-o", "-", *flags).out.splitlines()
+        lines = cli("detect", "-m", "classic", clip, "--camera", "car.toml", "-o", "-", *flags).out.splitlines()
         return json.loads(lines[-1])["detections"][0]
 
     person = last_person("--warn", "--speed", 8, "-o", "r.csv")

@@ -70,7 +70,7 @@ def test_a_stuck_picture_of_an_empty_road_is_no_all_clear_either(cli, tmp_path, 
     Path("car.toml").write_text("height = 1.2\nfocal_length = 150")
     road = Drive(CAMERA, 0, []).image(0)[::4, ::4]
     clip = write_video(tmp_path / "a.mkv", [road] * 8, range(0, 3200, 400))
-    outcome = cli("detect", clip, "--camera", "car.toml", "--warn", "-o", "-")
+    outcome = cli("detect", "-m", "classic", clip, "--camera", "car.toml", "--warn", "-o", "-")
     assert [json.loads(line)["stale"] for line in outcome.out.splitlines()] == [False] * 5 + [True] * 3
     assert outcome.err.count("a.mkv: the picture has not changed") == 1
 
@@ -105,7 +105,7 @@ from peddet.synthetic.drives import Drive, Person
 from peddet.synthetic.encounters import CAMERA
 
 images = [Drive(CAMERA, 8, [Person(16)]).image(step / 10) for step in range(8)]
-detector, tracker = peddet.Detector(camera=CAMERA), peddet.Tracker()
+detector, tracker = peddet.Detector("classic", camera=CAMERA), peddet.Tracker()
 detector.warmup()
 loaded = set(sys.modules)
 with event.install_recorder("numba:compiler_lock") as compiling:

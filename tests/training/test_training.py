@@ -42,7 +42,7 @@ def test_a_learned_template_ranks_people_first_whatever_the_threads(sample_label
     found = [reached(frame, one.propose(tone.normalise(frame.read()), 26, 6).boxes, Protocol()) for frame in val]
     assert np.concatenate(found).mean() > 0.9
 
-    mined = mining.mine(ViewSampler(train, 48, np.random.default_rng(0), 1), Pipeline("default", one, 26, 30), 2.0, 2)
+    mined = mining.mine(ViewSampler(train, 48, np.random.default_rng(0), 1), Pipeline("classic", one, 26, 30), 2.0, 2)
     assert roc_auc_score(mined.rows.labels, mined.untuned_svm.margin(mined.rows.features, mined.rows.prior)) > 0.95
     assert len(mined.offsets) == (mined.rows.labels > 0).sum()
 

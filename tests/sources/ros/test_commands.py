@@ -25,8 +25,8 @@ def recorded(path, topic="/peddet/detections"):
 
 @pytest.mark.parametrize("kind", ["bag lz4", "sqlite3", "mcap"])
 def test_a_bag_and_a_lossless_video_give_the_same_detections(kind, cli, street, write_bag, write_video, tmp_path):
-    from_video = cli("detect", write_video(tmp_path / "drive.mkv", street), "--track", "-o", "-")
-    from_bag = cli("detect", write_bag(kind, street), "--track", "-o", "-")
+    from_video = cli("detect", "-m", "classic", write_video(tmp_path / "drive.mkv", street), "--track", "-o", "-")
+    from_bag = cli("detect", "-m", "classic", write_bag(kind, street), "--track", "-o", "-")
     assert from_bag.status == 0
     assert lines(from_bag.out) == lines(from_video.out)
     assert len(lines(from_bag.out)[-1]["detections"]) == 3
@@ -36,10 +36,10 @@ def test_the_topic_is_chosen_in_detect_label_calibrate_and_stream(cli, detector,
     entries = itertools.chain(ros2.drive(street[:1], "/left"), ros2.drive(street[:2], "/right"))
     bag = ros2.write(tmp_path / "two", entries)
     cli("detect", bag).assert_one_line("/left", "/right", "--topic")
-    assert cli("detect", bag, "--topic", "/right").status == 0
+    assert cli("detect", "-m", "classic", bag, "--topic", "/right").status == 0
     assert len((tmp_path / "two.peddet.jsonl").read_text().splitlines()) == 2
-    assert cli("label", bag, "--topic", "/left", "-o", "drafts").err.startswith("1 frame with 3 boxes")
-    calibrating = ("calibrate", bag, "--model", "default", "--focal-length", 375, "-o", "car.toml")
+    assert cli("label", "-m", "classic", bag, "--topic", "/left", "-o", "drafts").err.startswith("1 frame with 3 boxes")
+    calibrating = ("calibrate", bag, "--model", "classic", "--focal-length", 375, "-o", "car.toml")
     cli(*calibrating).assert_one_line("--topic")
     cli(*calibrating, "--topic", "/left").assert_one_line("people")  # it reads the frame, which shows too few
     assert [len(found) for _, found in detector.stream(bag, topic="/right")] == [3, 3]
@@ -50,7 +50,7 @@ def test_the_topic_is_chosen_in_detect_label_calibrate_and_stream(cli, detector,
 def test_an_mcap_of_results_has_each_frame_s_header_and_people(cli, street, write_bag, tmp_path):
     (tmp_path / "car.toml").write_text("height = 1.48\nfocal_length = 375\nprincipal_point = [160, 96]")
     bag = write_bag("mcap", street)
-    outcome = cli("detect", bag, "--track", "--camera", "car.toml", "-o", "people.mcap", "-o", "-")
+    outcome = cli("detect", "-m", "classic", bag, "--track", "--camera", "car.toml", "-o", "people.mcap", "-o", "-")
     results = recorded(tmp_path / "people.mcap")
     assert results[0][1].__msgtype__ == "vision_msgs/msg/Detection2DArray"
     for (when, result), (seen, image), line in zip(results, recorded(bag, "/thermal"), lines(outcome.out), strict=True):
@@ -70,7 +70,7 @@ def test_an_mcap_of_results_has_each_frame_s_header_and_people(cli, street, writ
 
 
 def test_a_video_s_results_are_stamped_from_zero(cli, street, write_video, tmp_path):
-    cli("detect", write_video(tmp_path / "drive.mkv", street[:3], [0, 40, 1500]), "-o", "people.mcap")
+    cli("detect", "-m", "classic", write_video(tmp_path / "drive.mkv", street[:3], [0, 40, 1500]), "-o", "people.mcap")
     stamps = [result.header.stamp for _, result in recorded(tmp_path / "people.mcap")]
     assert [(stamp.sec, stamp.nanosec) for stamp in stamps] == [(0, 0), (0, 40_000_000), (1, 500_000_000)]
 

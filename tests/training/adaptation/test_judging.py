@@ -61,7 +61,7 @@ def adapt(monkeypatch):
             )
             for name, drives in DRIVES.items()
         }
-        return judging.adapt(replace(load_model("default"), card={"gains": []}), splits, Recipe(), 1, print)
+        return judging.adapt(replace(load_model("classic"), card={"gains": []}), splits, Recipe(), 1, print)
 
     return adapt
 
@@ -101,7 +101,7 @@ def test_a_calibration_is_replaced_only_if_it_is_wrong(own, replaced, rng):
 
 @pytest.mark.parametrize(("hits", "threshold"), [([1, 0, 1, 0], 1 / (1 + np.exp(-2))), ([0, 0, 1, 1], 0.5)])
 def test_a_threshold_keeps_the_rate_but_never_reports_nobody(hits, threshold):
-    model = replace(load_model("default"), calibration=Calibration(1, 0))
+    model = replace(load_model("classic"), calibration=Calibration(1, 0))
     curve = Curve(np.array([4.0, 3, 2, 1]), np.array(hits, bool), people=2, frames=10)
     assert with_threshold(model, curve, 0.1).threshold == pytest.approx(threshold)
 
@@ -117,5 +117,5 @@ def test_a_threshold_keeps_the_rate_but_never_reports_nobody(hits, threshold):
     ],
 )
 def test_better_is_said_only_when_the_interval_excludes_zero(after, interval, words):
-    said = verdict({"test": Comparison(50, 1, (-60, -40)), "extern": Comparison(20, after, interval)}, "default")
+    said = verdict({"test": Comparison(50, 1, (-60, -40)), "extern": Comparison(20, after, interval)}, "classic")
     assert words in said and ("better" in said) == (words == "is better")

@@ -33,7 +33,7 @@ def test_every_setting_in_range_is_stored_in_the_model(name, rng, tmp_path):
 
 
 def test_inherited_svms_are_compressed_too(scene):
-    model = storage.load_model("default")
+    model = storage.load_model("classic")
     twice = replace(model, pipeline=replace(model.pipeline, inherited_svms=(model.classifier,)))
     described = model.pipeline.run(scene.image(0))
     small = settings.compressed(twice, 50, described.features)
@@ -62,7 +62,7 @@ def test_a_machine_that_slows_down_does_not_change_the_relative_time(monkeypatch
 
 @pytest.mark.filterwarnings("error")
 def test_a_setting_that_is_only_timed_does_not_warn_of_its_few_candidates(sample_labels):
-    model = storage.load_model("default")
+    model = storage.load_model("classic")
     capped = replace(model, pipeline=replace(model.pipeline, max_candidates=1))
     image = cv2.imread(str(sample_labels / "images" / "synthetic-102-000.jpg"), cv2.IMREAD_ANYDEPTH)
     with pytest.warns(peddet.PeddetWarning, match="max-candidates"):
