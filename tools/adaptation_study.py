@@ -30,8 +30,9 @@ from peddet.detection.model import Model
 from peddet.evaluation.comparison import detect_frames
 from peddet.evaluation.matching import Protocol
 from peddet.evaluation.summary import curve_of
-from peddet.runs import adapting, on_frames, planning
+from peddet.runs import optimize
 from peddet.search.run_folder import RunFolder
+from peddet.training.adaptation import outcome
 
 FRAMES = 300
 RESULTS = KEPT.parent / "adaptation"
@@ -70,13 +71,13 @@ def adapted(start: Path, given: LabelledSet, seed: int, search: bool) -> Model:
     with tempfile.TemporaryDirectory() as scratch:
         folder, labels = RunFolder(Path(scratch, "run")), Path(scratch, "given.json")
         coco.write_labels(replace(given, path=labels))
-        recipe = planning.recipe_for(planning.Request(folder, labels, settings={"start": str(start), "seed": seed}))
+        recipe = optimize.recipe_for(optimize.Request(folder, labels, settings={"start": str(start), "seed": seed}))
         if search:
-            on_frames.optimize(labels, folder, recipe, jobs=cores(), say=say)
+            optimize.on_frames(labels, folder, recipe, jobs=cores(), say=say)
             return storage.load_model(folder.model)
         parts = splits.load(labels, Protocol().min_height)
-        adapting.judge_changes(folder, storage.load_model(start), parts, recipe, cores(), say)
-        return adapting.winner(folder, recipe.false_alarms)
+        outcome.judge_changes(folder, storage.load_model(start), parts, recipe, cores(), say)
+        return outcome.winner(folder, recipe.false_alarms)
 
 
 def miss_rate(model: Model, frames: Sequence[LabelledFrame]) -> float:
@@ -100,7 +101,7 @@ def cell(name: str, camera: str, seed: int, given: argparse.Namespace) -> dict[s
             part: [starting_miss_rate(start, tuple(frames)), miss_rate(model, frames)]
             for part, frames in scored.items()
         }
-        atomic.write(path, json.dumps(result | {"kept": adapting.kept_changes(model)}))
+        atomic.write(path, json.dumps(result | {"kept": outcome.kept_changes(model)}))
     return dict(json.loads(path.read_text()))
 
 

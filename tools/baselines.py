@@ -5,17 +5,17 @@ from threading import Event
 
 import numpy as np
 
-from peddet.search import evaluations, records, workers
-from peddet.search.encoding import Encoding
+from peddet.search import indicators, measurements, workers
+from peddet.search.encoding import SVM_COLUMNS, Encoding
 from peddet.search.fitness import Hyperparameters, Problem
 from peddet.search.kernel_genes import Diagonal
-from peddet.search.recipe import Recipe
+from peddet.search.recipe import SearchRecipe
 from peddet.search.rows import Rows
 
 SettingsOf = Callable[[np.ndarray], dict[int, Hyperparameters]]
 
 
-def random_search(problem: Problem, recipe: Recipe, jobs: int) -> tuple[np.ndarray, SettingsOf]:
+def random_search(problem: Problem, recipe: SearchRecipe, jobs: int) -> tuple[np.ndarray, SettingsOf]:
     """As many independent draws as one trial has children. Returns their table, and a look-up of their settings.
 
     Uniform scales would average out to nearly one kernel, so each draw takes a common scale and a spread.
@@ -30,18 +30,18 @@ def random_search(problem: Problem, recipe: Recipe, jobs: int) -> tuple[np.ndarr
         drawn += [encoding.decode(individual) for individual in genes.clip(low, high)]
     measured = workers.evaluate_locally(problem, jobs, drawn)
     rows = [{"id": number, "trial": 1, "generation": 1, **figures} for number, figures in enumerate(measured)]
-    return records.table_of(rows, evaluations.COLUMNS), lambda table: {k: drawn[k] for k in table["id"].tolist()}
+    return measurements.table_of(rows, SVM_COLUMNS), lambda table: {k: drawn[k] for k in table["id"].tolist()}
 
 
 def hypervolumes(
     problem: Problem, extern: Rows, evaluated: np.ndarray, settings_of: SettingsOf, jobs: int
 ) -> list[float]:
     """Of the archive that `test` chose, on val, test and extern."""
-    archive = evaluations.non_dominated(evaluated, "test")
+    archive = indicators.non_dominated(evaluated, "test")
 
-    def on_extern(member: Hyperparameters, abandon: Event) -> records.Measured:
+    def on_extern(member: Hyperparameters, abandon: Event) -> measurements.Measured:
         return member.error_rates(member.fit(problem.train, abandon).svm, extern, "extern")
 
     members = list(settings_of(archive).values())
-    archive = records.with_columns(archive, list(workers.map_fits(on_extern, members, jobs)))
-    return [evaluations.hypervolume(archive, split, len(problem.train)) for split in ("val", "test", "extern")]
+    archive = measurements.with_columns(archive, list(workers.map_fits(on_extern, members, jobs)))
+    return [indicators.hypervolume(archive, split, len(problem.train)) for split in ("val", "test", "extern")]

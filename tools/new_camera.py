@@ -22,10 +22,10 @@ from peddet.detection.model import Model
 from peddet.evaluation import intervals
 from peddet.evaluation.curve import Curve
 from peddet.evaluation.matching import Protocol
-from peddet.search.recipe import Recipe
 from peddet.training import mining, preparation
-from peddet.training.held_out import HeldOut
 from peddet.training.pipelines import PIPELINES
+from peddet.training.preparation import HeldOut
+from peddet.training.recipe import Recipe
 
 KEPT = Path(__file__).parents[1] / "runs" / "new-camera"
 CAMERAS = ("camel", "lsi", "msrs")

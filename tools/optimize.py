@@ -20,15 +20,15 @@ from peddet.detection import storage
 from peddet.detection.model import Model
 from peddet.detection.pipeline import Pipeline
 from peddet.detection.provenance import RESEARCH_ONLY, Provenance
-from peddet.runs import selecting
-from peddet.runs.on_frames import optimize
+from peddet.runs import select
+from peddet.runs.optimize import on_frames
 from peddet.search import choice
 from peddet.search.front import Front
-from peddet.search.recipe import Recipe, preset
 from peddet.search.run_folder import RunFolder
 from peddet.training.augment.frame_store import FrameStore
 from peddet.training.augment.mosaics import Mosaics
 from peddet.training.augment.outlines import Outlines
+from peddet.training.recipe import Recipe, preset
 
 ROOT = Path(__file__).parents[1]
 VECTORS = {"classic": 256, "accurate": 400, "paper": 400}
@@ -78,7 +78,7 @@ def best_refitted(folder: RunFolder, recipe: Recipe) -> Model:
     for member in ranked["id"][:FINALISTS].tolist():
         path, alarms = folder.path / f"refitted-{member}.npz", recipe.false_alarms
         if not path.exists():
-            selecting.select(folder.path, path, limits={}, member_id=member, vectors=vectors, false_alarms=alarms)
+            select.detector(folder.path, path, limits={}, member_id=member, vectors=vectors, false_alarms=alarms)
         models.append(storage.load_model(path))
         say(f"member {member}, refitted: miss rates {models[-1].card['log_average_miss_rate']}")
     return min(models, key=lambda model: sum(model.card["log_average_miss_rate"].values()))
@@ -97,7 +97,7 @@ def main() -> None:
     if given.name == "accurate" and not folder.candidates.exists():
         with threads.limited():
             pipeline = trained_networks(given.data.resolve(), ROOT / "runs" / "networks", given.jobs)
-    optimize(given.data, folder, recipe, jobs=given.jobs, say=say, resume=True, pipeline=pipeline)
+    on_frames(given.data, folder, recipe, jobs=given.jobs, say=say, resume=True, pipeline=pipeline)
     model = best_refitted(folder, recipe)
     card = {**model.card, "command": f"python tools/optimize.py {given.data.name} {given.name}"}
     provenance = model.pipeline.provenance.joined(Provenance(terms=(RESEARCH_ONLY,)))

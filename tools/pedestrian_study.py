@@ -16,17 +16,17 @@ from peddet.cli.console import say, table
 from peddet.cli.options import cores
 from peddet.compute import threads
 from peddet.datasets import splits
-from peddet.report import search as plots
-from peddet.runs.on_frames import optimize
-from peddet.search import evaluations, running, workers
+from peddet.report import search_plots as plots
+from peddet.runs.optimize import on_frames
+from peddet.search import indicators, nsga2, workers
 from peddet.search.checkpoints import Checkpoints
+from peddet.search.encoding import InformedEncoding
 from peddet.search.fitness import Hyperparameters
-from peddet.search.informed import InformedEncoding
 from peddet.search.nsga2 import Search
-from peddet.search.recipe import Recipe, preset
 from peddet.search.run_folder import RunFolder
 from peddet.search.svm_search import make_search
 from peddet.training.preparation import Prepared
+from peddet.training.recipe import Recipe, preset
 
 ROOT = Path(__file__).parents[1]
 PUBLISHED = preset("paper", pipeline="paper")
@@ -38,7 +38,7 @@ def searched(prepared: Prepared, recipe: Recipe, name: str, jobs: int, offset: b
     search = make_search(prepared.problem, recipe, evaluator, Checkpoints(ROOT / "runs" / name))
     if isinstance(search.space, InformedEncoding):
         search.space = replace(search.space, offset=offset)
-    running.advance(search)
+    nsga2.advance(search)
     return search
 
 
@@ -50,7 +50,7 @@ def main() -> None:
     given = parser.parse_args()
     folder = RunFolder(ROOT / "runs" / "study")
     if not folder.candidates.exists():
-        optimize(given.data, folder, replace(PUBLISHED, generations=0), jobs=given.jobs, say=say, resume=True)
+        on_frames(given.data, folder, replace(PUBLISHED, generations=0), jobs=given.jobs, say=say, resume=True)
     prepared = Prepared.load(folder.candidates, splits.load(folder.splits, 0))
     score = partial(hypervolumes, prepared.problem, prepared.rows["extern"], jobs=given.jobs)
 
@@ -66,7 +66,7 @@ def main() -> None:
         }
         if not given.brief:
             study = searched(prepared, PUBLISHED, "study-published", given.jobs)
-            trials = np.array([score(trial, study.settings_of) for trial in evaluations.trials(study.table)])
+            trials = np.array([score(trial, study.settings_of) for trial in indicators.trials(study.table)])
             results |= {
                 "random search, 12,500": score(*random_search(prepared.problem, PUBLISHED, given.jobs)),
                 "as published, worst trial": trials.min(axis=0).tolist(),
@@ -74,7 +74,7 @@ def main() -> None:
                 "as published, best trial": trials.max(axis=0).tolist(),
             }
             images = ROOT / "docs" / "images"
-            plots.archive_progress(evaluations.trials(study.table)[0]).savefig(images / "archive.png", dpi=100)
+            plots.archive_progress(indicators.trials(study.table)[0]).savefig(images / "archive.png", dpi=100)
             plots.attainment_curves(study.table).savefig(images / "attainment.png", dpi=100)
     rows = [
         [name, *(f"{volume:.3f}" for volume in volumes), f"{volumes[2] / results['grid'][2] - 1:+.1%}"]

@@ -14,10 +14,10 @@ from baselines import hypervolumes, random_search
 
 from peddet.cli.console import table
 from peddet.compute import threads
-from peddet.search import running, workers
+from peddet.search import nsga2, workers
 from peddet.search.checkpoints import Checkpoints
 from peddet.search.fitness import Problem
-from peddet.search.recipe import TABLE, Recipe
+from peddet.search.recipe import SearchRecipe
 from peddet.search.rows import Rows
 from peddet.search.svm_search import make_search
 
@@ -41,10 +41,10 @@ def both_hypervolumes(name: str, seed: int) -> tuple[float, float]:
     """NSGA-II's, and then random search's."""
     rng = np.random.default_rng(seed)
     train, val, test, extern = (drawn(name, count, rng) for count in ROWS)
-    recipe = Recipe(pipeline=TABLE, seed=seed, population=24, generations=25)
+    recipe = SearchRecipe(seed=seed, population=24, generations=25)
     problem = Problem(train, val, test, recipe.goals, miss_weight=0.5)
     search = make_search(problem, recipe, partial(workers.evaluate_locally, problem, 1), Checkpoints())
-    running.advance(search, progress=False)
+    nsga2.advance(search, progress=False)
     as_many = replace(recipe, generations=math.ceil(len(search.table) / recipe.population))
     searched = hypervolumes(problem, extern, search.table, search.settings_of, jobs=1)
     at_random = hypervolumes(problem, extern, *random_search(problem, as_many, jobs=1), jobs=1)

@@ -13,7 +13,7 @@ from peddet.cli.summaries import about_detector, about_interruption, about_run, 
 from peddet.errors import UsageError
 from peddet.runs.signals import INTERRUPTED
 from peddet.search.objectives import COLUMNS
-from peddet.search.recipe import TABLE
+from peddet.training.recipe import TABLE
 
 _DATA_HELP = (
     "A folder of train, val, test and extern files, or one to split: COCO, YOLO, VOC, or a CSV, .npz or LIBSVM table. "
@@ -73,9 +73,9 @@ def optimize(
     folds: Annotated[int | None, typer.Option(metavar="K", min=2, max=1000, help="Of cross-validation; 5.")] = None,
 ) -> None:
     """Train a detector, or an SVM for a table, searching for false alarms, misses and cost."""
-    from peddet.runs import on_frames, on_table, planning
+    from peddet.runs import optimize as job
     from peddet.search.run_folder import RunFolder
-    from peddet.tables.two_class import Roles
+    from peddet.tables.files.two_class import Roles
 
     files = {name: path for name, path in {"train": train, "val": val, "test": test, "extern": extern}.items() if path}
     if files and (data or len(files) < 4):
@@ -101,7 +101,7 @@ def optimize(
         "folds": folds,
     }
     folder = RunFolder(run)
-    request = planning.Request(
+    request = job.Request(
         folder,
         data=data or files or None,
         preset=preset,
@@ -110,17 +110,17 @@ def optimize(
         roles=Roles(label, positive, group, tuple(ignore or ())),
         resume=resume,
     )
-    recipe = planning.recipe_for(request)
+    recipe = job.recipe_for(request)
 
     shared: dict[str, Any] = {"jobs": jobs or options.cores(), "say": say, "scheduler": scheduler, "resume": resume}
     summary = f"{run} is already finished"
     try:
         if recipe.pipeline == TABLE:
-            table_files = planning.table_files_of(request.data) if request.data else None
-            if searched := on_table.optimize(table_files, request.roles, folder, recipe, **shared):
+            table_files = job.table_files_of(request.data) if request.data else None
+            if searched := job.on_table(table_files, request.roles, folder, recipe, **shared):
                 front, model = searched
                 summary = about_run(folder, len(front.table), about_table_model(model))
-        elif outcome := on_frames.optimize(request.data, folder, recipe, person=request.person, **shared):
+        elif outcome := job.on_frames(request.data, folder, recipe, person=request.person, **shared):
             summary = about_run(folder, len(outcome.front.table), about_detector(outcome.model))
             if not (recipe.vectors or recipe.guarded):
                 command = f"peddet select {shlex.quote(str(run))} --vectors 400 --false-alarms 0.1 -o refitted.npz"

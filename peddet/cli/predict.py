@@ -18,11 +18,12 @@ def predict(
 ) -> None:
     """Classify the rows of a table."""
     from peddet import atomic
-    from peddet.tables import delimited, prediction
+    from peddet.runs import predict as job
+    from peddet.tables.files import delimited
     from peddet.tables.model import TableModel
 
     atomic.refuse_overwriting([output] if output else [], [model, table])
-    made = prediction.predict(TableModel.load(model), table)
+    made = job.predict(TableModel.load(model), table)
     rows = zip(made.rows.tolist(), made.classes.tolist(), made.scores.tolist(), strict=True)
     text = delimited.as_text([("row", "prediction", "score"), *rows])
     if output and str(output) != "-":

@@ -24,6 +24,14 @@ def about_interruption(folder: "RunFolder") -> str:
     return message
 
 
+def about_model(model: "Model | TableModel") -> str:
+    from peddet.tables.model import TableModel
+
+    if isinstance(model, TableModel):
+        return about_table_model(model)
+    return about_tuned(model) if "tuning" in model.card else about_detector(model)
+
+
 def about_detector(model: "Model") -> str:
     card = model.card
     vectors = counted(len(model.classifier.svm.vectors), "vector")

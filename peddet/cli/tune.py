@@ -35,14 +35,14 @@ def tune(
     resume: Annotated[bool, typer.Option("--resume", help="Go on with RUN; what is left out stays as it was.")] = False,
 ) -> None:
     """Search a model's settings for miss rate against time a frame on this machine."""
-    from peddet.runs import tuning
+    from peddet.runs import tune as job
     from peddet.search.run_folder import RunFolder
 
     folder = RunFolder(run)
     given = {"model": model, "max_ms": max_ms, "population": population, "generations": generations, "seed": seed}
-    recipe = tuning.recipe_for(folder, {name: value for name, value in given.items() if value is not None}, resume)
+    recipe = job.recipe_for(folder, {name: value for name, value in given.items() if value is not None}, resume)
     try:
-        outcome = tuning.tune(
+        outcome = job.tune(
             labels, folder, recipe, jobs=jobs or options.cores(), say=say, resume=resume, person=person or ()
         )
     except KeyboardInterrupt:

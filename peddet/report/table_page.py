@@ -8,14 +8,14 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from peddet.report import rendering
-from peddet.search import choice, objectives, records
+from peddet.search import choice, measurements, objectives
 from peddet.search.fitness import Hyperparameters
 from peddet.search.front import Front
-from peddet.search.recipe import Recipe
+from peddet.search.recipe import SearchRecipe
 from peddet.search.run_folder import RunFolder
 from peddet.tables.model import TableModel
-from peddet.tables.prepared import PreparedTable
 from peddet.tables.rates import FEW_ROWS
+from peddet.tables.splitting import PreparedTable
 
 _FEATURES_LISTED = 30
 _PANELS_A_ROW = 3
@@ -47,7 +47,7 @@ _TERMS = {
 
 def write_report(
     folder: RunFolder,
-    recipe: Recipe,
+    recipe: SearchRecipe,
     evaluated: np.ndarray,
     front: Front,
     chosen: np.void,
@@ -58,7 +58,7 @@ def write_report(
     shown = dict.fromkeys([*goals, "test_fpr", "test_fnr", "n_sv", "extern_fpr", "extern_fnr"])
     if objectives.RADIUS_MARGIN & set(recipe.goals) or recipe.choose in ("t-rm", "t-dm"):
         shown |= dict.fromkeys(["t_rm", "t_dm"])
-    if "smoothed_error" in records.names_of(front.table.dtype):
+    if "smoothed_error" in measurements.names_of(front.table.dtype):
         shown["smoothed_error"] = None
     held_out = "cross-validated" if prepared.pooled else "on test"
     titles = {column: title.format(held_out=held_out) for column, (title, _) in _TERMS.items()}
@@ -85,7 +85,7 @@ def write_report(
     )
 
 
-def _rule(recipe: Recipe, front: np.ndarray, titles: Mapping[str, str]) -> str:
+def _rule(recipe: SearchRecipe, front: np.ndarray, titles: Mapping[str, str]) -> str:
     if recipe.choose == "knee":
         return "the least sum of the objectives, each scaled from 0 to 1 over the front"
     columns = choice.deciding_columns(recipe.choose, recipe.goals, front.dtype)

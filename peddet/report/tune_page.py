@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 from peddet.detection.model import Model
 from peddet.report import rendering
 from peddet.search.run_folder import RunFolder
-from peddet.training.adaptation import Comparison
-from peddet.training.tuning import measuring, settings
+from peddet.training import tuning
+from peddet.training.comparison import Comparison
 
 MEANINGS = {
     "min_height": "The smallest person that is searched for, in pixels.",
@@ -47,9 +47,9 @@ def write_report(
         chosen_id=chosen_id,
         on_extern=on_extern,
         synthetic=folder.read_manifest()["synthetic"],
-        own_values=settings.own_values(searched.start),
+        own_values=tuning.own_values(searched.start),
         meanings=MEANINGS,
-        false_alarms=measuring.FALSE_ALARMS,
+        false_alarms=tuning.FALSE_ALARMS,
         trade_off=_trade_off(searched, max_ms, chosen_id),
     )
 

@@ -40,10 +40,10 @@ def protect_inputs(outputs: Iterable[Path], truth: LabelledSet, others: Iterable
 
 
 def _refuse_table(path: Path) -> None:
-    from peddet.tables import table_files  # which loads pandas
+    from peddet.tables.files import formats
 
     suffix = path.suffix.lower()
-    if suffix not in table_files.SUFFIXES or not os.path.isfile(path):  # noqa: PTH113 - it never raises
+    if suffix not in formats.SUFFIXES or not os.path.isfile(path):  # noqa: PTH113 - it never raises
         return
     remedy = f"score a table's model with `peddet predict MODEL {shlex.quote(str(path))}`"
     if suffix == ".txt":

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from peddet.errors import PeddetError
-from peddet.search import evaluations, records
+from peddet.search import indicators, measurements
 from peddet.search.objectives import COLUMNS, DEFAULT, RADIUS_MARGIN, column
 
 CLOSE_ENOUGH = 0.5  # points of miss rate
@@ -55,23 +55,23 @@ def only(front: np.ndarray, member_id: int, run: Path) -> np.ndarray:
 
 def pick(members: np.ndarray, rule: str = "best", objectives: Sequence[str] = DEFAULT) -> np.void:
     """The member that a rule prefers and, of equals, the one with the fewest features and support vectors."""
-    if rule == "best" and "log_average_miss_rate" in records.names_of(members.dtype):
+    if rule == "best" and "log_average_miss_rate" in measurements.names_of(members.dtype):
         miss_rate = members["log_average_miss_rate"]
         close = members[miss_rate <= miss_rate.min() + CLOSE_ENOUGH]
         return np.sort(close, order=["n_sv", "log_average_miss_rate", "id"])[0]
     if rule == "knee" and set(objectives) >= RADIUS_MARGIN:
         # Both are in one unit. Beyond the largest f2, f1 has a long tail that would pull the knee towards it.
         members = members[members["f1"] <= max(members["f2"].max(), members["f1"].min())]
-    features = members["n_features"] if "n_features" in records.names_of(members.dtype) else members["n_sv"]
+    features = members["n_features"] if "n_features" in measurements.names_of(members.dtype) else members["n_sv"]
     return members[np.lexsort((members["id"], members["n_sv"], features, _badness(members, rule, objectives)))[0]]
 
 
 def _badness(members: np.ndarray, rule: str, objectives: Sequence[str]) -> np.ndarray:
     if rule == "knee":
         # With each objective spread over 0 to 1, this is the point farthest from the chord between the extremes.
-        points = evaluations.objectives(members, "test", objectives)
+        points = indicators.objectives(members, "test", objectives)
         return ((points - points.min(axis=0)) / np.maximum(np.ptp(points, axis=0), 1e-300)).sum(axis=1)
-    return records.points(members, deciding_columns(rule, objectives, members.dtype)).sum(axis=1).round(12)
+    return measurements.points(members, deciding_columns(rule, objectives, members.dtype)).sum(axis=1).round(12)
 
 
 def deciding_columns(rule: str, objectives: Sequence[str], layout: np.dtype) -> list[str]:
@@ -86,6 +86,6 @@ def deciding_columns(rule: str, objectives: Sequence[str], layout: np.dtype) -> 
         return ["test_error"]
     if not {"fpr", "fnr"} & set(objectives):
         return ["t_rm"]
-    if "smoothed_error" in records.names_of(layout):
+    if "smoothed_error" in measurements.names_of(layout):
         return ["smoothed_error"]
     return ["test_fpr", "test_fnr"]

@@ -9,7 +9,7 @@ from threading import Event
 import numpy as np
 
 from peddet.search import objectives
-from peddet.search.records import Measured
+from peddet.search.measurements import Measured
 from peddet.search.rows import Rows
 from peddet.svm.gaussian import GaussianSVM
 from peddet.svm.radius_margin import radius_margin

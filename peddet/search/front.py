@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from peddet.search import records
+from peddet.search import measurements
 from peddet.search.fitness import Hyperparameters
 from peddet.search.run_folder import RunFolder
 
@@ -36,6 +36,6 @@ class Front:
                 kernels["scales"][place],
                 float(member["fusion"]),
                 axes=kernels["axes"][place] if "axes" in kernels else None,
-                offset=float(member["offset"]) if "offset" in records.names_of(table.dtype) else 0.0,
+                offset=float(member["offset"]) if "offset" in measurements.names_of(table.dtype) else 0.0,
             )
         return cls(table, settings)

@@ -7,8 +7,8 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from peddet.search.relevance import relevance_path
-from peddet.search.rows import Rows
+from peddet.search.fitness import Hyperparameters
+from peddet.search.rows import Rows, both_classes_first
 
 SCALE_BOUNDS = np.log([1 / 256, 16])
 OWN_BOUNDS = np.log([1 / 16, 16])  # a feature's factor on top of the shared genes
@@ -17,6 +17,12 @@ COUPLING_BOUNDS = np.array([-1.0, 1.0])  # off the diagonal of a full matrix's l
 MAX_FULL_DIMENSION = 30  # 465 genes
 
 _WIDEST_LOG = 12  # beyond it, float32 loses the other axes
+
+RELEVANCE_STEPS = 4
+RELEVANCE_ROWS = 4000
+RELEVANCE_GAMMA = 0.5  # times the natural scale
+RELEVANCE_COST = 1.0
+RELEVANCE_FLOOR = 0.02  # of the mean scale, so that a feature that one step overlooks can come back
 
 
 class KernelGenes(ABC):
@@ -134,3 +140,23 @@ def check_kernel(kernel: str, size: int) -> None:
         raise ValueError(f"kernel must be isotropic, diagonal or full, got {kernel!r}")
     if kernel == "full" and size > MAX_FULL_DIMENSION:
         raise ValueError(f"a full kernel is limited to {MAX_FULL_DIMENSION} features, and there are {size}")
+
+
+def relevance_path(rows: Rows) -> np.ndarray:
+    """(steps + 1, features) logarithms of scales, from equal ones to those that trust the rows most.
+
+    Each step fits an SVM, and makes each feature's scale proportional to the decision's mean squared slope along
+    it (the diagonal of a recursive feature machine). Unlike a difference of class means, this also sees features
+    that matter only together.
+    """
+    if len(rows) > RELEVANCE_ROWS:
+        rows = rows[both_classes_first(rows.labels, np.random.default_rng(0))[:RELEVANCE_ROWS]]
+    tilt = np.sqrt(rows.imbalance)
+    variances = rows.features.var(axis=0, dtype=np.float64) + 1e-12
+    path = [np.ones(len(variances))]
+    for _ in range(RELEVANCE_STEPS):
+        scales = (RELEVANCE_GAMMA * path[-1] / (path[-1] @ variances)).astype(np.float32)
+        svm = Hyperparameters(RELEVANCE_COST * tilt, RELEVANCE_COST / tilt, scales).fit(rows).svm
+        squares = np.mean(svm.slopes(rows.features).astype(np.float64) ** 2, axis=0)
+        path.append(squares / squares.mean() + RELEVANCE_FLOOR if squares.any() else path[-1])
+    return np.log(path)

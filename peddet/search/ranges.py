@@ -9,9 +9,8 @@ from pymoo.core.problem import Problem
 from pymoo.core.repair import Repair
 from scipy.stats import qmc
 
-from peddet.search import records
-from peddet.search.space import Space
-from peddet.search.variation import Crossover, Mutation
+from peddet.search import measurements
+from peddet.search.space import Crossover, Mutation, Space
 
 Values = dict[str, float]
 
@@ -61,7 +60,7 @@ class Ranges(Space[Values]):
     @property
     def columns(self) -> np.dtype:
         own = [(name, np.int64 if span.integer else np.float64) for name, span in self.ranges.items()]
-        return np.dtype([*records.PLACE.descr, *own])
+        return np.dtype([*measurements.PLACE.descr, *own])
 
     def grid(self, at_least: int) -> np.ndarray:
         spread = qmc.LatinHypercube(len(self.ranges), seed=self.seed).random(max(at_least - len(self.starts), 0))
@@ -79,7 +78,7 @@ class Ranges(Space[Values]):
     def encode(self, values: Mapping[str, float]) -> np.ndarray:
         return np.array([span.gene(values[name]) for name, span in self.ranges.items()])
 
-    def describe(self, settings: Values) -> records.Measured:
+    def describe(self, settings: Values) -> measurements.Measured:
         return settings
 
     def rounded(self, genomes: np.ndarray) -> np.ndarray:

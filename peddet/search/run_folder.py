@@ -14,8 +14,7 @@ from peddet import atomic, modelfile
 from peddet.compat.names import with_current_names
 from peddet.errors import MissingError, PeddetError, UsageError, reading, writing
 from peddet.locks import exclusive_file
-from peddet.search import records
-from peddet.search.recipe import Recipe
+from peddet.search import measurements
 
 USUAL_COMMAND = "optimize"  # the settings of any other have the field `command`
 FORMAT_VERSION = 2
@@ -24,7 +23,7 @@ RunSettings = TypeVar("RunSettings")
 
 
 class RunFolder:
-    """Its settings are a dataclass of JSON values: a `Recipe`, or another search's own."""
+    """Its settings are a dataclass of JSON values, which each command defines for itself."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -114,9 +113,6 @@ class RunFolder:
         except modelfile.MALFORMED:
             raise PeddetError(self.manifest, "damaged", "restore it from a copy, or start a new run") from None
 
-    def read_recipe(self) -> Recipe:
-        return self.read_settings(Recipe)
-
     def read_settings(self, kind: type[RunSettings]) -> RunSettings:
         if self.command != getattr(kind, "command", USUAL_COMMAND):
             remedy = "resume it with that command, or name another folder with -o"
@@ -158,8 +154,8 @@ class RunFolder:
     ) -> None:
         """`arrays` hold what the front's table does not say about its members."""
         modelfile.save(self._members, "front", {}, {"table": front, **(arrays or {})})
-        atomic.write(self.evaluations, records.as_csv(evaluated))
-        atomic.write(self.front, records.as_csv(front))
+        atomic.write(self.evaluations, measurements.as_csv(evaluated))
+        atomic.write(self.front, measurements.as_csv(front))
 
     def load_front(self) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         """The front's table, and the arrays that were saved with it."""

@@ -8,17 +8,16 @@ from functools import partial
 import numpy as np
 
 from peddet.errors import PeddetError
-from peddet.search import objectives, running, workers
+from peddet.search import nsga2, objectives, workers
 from peddet.search.checkpoints import Checkpoints
-from peddet.search.encoding import Encoding, RealCoded
+from peddet.search.encoding import Encoding, InformedEncoding, RealCoded
 from peddet.search.fitness import Hyperparameters, Problem
 from peddet.search.front import Front
-from peddet.search.informed import InformedEncoding
 from peddet.search.kernel_genes import RelevanceDiagonal, kernel_genes
-from peddet.search.nsga2 import Budget, Evaluator, Search
-from peddet.search.recipe import Recipe
+from peddet.search.nsga2 import Budget, Evaluator, Objectives, Search
+from peddet.search.recipe import SearchRecipe
 from peddet.search.run_folder import RunFolder
-from peddet.search.space import Objectives, Space
+from peddet.search.space import Space
 
 EvaluatorFactory = Callable[[Problem], AbstractContextManager[Evaluator[Hyperparameters]]]
 
@@ -36,7 +35,7 @@ def evaluators(jobs: int, scheduler: str | None) -> Iterator[EvaluatorFactory]:
 
 
 def make_search(
-    problem: Problem, recipe: Recipe, evaluator: Evaluator[Hyperparameters], checkpoints: Checkpoints
+    problem: Problem, recipe: SearchRecipe, evaluator: Evaluator[Hyperparameters], checkpoints: Checkpoints
 ) -> Search[Hyperparameters]:
     """Fitness comes from `val`. The front is kept on `test`, which steers nothing."""
     fitness, front = (objectives.columns(problem.objectives, split) for split in ("val", "test"))
@@ -51,13 +50,17 @@ def front_of(search: Search[Hyperparameters]) -> Front:
 
 
 def search_into(
-    folder: RunFolder, problem: Problem, recipe: Recipe, evaluator_for: EvaluatorFactory, say: Callable[[str], None]
+    folder: RunFolder,
+    problem: Problem,
+    recipe: SearchRecipe,
+    evaluator_for: EvaluatorFactory,
+    say: Callable[[str], None],
 ) -> tuple[np.ndarray, Front]:
     """Run or resume the folder's search. Returns every evaluation, and the front."""
     with evaluator_for(problem) as evaluator:
         search = make_search(problem, recipe, evaluator, Checkpoints(folder.state))
         try:
-            running.advance(search)
+            nsga2.advance(search)
         finally:  # whatever stopped it, the front so far stays usable
             front = front_of(search)
             if len(front.table):
@@ -69,7 +72,7 @@ def search_into(
     return search.table, front
 
 
-def _encoding(problem: Problem, recipe: Recipe) -> Space[Hyperparameters]:
+def _encoding(problem: Problem, recipe: SearchRecipe) -> Space[Hyperparameters]:
     train = problem.train
     kernel = kernel_genes(recipe.kernel, train, recipe.shared_genes)
     if recipe.real_coded:

@@ -7,10 +7,10 @@ from threading import Event
 from typing import TypeVar
 
 from peddet.search.fitness import Hyperparameters, Problem, evaluate
-from peddet.search.records import Measured
+from peddet.search.measurements import Measured
 from peddet.svm.solver import CACHE_BYTES
 
-Result = TypeVar("Result")
+Output = TypeVar("Output")
 
 KERNEL_BYTES = 2 * CACHE_BYTES  # for the kernel rows of all fits that run at once
 
@@ -21,8 +21,8 @@ def affordable_jobs(jobs: int, rows: int) -> int:
 
 
 def map_fits(
-    work: Callable[[Hyperparameters, Event], Result], settings: Sequence[Hyperparameters], jobs: int
-) -> Generator[Result, None, None]:
+    work: Callable[[Hyperparameters, Event], Output], settings: Sequence[Hyperparameters], jobs: int
+) -> Generator[Output, None, None]:
     """Results in order, from threads: BLAS and the solver release the GIL. Ctrl-C abandons running fits."""
     abandon = Event()
     pool = ThreadPoolExecutor(jobs)

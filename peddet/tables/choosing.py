@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from sklearn.metrics import roc_curve
 
-from peddet.search import choice, objectives, records
+from peddet.search import choice, measurements, objectives
 from peddet.search.fitness import Hyperparameters, Problem
 from peddet.search.front import Front
 from peddet.search.rows import Rows
@@ -88,13 +88,13 @@ def counterpart(front: Front, problem: Problem, wish: Wish, member: np.void, sha
     goals, train = problem.objectives, problem.train
     limits = {name: limit * share if name == "max_sv" else limit for name, limit in wish.limits.items()}
     read = [] if wish.rule == "knee" else choice.deciding_columns(wish.rule, goals, front.table.dtype)
-    if wish.id is None and set(limits) <= {"max_sv"} and set(read) <= set(records.names_of(front.table.dtype)):
+    if wish.id is None and set(limits) <= {"max_sv"} and set(read) <= set(measurements.names_of(front.table.dtype)):
         with suppress(LimitsNotMet):
             return choose(front, goals, Wish(wish.rule, limits), train, train)
 
     columns = objectives.columns(goals, "test")
     target = [member[column] * share if column in _GROW_WITH_ROWS else member[column] for column in columns]
-    nearest = front.table[_most_like(records.points(front.table, columns), target)]
+    nearest = front.table[_most_like(measurements.points(front.table, columns), target)]
     settings = front.settings[nearest["id"]]
     if problem.cross_validated:
         shift = _shift_towards(member, *held_out_scores(settings, problem))

@@ -22,11 +22,11 @@ from peddet.errors import warn
 from peddet.search import objectives
 from peddet.search.checkpoints import Checkpoints
 from peddet.search.front import Front
-from peddet.search.recipe import TABLE, Recipe
+from peddet.search.recipe import SearchRecipe
 from peddet.search.rows import Rows
 from peddet.tables import choosing, members, rates, scorers, searching
 from peddet.tables.model import Decision, TableModel
-from peddet.tables.sample import Division, Sample, divide
+from peddet.tables.splitting import Division, Sample, divide
 
 GENERATIONS = 25
 CROSS_VALIDATED_GENERATIONS = 6  # each SVM costs several fits, and has few genes
@@ -184,7 +184,7 @@ class ParetoSVC(ClassifierMixin, BaseEstimator):
         own = self._limits() if id is None else {name: v for name, v in self._limits().items() if name == "max_sv"}
         given = {name: limit for name, limit in {**own, **limits}.items() if limit is not None}
         choosing.check_limits(given, self._goals)
-        wish = choosing.Wish(Recipe(choose=choose or self.choose).choose, given, id)
+        wish = choosing.Wish(SearchRecipe(choose=choose or self.choose).choose, given, id)
         with limited():
             chosen = choosing.choose(Front(self.front_, self._settings), self._goals, wish, self._train, self._rows)
             unseen, scores = self._score_unseen_rows(wish, chosen)
@@ -365,16 +365,15 @@ class ParetoSVC(ClassifierMixin, BaseEstimator):
             self._seed = int(check_random_state(self.random_state).randint(2**31))
             self._checkpoints: defaultdict[int, Checkpoints] = defaultdict(Checkpoints)
 
-    def _recipe(self, goals: tuple[str, ...], sample: Sample) -> Recipe:
+    def _recipe(self, goals: tuple[str, ...], sample: Sample) -> SearchRecipe:
         built_in = [name for name in goals if name in objectives.COLUMNS]
         masked = self.select_features or objectives.COUNTING_FEATURES & set(goals)
         few_genes = sample.uses_folds and objectives.needs_held_out_rows(goals) and not masked and self.kernel != "full"
         usual = CROSS_VALIDATED_GENERATIONS if few_genes else GENERATIONS
-        return Recipe(
-            pipeline=TABLE,
+        return SearchRecipe(
             seed=self._seed,
             objectives=",".join(built_in or objectives.DEFAULT),
-            folds=int(self.cv) if isinstance(self.cv, Integral) else Recipe.folds,
+            folds=int(self.cv) if isinstance(self.cv, Integral) else SearchRecipe.folds,
             kernel=self.kernel,
             select_features=self.select_features,
             population=self.population,
@@ -382,7 +381,7 @@ class ParetoSVC(ClassifierMixin, BaseEstimator):
             choose=self.choose,
         )
 
-    def _search(self, division: Division, recipe: Recipe) -> None:
+    def _search(self, division: Division, recipe: SearchRecipe) -> None:
         problem = division.problem
         jobs = joblib.effective_n_jobs(self.n_jobs)
         checkpoints = [self._checkpoints[number] for number in range(1 + len(division.outer))]

@@ -1,17 +1,22 @@
-"""The members of a table's front: their further figures, and their decisions."""
+"""The members of a table's front: their further figures, and the models that they become."""
 
 from dataclasses import replace
 from threading import Event
 
 import numpy as np
 
-from peddet.search import records, workers
+from peddet.errors import warn
+from peddet.search import measurements, workers
 from peddet.search.fitness import Hyperparameters, Problem
 from peddet.search.front import Front
-from peddet.search.records import Measured
+from peddet.search.measurements import Measured
+from peddet.search.recipe import SearchRecipe
 from peddet.search.rows import Rows
+from peddet.search.run_folder import RunFolder
 from peddet.svm.gaussian import GaussianSVM
-from peddet.tables.model import Decision, Scaling
+from peddet.tables import rates
+from peddet.tables.model import Decision, Scaling, TableModel
+from peddet.tables.splitting import PreparedTable
 
 
 def judge(front: Front, problem: Problem, extern: Rows | None, jobs: int) -> Front:
@@ -29,7 +34,7 @@ def judge(front: Front, problem: Problem, extern: Rows | None, jobs: int) -> Fro
         return measured
 
     measured = list(workers.map_fits(measure, front.members, workers.affordable_jobs(jobs, len(train))))
-    return replace(front, table=records.with_columns(front.table, measured))
+    return replace(front, table=measurements.with_columns(front.table, measured))
 
 
 def held_out_scores(settings: Hyperparameters, problem: Problem) -> tuple[Rows, np.ndarray]:
@@ -50,3 +55,29 @@ def decision_of(settings: Hyperparameters, svm: GaussianSVM, scaling: Scaling) -
     if settings.axes is not None:
         return Decision(used, used_scaling, settings.axes[used], svm)
     return Decision(used, used_scaling, None, replace(svm, vectors=svm.vectors[:, used], scales=svm.scales[used]))
+
+
+def assemble(
+    prepared: PreparedTable, problem: Problem, front: Front, member: np.void, recipe: SearchRecipe
+) -> TableModel:
+    settings = front.settings[member["id"]]
+    svm = settings.fit(problem.train).svm
+    extern = prepared.rows["extern"]
+    fpr, fnr = rates.rates_of(extern, settings.scores(svm, extern))
+    figures = ("c_pos", "c_neg", "gamma", "t_rm", "t_dm", "test_error", "extern_error", "extern_fpr", "extern_fnr")
+    card = {
+        "training_rows": len(problem.train),
+        "search": {key: getattr(recipe, key) for key in ("objectives", "seed", "kernel", "population", "generations")},
+        "member": {"id": int(member["id"]), **{key: float(f"{member[key]:.4g}") for key in figures}},
+        "on_extern": {"false_positives": str(fpr), "false_negatives": str(fnr)},
+    }
+    decision = decision_of(settings, svm, prepared.scaling)
+    slope = rates.log_odds_slope(*held_out_scores(settings, problem))
+    return TableModel(decision, **prepared.about, card=card, log_odds_slope=slope)
+
+
+def warn_of_few_rows(prepared: PreparedTable, folder: RunFolder) -> None:
+    labels = prepared.rows["extern"].labels
+    for name, count in zip(prepared.about["classes"], ((labels < 0).sum(), (labels > 0).sum()), strict=True):
+        if count < rates.FEW_ROWS:
+            warn(folder.path, f"class {name!r} has too few rows in extern ({count}) for its error rate to say much")

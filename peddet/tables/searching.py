@@ -10,12 +10,12 @@ from functools import partial
 import numpy as np
 from tqdm import tqdm
 
-from peddet.search import running, svm_search, workers
+from peddet.search import nsga2, svm_search, workers
 from peddet.search.checkpoints import Checkpoints
 from peddet.search.fitness import Fold, Hyperparameters, Problem, evaluate
 from peddet.search.front import Front
-from peddet.search.recipe import Recipe
-from peddet.search.records import Measured
+from peddet.search.measurements import Measured
+from peddet.search.recipe import SearchRecipe
 from peddet.search.rows import Rows
 
 OUTER_SHORTER = 6  # an outer search has this many times fewer generations
@@ -46,7 +46,7 @@ class Searched:
 def search(
     problem: Problem,
     outer: Sequence[tuple[Problem, Fold]],
-    recipe: Recipe,
+    recipe: SearchRecipe,
     checkpoints: Sequence[Checkpoints],
     *,
     jobs: int,
@@ -67,7 +67,7 @@ def search(
         bar.total = sum(one.remaining() for one in searches)
         for one, evaluator, (_, _, allowed) in zip(searches, evaluators, plans, strict=True):
             evaluator.deadline = time.monotonic() + allowed
-            running.advance(one, progress=False, deadline=evaluator.deadline)
+            nsga2.advance(one, progress=False, deadline=evaluator.deadline)
     front, *others = map(svm_search.front_of, searches)
     if not len(front.table):
         raise ValueError("no SVM converged; check the labels for contradictions")

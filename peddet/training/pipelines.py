@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from peddet.detection import storage
 from peddet.detection.pipeline import Pipeline
 from peddet.detection.segmentation import EdgePairs
-from peddet.search.recipe import Recipe
 from peddet.training import template
+from peddet.training.recipe import Recipe
 from peddet.training.sampling import ViewSampler
 
 FUSION = 2.0

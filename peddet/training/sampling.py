@@ -13,7 +13,7 @@ from peddet.training.augment.augmentation import Augmentation
 from peddet.training.views import View
 
 Item = TypeVar("Item")
-Result = TypeVar("Result")
+Output = TypeVar("Output")
 
 MAX_VIEWS_A_FRAME = 8  # in one round: more variations of a small set add little
 
@@ -29,16 +29,16 @@ class ViewSampler:
     augmentation: Augmentation = field(default_factory=Augmentation)
     features: Features = field(default_factory=lambda: FEATURE_VERSIONS[latest_version()])
 
-    def map(self, work: Callable[[View, np.random.Generator], Result], title: str) -> list[Result]:
+    def map(self, work: Callable[[View, np.random.Generator], Output], title: str) -> list[Output]:
         """One round."""
         return [result for _, result in self.map_with_places(work, title)]
 
     def map_with_places(
-        self, work: Callable[[View, np.random.Generator], Result], title: str
-    ) -> list[tuple[int, Result]]:
+        self, work: Callable[[View, np.random.Generator], Output], title: str
+    ) -> list[tuple[int, Output]]:
         """One round, with the place of each result's frame."""
 
-        def on_one_view(draw: tuple[int, np.random.Generator]) -> tuple[int, Result]:
+        def on_one_view(draw: tuple[int, np.random.Generator]) -> tuple[int, Output]:
             place, rng = draw
             return place, work(self.augmentation.view(self.frames[place], rng, self.features.normalise), rng)
 

@@ -13,7 +13,7 @@ import pytest
 
 from peddet.datasets import coco
 from peddet.detector import Detector
-from peddet.runs import on_frames
+from peddet.runs import optimize
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs signals and limits on files")
 
@@ -113,7 +113,7 @@ def test_a_stopped_rerun_keeps_its_frames_beside_the_earlier_results(cli, clip, 
 
 
 def test_sigterm_stops_optimize_as_ctrl_c_does(cli, monkeypatch):
-    monkeypatch.setattr(on_frames, "optimize", lambda *arguments, **options: signal.raise_signal(signal.SIGTERM))
+    monkeypatch.setattr(optimize, "on_frames", lambda *arguments, **options: signal.raise_signal(signal.SIGTERM))
     cli("optimize").assert_one_line("interrupted", "--resume", status=130)
 
 

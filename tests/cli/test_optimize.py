@@ -18,9 +18,9 @@ import pytest
 import peddet
 from peddet import boxes
 from peddet.detection.storage import load_model
-from peddet.runs import on_frames
-from peddet.search import recipe
+from peddet.runs import optimize
 from peddet.search.run_folder import RunFolder
+from peddet.training import recipe
 
 TINY = recipe.Recipe(
     views=60, template_rounds=2, mining_rounds=1, rows=150, held_out_rows=400, population=8, generations=3
@@ -48,7 +48,7 @@ def run(sample_labels, tmp_path_factory):
     """A finished run that has moved, and whose data is gone."""
     root = tmp_path_factory.mktemp("finished")
     data = Path(shutil.copytree(sample_labels, root / "data"))
-    on_frames.optimize(data, RunFolder(root / "first"), TINY, jobs=2, say=print)
+    optimize.on_frames(data, RunFolder(root / "first"), TINY, jobs=2, say=print)
     shutil.rmtree(data)
     return (root / "first").rename(root / "moved")
 
@@ -174,7 +174,7 @@ def test_one_file_is_split_and_the_report_keeps_names_as_text(cli, data):
 
 
 def test_a_bare_run_says_that_it_is_synthetic(cli, monkeypatch):
-    monkeypatch.setattr(on_frames, "SYNTHETIC_SCENES", {"train": 8, "val": 2, "test": 2, "extern": 2})
+    monkeypatch.setattr(optimize, "SYNTHETIC_SCENES", {"train": 8, "val": 2, "test": 2, "extern": 2})
     assert "synthetic" in cli("optimize").err
     assert "synthetic: True" in cli("info", "peddet-run/model.npz").out
     assert cli("detect", "peddet-run/synthetic-scenes/images", "--model", "peddet-run/model.npz", "-o", "-").status == 0
@@ -238,7 +238,7 @@ def stopped_at(checkpoint, stop, *arguments):
 @pytest.mark.skipif(os.name != "posix", reason="needs signals")
 def test_a_run_survives_ctrl_c_and_kill(cli, data):
     longer = replace(TINY, pipeline="paper", generations=40)
-    on_frames.optimize(data, RunFolder(Path("unbroken")), longer, jobs=1, say=print)
+    optimize.on_frames(data, RunFolder(Path("unbroken")), longer, jobs=1, say=print)
     folder = RunFolder(Path("broken"))
     folder.path.mkdir()
     shutil.copy("unbroken/run.json", folder.manifest)  # as if killed just after starting

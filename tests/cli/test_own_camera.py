@@ -14,8 +14,8 @@ import peddet
 from peddet import boxes
 from peddet.datasets import coco, labels
 from peddet.detection.storage import load_model
-from peddet.search import recipe
 from peddet.synthetic.scenes import Scene
+from peddet.training import recipe
 
 
 def counts(image):

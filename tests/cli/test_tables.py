@@ -9,7 +9,7 @@ import pytest
 from sklearn.datasets import dump_svmlight_file
 
 import peddet
-from peddet.search import running
+from peddet.search import nsga2
 
 SMALL = ["--population", 8, "--generations", 2, "--jobs", 1]
 NAMES = ["<b>dose</b>", "noise", "age"]
@@ -115,7 +115,7 @@ def test_an_interrupted_run_exports_and_resumes_without_its_table(cli, table, mo
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(running, "advance", stopped)
+        patch.setattr(nsga2, "advance", stopped)
         assert cli("optimize", "t.csv", "-o", "run", *SMALL).status == 130
     assert cli("select", "run", "--choose", "t-dm", "-o", "early.npz").status == 0
     cli("optimize", "t.csv", "-o", "run", "--resume", "--positive=-well").assert_one_line("other data", status=2)

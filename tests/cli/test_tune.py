@@ -16,8 +16,8 @@ from peddet.detection.storage import load_model
 from peddet.evaluation.comparison import detect_frames
 from peddet.evaluation.matching import Protocol
 from peddet.evaluation.summary import curve_of
-from peddet.runs import tuning
-from peddet.training.tuning.measuring import Bench
+from peddet.runs import tune
+from peddet.training.tuning import Bench
 
 SMALL = ["--population", 4, "--generations", 1, "--jobs", 1]
 BUDGET = 7.0
@@ -34,7 +34,7 @@ def known_times():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Bench, "start_ms", lambda bench, frames: 10.0)
         patch.setattr(Bench, "relative_time", relative_time)
-        patch.setattr(tuning, "MAX_FRAMES", 20)
+        patch.setattr(tune, "MAX_FRAMES", 20)
         yield
 
 

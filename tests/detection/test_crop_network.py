@@ -8,7 +8,7 @@ import peddet
 from peddet import boxes, modelfile
 from peddet.detection import crop_network, storage
 from peddet.detection.features import tone
-from peddet.search import recipe
+from peddet.training import recipe
 
 
 def test_crops_are_standardised_bilinear_samples(rng):

@@ -6,7 +6,7 @@ import pytest
 import peddet
 from peddet.cli import detect, export, label, ros
 from peddet.detection.storage import load_model, locate
-from peddet.runs import planning, tuning
+from peddet.runs import optimize, tune
 from peddet.search.run_folder import RunFolder
 
 
@@ -16,7 +16,7 @@ def test_accurate_runs_where_no_model_is_named(cli, sample_labels, tmp_path):
     bare, accurate, classic = (cli("detect", image, "-o", "-", *m).out for m in ([], ["-maccurate"], ["-mclassic"]))
     assert bare == accurate != classic
     assert "\naccurate" in cli("evaluate", sample_labels / "test.json").out
-    assert tuning.recipe_for(RunFolder(tmp_path / "new"), {}, resume=False).model == "accurate"
+    assert tune.recipe_for(RunFolder(tmp_path / "new"), {}, resume=False).model == "accurate"
     for command in (detect.detect, export.export, label.label, ros.ros):
         assert inspect.signature(command).parameters["model"].default == "accurate"
 
@@ -32,7 +32,7 @@ def test_the_word_default_still_names_classic(cli, repository):
 def test_a_run_that_stored_the_word_default_resumes_under_either_name(repository, run, setting, name):
     folder = RunFolder(repository / "tests" / "releases" / run)
     assert json.loads(folder.manifest.read_text())["settings"][setting] == "default"
-    recipe = planning.recipe_for(planning.Request(folder, settings={setting: name}, resume=True))
+    recipe = optimize.recipe_for(optimize.Request(folder, settings={setting: name}, resume=True))
     assert getattr(recipe, setting) == "classic"
     folder.open_for(recipe, resume=True)
 
@@ -43,6 +43,6 @@ def test_a_tuning_of_default_goes_on_with_classic(repository, tmp_path, given):
     manifest["settings"]["model"] = "default"
     folder = RunFolder(tmp_path)
     folder.manifest.write_text(json.dumps(manifest))
-    recipe = tuning.recipe_for(folder, given, resume=True)
+    recipe = tune.recipe_for(folder, given, resume=True)
     assert recipe.model == "classic"
     folder.open_for(recipe, resume=True)

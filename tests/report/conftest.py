@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 from peddet.datasets import coco
-from peddet.runs import on_frames
-from peddet.search.recipe import Recipe
+from peddet.runs import optimize
 from peddet.search.run_folder import RunFolder
+from peddet.training.recipe import Recipe
 
 SMALL = Recipe(views=50, template_rounds=1, mining_rounds=1, rows=150, held_out_rows=400, population=8, generations=2)
 
@@ -60,5 +60,5 @@ def hard_run(sample_labels, tmp_path_factory):
                 person = image[max(y1 - 2, 0) : y2 + 2, max(x1 - 2, 0) : x2 + 2]
                 person += rng.uniform(0.6, 1) * (np.percentile(person, 25) - person)
             cv2.imwrite(str(frame.path), (image + rng.normal(0, 8, image.shape)).clip(0, 255).astype(np.uint8))
-    on_frames.optimize(data, RunFolder(root / "run"), replace(SMALL, vectors=12, false_alarms=0.25), jobs=1, say=print)
+    optimize.on_frames(data, RunFolder(root / "run"), replace(SMALL, vectors=12, false_alarms=0.25), jobs=1, say=print)
     return root / "run"

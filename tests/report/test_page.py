@@ -13,7 +13,7 @@ from peddet import boxes
 from peddet.datasets import coco
 from peddet.detection.storage import load_model
 from peddet.evaluation.matching import Protocol, match
-from peddet.report import front_plot
+from peddet.report import search_plots
 
 
 @pytest.fixture
@@ -107,6 +107,6 @@ def test_pictures_of_mistakes_name_their_cause_and_a_file_that_holds_them(cli, h
 def test_the_colour_bar_of_a_flawless_front_spans_a_point_and_not_rounding_noise():
     columns = "id,test_fpr,test_fnr,n_sv,log_average_miss_rate,fppi"
     front = np.rec.fromrecords([(1, 0.0, 0.1, 9, 1.0e-8, 0.0), (2, 0.1, 0.0, 8, 1.1e-8, 0.0)], names=columns)
-    call = front_plot.as_html(front, front[:0]).rpartition("Plotly.newPlot(")[2]
+    call = search_plots.interactive_front(front, front[:0]).rpartition("Plotly.newPlot(")[2]
     marker = json.JSONDecoder().raw_decode(call[call.index("[") :])[0][0]["marker"]
     assert (marker["color"], marker["cmin"], marker["cmax"]) == ([0, 0], 0, 1)

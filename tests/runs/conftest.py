@@ -1,6 +1,6 @@
 import pytest
 
-from peddet.search import recipe
+from peddet.training import recipe
 
 SMALL = {"views": 40, "template_rounds": 1, "mining_rounds": 1, "rows": 150, "population": 6, "generations": 1}
 

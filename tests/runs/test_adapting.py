@@ -13,8 +13,8 @@ from peddet.detection.storage import load_model
 from peddet.evaluation.comparison import detect_frames
 from peddet.evaluation.matching import Protocol
 from peddet.evaluation.summary import curve_of
-from peddet.runs import selecting
 from peddet.search.rows import Rows
+from peddet.training import assembly
 from peddet.training.adaptation import changes, judging
 
 
@@ -76,7 +76,7 @@ def test_when_learning_does_harm_the_starting_model_is_kept_with_a_new_threshold
 @pytest.mark.parametrize("member_wins", [False, True])
 def test_changes_that_win_are_all_in_the_model(cli, sample_labels, scene, monkeypatch, member_wins):
     monkeypatch.setattr(judging._Judge, "judgement", lambda judge, best, challenger: judging.Judgement(True, "it wins"))
-    monkeypatch.setattr(selecting, "_beats", lambda *contenders: member_wins)
+    monkeypatch.setattr(assembly, "_beats", lambda *contenders: member_wins)
     assert cli("optimize", sample_labels, "--from", "classic", "--vectors", 20, "-o", "run").status == 0
     start, adapted = load_model("classic"), load_model("run/model.npz")
     assert ("member" in adapted.card) == member_wins
@@ -97,4 +97,4 @@ def test_only_the_members_nearest_to_the_untuned_svm_compete(rng):
     train = Rows.of(rng.normal(size=(500, 10)).astype(np.float32), np.ones(500), np.zeros(500))  # natural gamma: 0.1
     settings = [(400, 2, 0.1), (2, 2, 1e-4), (2, 2, 0.1), (1, 4, 0.1), (2, 0.01, 0.1), (2, 2, 0.3), (4, 4, 0.05)]
     members = np.rec.fromrecords([(k, *row) for k, row in enumerate(settings)], names="id,c_pos,c_neg,gamma")
-    assert sorted(selecting.nearest_to_untuned(members, train)["id"]) == [2, 3, 5, 6]
+    assert sorted(assembly.nearest_to_untuned(members, train)["id"]) == [2, 3, 5, 6]

@@ -6,7 +6,7 @@ import pytest
 import peddet
 from peddet import boxes
 from peddet.detection.storage import load_model
-from peddet.search import recipe
+from peddet.training import recipe
 
 SMALL = {"views": 40, "mining_rounds": 1, "rows": 150, "population": 6, "generations": 1}
 

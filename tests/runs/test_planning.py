@@ -2,9 +2,10 @@ from dataclasses import replace
 
 import pytest
 
-from peddet.runs.planning import Request, recipe_for
-from peddet.search import recipe
+from peddet.runs.optimize import Request, recipe_for
 from peddet.search.run_folder import RunFolder
+from peddet.training import recipe
+from peddet.training.recipe import Recipe
 
 
 @pytest.mark.parametrize(
@@ -24,7 +25,9 @@ def test_a_small_set_adapts_unless_told_otherwise(sample_labels, tmp_path, monke
 
 def test_resuming_keeps_what_is_left_out(repository):
     folder = RunFolder(repository / "tests" / "releases" / "format-1" / "run")
-    assert recipe_for(Request(folder, settings={"seed": 3}, resume=True)) == replace(folder.read_recipe(), seed=3)
+    assert recipe_for(Request(folder, settings={"seed": 3}, resume=True)) == replace(
+        folder.read_settings(Recipe), seed=3
+    )
 
 
 @pytest.mark.parametrize("option", [("--pipeline", "classic"), ("--from", "classic"), ("--person", "walker"), ()])

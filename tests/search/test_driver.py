@@ -8,12 +8,11 @@ import numpy as np
 import pytest
 
 from peddet.errors import PeddetError
-from peddet.search import records, running
+from peddet.search import measurements, nsga2
 from peddet.search.checkpoints import Checkpoints
-from peddet.search.nsga2 import Budget, Search
+from peddet.search.nsga2 import Budget, Objectives, Search
 from peddet.search.ranges import Range, Ranges
 from peddet.search.run_folder import RunFolder
-from peddet.search.space import Objectives
 
 MIXED = Ranges(
     {"crops": Range(4, 64, integer=True, logarithmic=True), "share": Range(0.05, 1), "passes": Range(1, 3, True)},
@@ -41,7 +40,7 @@ def mixed(folder, generations=6, seed=0, space=MIXED):
 
 
 def finished(search):
-    running.advance(search, progress=False)
+    nsga2.advance(search, progress=False)
     return search.table
 
 
@@ -49,7 +48,7 @@ def test_it_reaches_the_known_front_of_zdt1():
     space = Ranges({f"x{k}": Range(0, 1) for k in range(6)})
     search = Search(space, Objectives(("f1", "f2"), ("f1", "f2")), Budget(30, 50), 0, zdt1, Checkpoints(None))
     finished(search)
-    assert 0.65 < moocore.hypervolume(records.points(search.front, ("f1", "f2")), ref=(1, 1)) < 2 / 3
+    assert 0.65 < moocore.hypervolume(measurements.points(search.front, ("f1", "f2")), ref=(1, 1)) < 2 / 3
 
 
 def test_whole_numbers_stay_whole_and_the_start_comes_first():
@@ -89,7 +88,7 @@ def test_a_space_smaller_than_the_population_ends_early():
 
 def test_a_deadline_ends_the_search_after_a_whole_step():
     search = mixed(None)
-    running.advance(search, progress=False, deadline=0)
+    nsga2.advance(search, progress=False, deadline=0)
     assert set(search.table["generation"]) == {0}
 
 

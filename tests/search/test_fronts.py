@@ -4,15 +4,16 @@ import numpy as np
 import pytest
 
 from peddet.errors import PeddetError
-from peddet.search import choice, evaluations, records
+from peddet.search import choice, indicators, measurements
+from peddet.search.encoding import SVM_COLUMNS
 
 
 def table(points, miss_rates=None):
-    rows = np.zeros(len(points), evaluations.COLUMNS)
+    rows = np.zeros(len(points), SVM_COLUMNS)
     rows["id"], rows["converged"] = range(len(points)), 1
     rows["test_fpr"], rows["test_fnr"], rows["n_sv"] = np.transpose(points)
     rows["val_fpr"], rows["val_fnr"] = rows["test_fpr"], rows["test_fnr"]
-    return records.with_columns(rows, [{"log_average_miss_rate": m} for m in miss_rates]) if miss_rates else rows
+    return measurements.with_columns(rows, [{"log_average_miss_rate": m} for m in miss_rates]) if miss_rates else rows
 
 
 def test_non_dominated_rows_match_the_definition(rng):
@@ -23,17 +24,17 @@ def test_non_dominated_rows_match_the_definition(rng):
         for k, point in enumerate(points)
         if not any((other <= point).all() and ((other < point).any() or j < k) for j, other in enumerate(points))
     ]
-    assert evaluations.non_dominated(table(points), "test")["id"].tolist() == expected
+    assert indicators.non_dominated(table(points), "test")["id"].tolist() == expected
 
 
 def test_hypervolume_of_two_known_boxes():
     points = [(0.25, 0, 50), (0, 0.25, 0), (0.6, 0, 0)]  # a quarter, a half, and one outside; they share an eighth
-    assert evaluations.hypervolume(table(points), "test", training_rows=100) == pytest.approx(0.625)
+    assert indicators.hypervolume(table(points), "test", training_rows=100) == pytest.approx(0.625)
 
 
 def test_attainment_of_three_nested_trials():
     fronts = [table([(0.1 * k, 0.5, 1), (0.5, 0.1 * k, 1)]) for k in (2, 1, 3)]
-    for k, curve in enumerate(evaluations.attainment(fronts, "test"), 1):
+    for k, curve in enumerate(indicators.attainment(fronts, "test"), 1):
         np.testing.assert_allclose(curve, [(0.1 * k, 0.5), (0.5, 0.1 * k)])
 
 

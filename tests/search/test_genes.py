@@ -12,7 +12,7 @@ from peddet.search import choice, objectives
 from peddet.search.encoding import Encoding, RealCoded
 from peddet.search.fitness import Hyperparameters, evaluate
 from peddet.search.kernel_genes import MAX_FULL_DIMENSION, Full, Isotropic
-from peddet.search.variation import Crossover, Mutation
+from peddet.search.space import Crossover, Mutation
 
 
 @pytest.mark.parametrize("size", [1, 2, 5, MAX_FULL_DIMENSION])

@@ -13,23 +13,21 @@ from pymoo.core.problem import Problem as PymooProblem
 from sklearn.svm import SVC
 
 from peddet.errors import PeddetError
-from peddet.search import cluster, evaluations, objectives, svm_search, workers
+from peddet.search import cluster, indicators, objectives, svm_search, workers
 from peddet.search.checkpoints import Checkpoint, Checkpoints
 from peddet.search.encoding import Encoding
 from peddet.search.fitness import Hyperparameters, evaluate
 from peddet.search.kernel_genes import kernel_genes
-from peddet.search.nsga2 import Budget
-from peddet.search.population import first_population
-from peddet.search.recipe import TABLE, Recipe
-from peddet.search.space import Objectives
-from peddet.search.variation import Mutation
+from peddet.search.nsga2 import Budget, Objectives, first_population
+from peddet.search.recipe import SearchRecipe
+from peddet.search.space import Mutation
 
 SMALL = Budget(population=10, generations=4, trials=2)
 
 
 def searching(problem, folder, evaluator=None, budget=SMALL, seed=0, **settings):
     evaluator = evaluator or partial(workers.evaluate_locally, problem, 1)
-    recipe = Recipe(pipeline=TABLE, seed=seed, **asdict(budget), **settings)
+    recipe = SearchRecipe(seed=seed, **asdict(budget), **settings)
     return svm_search.make_search(problem, recipe, evaluator, Checkpoints(folder))
 
 
@@ -79,7 +77,7 @@ def test_the_published_mutation_changes_one_gene_a_child(rng):
 
 def test_the_first_population_is_drawn_from_the_non_dominated_grid_points(unbroken, rng):
     grid = unbroken[unbroken["generation"] == 0]
-    points = evaluations.objectives(grid, "val")
+    points = indicators.objectives(grid, "val")
     free = {k for k, point in enumerate(points) if not ((points <= point).all(1) & (points < point).any(1)).any()}
     goals = Objectives(objectives.columns(objectives.DEFAULT, "val"), ())
     few, other, many = (set(first_population(grid, size, rng, goals)) for size in (5, 5, len(free) + 10))
@@ -91,9 +89,9 @@ def test_the_first_population_is_drawn_from_the_non_dominated_grid_points(unbrok
 def test_the_search_beats_its_grid_by_finding_the_features_that_matter(problem, tmp_path, informed, shared):
     search = searching(problem, tmp_path, budget=Budget(24, 25, 1), informed=informed, shared_genes=shared)
     table = finished(search)
-    on_grid, at_the_end = (evaluations.hypervolume(t, "test", 150) for t in (table[table["generation"] == 0], table))
+    on_grid, at_the_end = (indicators.hypervolume(t, "test", 150) for t in (table[table["generation"] == 0], table))
     assert at_the_end > 1.15 * on_grid
-    front = evaluations.non_dominated(table, "test")
+    front = indicators.non_dominated(table, "test")
     scales = search.settings_of(front)[front["id"][np.argmin(front["test_fpr"] + front["test_fnr"])]].scales
     assert scales[1] > 2 * np.median(scales[2:])
 
@@ -126,7 +124,7 @@ def test_resuming_at_any_step_computes_only_the_rest(problem, tmp_path, unbroken
     assert list(resumed.run()) == [False] * steps + [True] * (9 - steps)
     assert drop_fields(resumed.table, "seconds").tolist() == unbroken.tolist()
     front = svm_search.front_of(resumed)
-    assert [member.gamma for member in front.members] == evaluations.non_dominated(unbroken, "test")["gamma"].tolist()
+    assert [member.gamma for member in front.members] == indicators.non_dominated(unbroken, "test")["gamma"].tolist()
 
 
 def test_checkpoints_without_genomes_are_replayed_and_those_of_another_search_refused(problem, tmp_path, unbroken):
@@ -147,7 +145,7 @@ def test_an_svm_that_did_not_converge_never_enters_the_front(problem, tmp_path):
         return [evaluate(problem, one) | (flattering if one.c_pos > 10 else {}) for one in settings]
 
     table = finished(searching(problem, tmp_path, evaluator, informed=False))  # random draws heed no fitness
-    assert evaluations.non_dominated(table, "test")["c_pos"].max() <= 10
+    assert indicators.non_dominated(table, "test")["c_pos"].max() <= 10
     assert table["converged"][180:].mean() > 0.8
 
 

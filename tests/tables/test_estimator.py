@@ -15,10 +15,10 @@ from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import check_estimator
 
 from peddet import ParetoSVC, PeddetWarning
+from peddet.holdout import deal
 from peddet.search import objectives, workers
-from peddet.tables import posing
+from peddet.tables import splitting
 from peddet.tables.rates import Rate
-from peddet.tables.two_class import deal
 
 SMALL = {"population": 8, "generations": 2, "random_state": 0}
 
@@ -153,7 +153,7 @@ def test_a_cap_below_every_member_is_met_by_compressing(fitted):
 
 
 def test_on_a_large_table_the_refit_keeps_to_the_cap_and_a_split_checks_the_member(monkeypatch):
-    monkeypatch.setattr(posing, "SMALL_TABLE", 0)
+    monkeypatch.setattr(splitting, "SMALL_TABLE", 0)
     search = clone(ParetoSVC(max_sv=170, max_fpr=0.3, **SMALL)).fit(*overlapping(600))
     assert search.n_support_.sum() == search.member_["n_sv"] <= 170 and search.member_["test_fpr"] <= 0.3
     assert 60 * search.held_out_["fpr"] == pytest.approx(round(60 * search.held_out_["fpr"]))

@@ -14,17 +14,17 @@ from matplotlib.figure import Figure
 from sklearn.metrics import roc_auc_score
 
 from peddet.cli.console import table
+from peddet.holdout import deal
 from peddet.search import svm_search, workers
 from peddet.search.checkpoints import Checkpoints
 from peddet.search.encoding import GRID_COSTS
 from peddet.search.fitness import Hyperparameters, Problem
-from peddet.search.recipe import TABLE, preset
 from peddet.search.rows import Rows
 from peddet.svm.auc import fit_auc_svm
 from peddet.svm.gaussian import GaussianSVM
-from peddet.tables import two_class as table_data
 from peddet.tables.model import Scaling
-from peddet.tables.posing import rows_of
+from peddet.tables.splitting import rows_of
+from peddet.training.recipe import TABLE, preset
 
 SHARES = (0.37, 0.37, 0.26)  # as the paper's 7,129, 7,149 and 5,000 patterns
 GAMMAS = 4.0 ** np.arange(-3, 2)  # times the natural scale
@@ -62,7 +62,7 @@ def study(tables: Path, splits: int, images: Path) -> None:
 
 
 def _compare(features: np.ndarray, positive: np.ndarray, seed: int) -> dict[str, Points]:
-    parts = table_data.deal(positive, None, SHARES, np.random.default_rng(seed))
+    parts = deal(positive, None, SHARES, np.random.default_rng(seed))
     every = rows_of(features, positive, Scaling.of(features[parts == 0]))
     train, val, extern = (every[parts == part] for part in range(3))
 

@@ -15,6 +15,7 @@ from peddet.svm import linear
 from peddet.svm.reduced_set import compress
 from peddet.training import mining, template
 from peddet.training.pipelines import CAUTIOUS_FUSIONS, FUSION, REFINEMENT_PENALTY
+from peddet.training.recipe import Recipe
 from peddet.training.sampling import ViewSampler
 from peddet.training.views import View
 
@@ -111,3 +112,13 @@ def with_moved_segmenter(model: Model, lesson: Lesson) -> Model:
     examples = [one.for_segmenter for one in lesson.examples]
     moved = SEGMENTER_LEARNING[segmenter.kind].moved(segmenter, examples, lesson.sampler)
     return replace(model, pipeline=replace(model.pipeline, segmenter=moved))
+
+
+def unjudged(start: Model, sampler: ViewSampler, recipe: Recipe) -> Pipeline:
+    """Every change at once, which is how runs without the setting `guarded` must resume."""
+    pipeline = start.pipeline
+    segmenter = pipeline.segmenter
+    if isinstance(segmenter, Template):
+        sampler = replace(sampler, features=pipeline.features)
+        segmenter = template.train_template(sampler, recipe.template_rounds, start=segmenter)
+    return replace(inheriting(start), segmenter=segmenter)

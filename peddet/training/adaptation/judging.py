@@ -8,16 +8,18 @@ import numpy as np
 
 from peddet.compute.threads import map_frames
 from peddet.datasets.splits import Splits
+from peddet.detection.classifier import Calibration
 from peddet.detection.model import Model
+from peddet.evaluation import intervals
 from peddet.evaluation.curve import Curve
 from peddet.evaluation.matching import Matches, Protocol, match
-from peddet.search.recipe import Recipe
-from peddet.training.adaptation import changes, recalibration
+from peddet.training.adaptation import changes
 from peddet.training.adaptation.changes import Change, Examples, Lesson
-from peddet.training.adaptation.comparison import Comparison, miss_rate
 from peddet.training.adaptation.folds import Folds
+from peddet.training.calibration import calibrate, scored_boxes
+from peddet.training.comparison import Comparison, miss_rate
+from peddet.training.recipe import Recipe
 from peddet.training.sampling import ViewSampler, spread
-from peddet.training.thresholds import scored_boxes
 
 MAX_JUDGING_FRAMES = 1500
 MAX_ROWS = 10_000  # of an SVM that is then compressed
@@ -77,7 +79,7 @@ def adapt(start: Model, splits: Splits, recipe: Recipe, jobs: int, say: Callable
                 dropped.append(name)
         say(_in_words(name, judgements[name]))
     model = best.models[judge.final]
-    calibration = recalibration.if_better(model.calibration, best.every_size, judge.groups)
+    calibration = better_calibration(model.calibration, best.every_size, judge.groups)
     model = replace(model, calibration=calibration or model.calibration)
     return Adapted(
         model, judgements, calibration is not None, Curve.of(best.every_size), people, judge.folds.recordings
@@ -156,3 +158,24 @@ def _in_words(change: str, judgement: Judgement) -> str:
     if judgement.comparison.interval:
         figures += ", 95% interval {:+.1f} to {:+.1f}".format(*judgement.comparison.interval)
     return f"{'Kept' if judgement.kept else 'Dropped'}: {change}, as {judgement.reason} ({figures})."
+
+
+def better_calibration(own: Calibration, matches: Sequence[Matches], groups: np.ndarray) -> Calibration | None:
+    """A new calibration, if on held-out groups of frames it has a lower Brier score by more than chance."""
+    names = np.unique(groups)
+    if len(names) < intervals.FEWEST_GROUPS:
+        return None
+    changes = np.zeros(len(names))
+    for half in (names[::2], names[1::2]):
+        held_out = np.isin(groups, half)
+        fitted = calibrate(Curve.of([matches[place] for place in np.flatnonzero(~held_out).tolist()]))
+        for place in np.flatnonzero(held_out).tolist():
+            change = _squared_error(fitted, matches[place]) - _squared_error(own, matches[place])
+            changes[names == groups[place]] += change
+    resampled = np.random.default_rng(0).choice(changes, (intervals.DRAWS, len(changes))).sum(axis=1)
+    _, highest = intervals.interval(resampled)
+    return calibrate(Curve.of(matches)) if highest < 0 else None
+
+
+def _squared_error(calibration: Calibration, frame: Matches) -> float:
+    return float(((calibration.confidence(frame.scores) - (frame.person >= 0)) ** 2).sum())

@@ -16,13 +16,13 @@ from peddet.detection.crop_network import CropNetwork, Shortlist
 from peddet.detection.pipeline import Pipeline
 from peddet.detection.segmentation import LearnedSegmenter
 from peddet.detection.suppression import Suppression
-from peddet.search.recipe import Recipe
 from peddet.training.augment.mosaics import Mosaics
 from peddet.training.networks import descent
 from peddet.training.networks.crop_network import CropNet
 from peddet.training.networks.descent import Weights
 from peddet.training.networks.fitting import Trainer
 from peddet.training.networks.segmenter import SegmenterNet
+from peddet.training.recipe import Recipe
 
 MIN_HEIGHT, CANDIDATES = 24, 32
 FLOOR, SCALE = -2.0, 0.8  # of the segmenter. The full scale misses half a point less, and takes a third longer

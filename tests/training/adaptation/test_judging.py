@@ -11,9 +11,10 @@ from peddet.detection.classifier import Calibration
 from peddet.detection.storage import load_model
 from peddet.evaluation.curve import Curve
 from peddet.evaluation.matching import Matches
-from peddet.search.recipe import Recipe
-from peddet.training.adaptation import Comparison, changes, judging, recalibration, verdict
-from peddet.training.thresholds import with_threshold
+from peddet.training.adaptation import changes, judging
+from peddet.training.calibration import with_threshold
+from peddet.training.comparison import Comparison, verdict_on_extern
+from peddet.training.recipe import Recipe
 
 BOXES = np.array([[100.0 * k, 0, 100 * k + 20, 50] for k in range(5)])
 DRIVES = {"train": range(6), "val": [6, 7], "test": [8, 9], "extern": [10]}
@@ -94,7 +95,7 @@ def test_a_calibration_is_replaced_only_if_it_is_wrong(own, replaced, rng):
     for scores in rng.normal(0.5, 1, (400, 3)):
         person = np.where(rng.random(3) < true.confidence(scores), 0, -1)
         matches.append(Matches(scores, BOXES, person, BOXES))
-    fitted = recalibration.if_better(own, matches, np.arange(400) // 20)
+    fitted = judging.better_calibration(own, matches, np.arange(400) // 20)
     assert (fitted is not None) == replaced
     assert (fitted or own).slope == pytest.approx(true.slope, abs=0.3)
 
@@ -117,5 +118,7 @@ def test_a_threshold_keeps_the_rate_but_never_reports_nobody(hits, threshold):
     ],
 )
 def test_better_is_said_only_when_the_interval_excludes_zero(after, interval, words):
-    said = verdict({"test": Comparison(50, 1, (-60, -40)), "extern": Comparison(20, after, interval)}, "classic")
+    said = verdict_on_extern(
+        {"test": Comparison(50, 1, (-60, -40)), "extern": Comparison(20, after, interval)}, "classic"
+    )
     assert words in said and ("better" in said) == (words == "is better")

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from peddet.errors import PeddetError, read_at_most
-from peddet.tables.delimited import read_delimited
-from peddet.tables.libsvm import is_libsvm, read_libsvm
-from peddet.tables.sheet import MAX_BYTES, MAX_CELLS, Sheet, positional_names, too_many_cells
+from peddet.tables.files.delimited import read_delimited
+from peddet.tables.files.libsvm import is_libsvm, read_libsvm
+from peddet.tables.files.sheet import MAX_BYTES, MAX_CELLS, Sheet, positional_names, too_many_cells
 from peddet.text import decode
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".data", ".npz", ".libsvm", ".svm", ".svmlight")

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from peddet.errors import PeddetError
-from peddet.holdout import SHARES
-from peddet.tables import libsvm, table_files
-from peddet.tables.sheet import NUMBER, Sheet, canonical, to_float
+from peddet.holdout import SHARES, deal
+from peddet.tables.files import formats, libsvm
+from peddet.tables.files.sheet import NUMBER, Sheet, canonical, to_float
 from peddet.text import folded
 
 MAX_FEATURES = 10_000
@@ -39,7 +39,7 @@ class Table:
 
 def load(files: Mapping[str, Path], roles: Roles, seed: int) -> Table:
     """One file, whose rows are dealt to the four splits, or a file for each split."""
-    sheets = [table_files.read_sheet(path) for path in files.values()]
+    sheets = [formats.read_sheet(path) for path in files.values()]
     label, names = _label_and_features(sheets[0], roles)
     for sheet in sheets[1:]:
         libsvm.check_indices(sheet, names)
@@ -69,21 +69,6 @@ def features_of(sheet: Sheet, names: Sequence[str]) -> np.ndarray:
     if present:
         features[:, list(present)] = sheet.numbers(list(present.values()))
     return features
-
-
-def deal(
-    positive: np.ndarray, groups: np.ndarray | None, shares: Sequence[float], rng: np.random.Generator
-) -> np.ndarray:
-    """Each row's part. Whole groups go, largest first, to the part that is furthest short of their classes."""
-    group_of = np.arange(len(positive)) if groups is None else np.unique(groups, return_inverse=True)[1]
-    sizes = np.column_stack([np.bincount(group_of, weights=side) for side in (~positive, positive)])
-    sizes = sizes / np.maximum(sizes.sum(axis=0), 1)
-    held = np.zeros((len(shares), 2))
-    parts = np.empty(len(sizes), np.int64)
-    for group in np.lexsort((rng.random(len(sizes)), -sizes.sum(axis=1))):
-        parts[group] = np.argmin(held @ sizes[group] / shares)
-        held[parts[group]] += sizes[group]
-    return parts[group_of]
 
 
 def _label_and_features(sheet: Sheet, roles: Roles) -> tuple[str, list[str]]:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from peddet.errors import PeddetError, warn
-from peddet.tables.sheet import MAX_CELLS, Sheet, column_number, too_many_cells
+from peddet.tables.files.sheet import MAX_CELLS, Sheet, column_number, too_many_cells
 from peddet.text import counted, listed
 
 _ROW = re.compile(r"^[ \t]*[+-]?[\d.]+[ \t]+(qid:\d+[ \t]+)?\d+:[-+.\d]+([eE][+-]?\d+)?(\s|$)", re.MULTILINE)

@@ -1,4 +1,4 @@
-"""A run of `peddet tune`: a finished model's settings, searched for miss rate against time a frame."""
+"""`peddet tune`: a finished model's settings, searched for miss rate against time a frame."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -18,18 +18,16 @@ from peddet.detection.storage import load_model, save_model
 from peddet.errors import PeddetError, UsageError
 from peddet.evaluation.matching import Protocol
 from peddet.report import tune_page
-from peddet.runs import admitting
-from peddet.search import records, running
+from peddet.search import measurements, nsga2
 from peddet.search.checkpoints import Checkpoints
 from peddet.search.choice import CLOSE_ENOUGH
-from peddet.search.nsga2 import Budget, Search
+from peddet.search.nsga2 import Budget, Objectives, Search
 from peddet.search.ranges import Values
 from peddet.search.run_folder import RunFolder
-from peddet.search.space import Objectives
-from peddet.training.adaptation import Comparison
+from peddet.training import admission, tuning
+from peddet.training.comparison import Comparison
 from peddet.training.sampling import spread
-from peddet.training.tuning import settings
-from peddet.training.tuning.measuring import Bench
+from peddet.training.tuning import Bench
 
 COMMAND = "tune"
 GOALS = ("ms", "log_average_miss_rate")
@@ -81,18 +79,18 @@ def tune(
         if data is None and not folder.started:
             raise UsageError("tune", "needs labelled frames", "name them, or a run to --resume")
         start = load_model(folder.start_model if folder.start_model.exists() else recipe.model)
-        labels = admitting.checked_splits(data or folder.splits, person if data else ())
-        digests = admitting.admit(labels, folder, recipe, jobs)
+        labels = admission.checked_splits(data or folder.splits, person if data else ())
+        digests = admission.admit(labels, folder, recipe, jobs)
         if folder.finished:
             return None
         save_model(folder.start_model, start)
-        labels = admitting.record(labels, folder, say)
+        labels = admission.record(labels, folder, say)
 
         bench = Bench.of(start, _frames_to_tune_on(labels, digests, start, say), jobs)
         start_ms = _start_ms(folder, bench)
         say(f"{recipe.model} takes {start_ms:.2f} ms a frame on one core of this machine.")
         evaluated = _search(folder, recipe, bench, start_ms)
-        front = _timed_again(records.non_dominated(evaluated, GOALS), folder, bench, start_ms)
+        front = _timed_again(measurements.non_dominated(evaluated, GOALS), folder, bench, start_ms)
         folder.save_results(evaluated, front)
         return _conclude(folder, recipe, labels, bench, start_ms, evaluated, front)
 
@@ -151,16 +149,16 @@ def _compressed_file(folder: RunFolder, vectors: int) -> Path:
 def _search(folder: RunFolder, recipe: TuneRecipe, bench: Bench, start_ms: float) -> np.ndarray:
     """Run or resume the search. Returns every evaluation."""
     features = bench.features(FRAMES_TO_COMPRESS_ON)
-    for vectors in settings.vector_counts(bench.start):
+    for vectors in tuning.vector_counts(bench.start):
         if not _compressed_file(folder, vectors).exists():
-            save_model(_compressed_file(folder, vectors), settings.compressed(bench.start, vectors, features))
+            save_model(_compressed_file(folder, vectors), tuning.compressed(bench.start, vectors, features))
 
-    def measure(values: Values) -> records.Measured:
+    def measure(values: Values) -> measurements.Measured:
         model = _with_settings(folder, values)
         return {"ms": start_ms * bench.relative_time(model, TIMED_IN_SEARCH), **bench.accuracy(model)}
 
     search = Search(
-        settings.search_space(bench.start, recipe.seed),
+        tuning.search_space(bench.start, recipe.seed),
         Objectives(GOALS, GOALS),
         Budget(recipe.population, recipe.generations),
         recipe.seed,
@@ -168,7 +166,7 @@ def _search(folder: RunFolder, recipe: TuneRecipe, bench: Bench, start_ms: float
         Checkpoints(folder.state),
     )
     try:
-        running.advance(search)
+        nsga2.advance(search)
     finally:  # whatever stopped it, the front so far stays usable
         if len(search.table):
             folder.save_results(search.table, np.sort(search.front, order="ms"))
@@ -179,7 +177,7 @@ def _timed_again(front: np.ndarray, folder: RunFolder, bench: Bench, start_ms: f
     """The search's timings are short, and its front favours those that were lucky."""
     models = (_with_settings(folder, _values_of(member)) for member in front)
     times = [{"ms": start_ms * bench.relative_time(model, TIMED_AT_END)} for model in models]
-    return np.sort(records.non_dominated(records.with_columns(front, times), GOALS), order="ms")
+    return np.sort(measurements.non_dominated(measurements.with_columns(front, times), GOALS), order="ms")
 
 
 def _conclude(
@@ -222,7 +220,7 @@ def _rule(max_ms: float | None) -> str:
 
 
 def _with_settings(folder: RunFolder, values: Mapping[str, float]) -> Model:
-    return settings.with_values(load_model(_compressed_file(folder, int(values["vectors"]))), values)
+    return tuning.with_values(load_model(_compressed_file(folder, int(values["vectors"]))), values)
 
 
 def _build(folder: RunFolder, recipe: TuneRecipe, member: np.void, rule: str) -> Model:
@@ -237,7 +235,7 @@ def _build(folder: RunFolder, recipe: TuneRecipe, member: np.void, rule: str) ->
             "log_average_miss_rate": round(row["log_average_miss_rate"], 2),
             "synthetic": folder.read_manifest()["synthetic"],
         },
-        "settings": {name: round(row[name], 3) for name in settings.own_values(model)},
+        "settings": {name: round(row[name], 3) for name in tuning.own_values(model)},
         "chosen_by": rule,
     }
     calibration = Calibration(row["calibration_slope"], row["calibration_intercept"])
@@ -245,4 +243,4 @@ def _build(folder: RunFolder, recipe: TuneRecipe, member: np.void, rule: str) ->
 
 
 def _values_of(member: np.void) -> dict[str, Any]:
-    return dict(zip(records.names_of(member.dtype), member.tolist(), strict=True))
+    return dict(zip(measurements.names_of(member.dtype), member.tolist(), strict=True))

@@ -1,4 +1,4 @@
-"""A table model applied to a table file."""
+"""`peddet predict`: a table model applied to a table file."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from peddet.errors import PeddetError, warn
-from peddet.tables import libsvm, table_files, two_class
+from peddet.tables.files import formats, libsvm, two_class
+from peddet.tables.files.sheet import Sheet, column_number, positional_names
 from peddet.tables.model import TableModel
-from peddet.tables.sheet import Sheet, column_number, positional_names
 from peddet.text import counted, listed
 
 
@@ -21,7 +21,7 @@ class Predictions:
 
 
 def predict(model: TableModel, path: Path) -> Predictions:
-    sheet = table_files.read_sheet(path)
+    sheet = formats.read_sheet(path)
     names, label = _columns(model, sheet)
     used_names = [name for name, used in zip(names, model.decision.used, strict=True) if used]
     scores = model.decision.scores(two_class.features_of(sheet, used_names))

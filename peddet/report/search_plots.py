@@ -1,27 +1,69 @@
-"""Plots of a search: its archive, its trials and its kernel."""
+"""Plots of a search: its front, its archive, its trials and its kernel."""
 
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+import plotly.graph_objects as go
 from matplotlib.collections import PatchCollection
 from matplotlib.colors import CenteredNorm
 from matplotlib.figure import Figure
 from matplotlib.patches import Wedge
 
 from peddet.detection.features import contours
-from peddet.search import evaluations
+from peddet.search import indicators
+
+# No button may send the plot anywhere, and the wheel belongs to the page.
+CONFIG = {"displaylogo": False, "showSendToCloud": False, "scrollZoom": False, "responsive": True}
+
+_HOVER = (
+    "member %{customdata[0]}<br>false positive rate %{x:.4f}<br>false negative rate %{y:.4f}<br>%{z} vectors"
+    "<br>miss rate %{customdata[1]:.1f}%<br>%{customdata[2]:.3f} false alarms a frame<extra></extra>"
+)
 
 SPLIT_COLOURS = {"val": "C0", "test": "C1", "extern": "C2"}
 
 
+def interactive_front(front: np.ndarray, chosen: np.ndarray) -> str:
+    """An element with the id "front", and plotly itself."""
+    miss_rates = front["log_average_miss_rate"].round(2)
+    # A range of at least a point shows no rounding noise, and the worst tenth does not flatten the rest.
+    least = float(miss_rates.min())
+    most = max(float(np.percentile(miss_rates, 90)), least + 1)
+    bar = {"title": {"text": "miss rate, %", "side": "top"}, "orientation": "h", "thickness": 12, "len": 0.6}
+    colours = {"color": miss_rates.tolist(), "cmin": least, "cmax": most, "colorscale": "Viridis"}
+    figure = go.Figure(
+        [
+            _trace(front, "members", {"size": 3.5, "colorbar": bar | {"y": 0, "yanchor": "top"}, **colours}),
+            _trace(chosen, "chosen", {"size": 7, "color": "red", "symbol": "diamond"}),
+        ]
+    )
+    scene = {
+        "xaxis_title": "false positive rate",
+        "yaxis_title": "false negative rate",
+        "zaxis_title": "support vectors",
+        "aspectmode": "cube",
+        "camera_eye": {"x": 1.7, "y": 1.4, "z": 0.55},
+    }
+    figure.update_layout(template="plotly_white", scene=scene, showlegend=False, margin=dict.fromkeys("lrtb", 0))
+    return figure.to_html(full_html=False, include_plotlyjs=True, div_id="front", config=CONFIG)
+
+
+def _trace(table: np.ndarray, name: str, marker: dict) -> go.Scatter3d:
+    x, y, z = indicators.objectives(table, "test").T.tolist()
+    details = table[["id", "log_average_miss_rate", "fppi"]].tolist()
+    return go.Scatter3d(
+        x=x, y=y, z=z, name=name, mode="markers", marker=marker, customdata=details, hovertemplate=_HOVER
+    )
+
+
 def archive_progress(trial: np.ndarray) -> Figure:
     """The paper's figure 7: one trial's archive after the first generation and after the last."""
-    archives = list(evaluations.archives(trial, "test"))
+    archives = list(indicators.archives(trial, "test"))
     figure = Figure((10, 4.8))
     figure.subplots_adjust(0.04, 0.08, 1, 0.94, 0.1)
     most = max(archive["n_sv"].max(initial=1) for archive in archives)
     for place, generation in enumerate((min(1, len(archives) - 1), len(archives) - 1), 1):
-        fpr, fnr, vectors = evaluations.objectives(archives[generation], "test").T
+        fpr, fnr, vectors = indicators.objectives(archives[generation], "test").T
         axes = figure.add_subplot(1, 2, place, projection="3d")
         axes.scatter(fpr, fnr, vectors, c=vectors, vmin=0, vmax=most, s=9, depthshade=False)
         axes.set(xlabel="false positive rate", ylabel="false negative rate", zlabel="support vectors")
@@ -32,14 +74,14 @@ def archive_progress(trial: np.ndarray) -> Figure:
 
 def attainment_curves(evaluated: np.ndarray) -> Figure:
     """The paper's figure 8: the rates on `test` that the best, half and all of the trials reached."""
-    fronts = [evaluations.non_dominated(trial, "test") for trial in evaluations.trials(evaluated)]
-    grid = evaluations.non_dominated(evaluated[evaluated["trial"] == evaluations.GRID_TRIAL], "test")
+    fronts = [indicators.non_dominated(trial, "test") for trial in indicators.trials(evaluated)]
+    grid = indicators.non_dominated(evaluated[evaluated["trial"] == indicators.GRID_TRIAL], "test")
     styles = [("best trial", "C0", "-"), ("median", "C1", "-"), ("worst", "C3", "-")]
-    curves = list(zip(evaluations.attainment(fronts, "test"), styles, strict=True))
+    curves = list(zip(indicators.attainment(fronts, "test"), styles, strict=True))
     if len(fronts) == 1:
         curves = [(curves[0][0], ("the one trial: best, median and worst", "C0", "-"))]
     if len(grid):
-        curves.append((evaluations.attainment([grid], "test")[0], ("grid", "0.5", "--")))
+        curves.append((indicators.attainment([grid], "test")[0], ("grid", "0.5", "--")))
 
     figure = Figure((6.4, 4.4), layout="constrained")
     axes = figure.subplots()
@@ -56,9 +98,9 @@ def attainment_curves(evaluated: np.ndarray) -> Figure:
 def hypervolume_history(evaluated: np.ndarray, training_rows: int) -> Figure:
     figure = Figure((6.4, 4.4), layout="constrained")
     axes = figure.subplots()
-    for number, trial in enumerate(evaluations.trials(evaluated)):
+    for number, trial in enumerate(indicators.trials(evaluated)):
         for split, role in (("val", "fitness"), ("test", "archive")):
-            volumes = [evaluations.hypervolume(a, split, training_rows) for a in evaluations.archives(trial, split)]
+            volumes = [indicators.hypervolume(a, split, training_rows) for a in indicators.archives(trial, split)]
             axes.plot(
                 volumes, ".-", markersize=2, color=SPLIT_COLOURS[split], label=None if number else f"{split} ({role})"
             )

@@ -12,12 +12,12 @@ from peddet.detection.pipeline import Pipeline
 from peddet.detection.storage import load_model, save_model
 from peddet.evaluation import intervals
 from peddet.evaluation.curve import Curve
-from peddet.search.recipe import Recipe
 from peddet.search.run_folder import RunFolder
-from peddet.training import adaptation
 from peddet.training.adaptation import changes, judging
+from peddet.training.calibration import with_threshold
+from peddet.training.comparison import Comparison, verdict_on_extern
+from peddet.training.recipe import Recipe
 from peddet.training.template import AMPLE_PEOPLE
-from peddet.training.thresholds import with_threshold
 
 
 def judge_changes(
@@ -67,15 +67,15 @@ def rule(model: Model, start: str) -> str:
     return f"It is {start} with a new threshold, as no change won by more than chance on held-out frames."
 
 
-def verdict(model: Model, comparisons: Mapping[str, adaptation.Comparison], start: str) -> str:
+def verdict(model: Model, comparisons: Mapping[str, Comparison], start: str) -> str:
     """What a run came to and, unless it is a sure gain, what labels would help."""
     if "changes" not in model.card:  # the run is not guarded
-        return adaptation.verdict(comparisons, start)
+        return verdict_on_extern(comparisons, start)
     if not kept_changes(model):
         fitted = "confidences and a threshold" if model.card["recalibrated"] else "a threshold"
         outcome = f"No change beat {start} by more than chance, so model.npz is {start} with {fitted} for your frames."
         return f"{outcome} {_advice(model.card['judged_on'])}"
-    outcome = f"Kept: {', '.join(kept_changes(model))}. {adaptation.verdict(comparisons, start)}"
+    outcome = f"Kept: {', '.join(kept_changes(model))}. {verdict_on_extern(comparisons, start)}"
     if comparisons["extern"].is_better:
         return outcome
     return f"{outcome} {_advice(model.card['judged_on'])}"

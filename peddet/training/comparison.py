@@ -45,7 +45,7 @@ def miss_rate(matches: Sequence[Matches]) -> float:
     return 100 * Curve.of(matches).log_average_miss_rate()
 
 
-def verdict(comparisons: Mapping[str, Comparison], start: str) -> str:
+def verdict_on_extern(comparisons: Mapping[str, Comparison], start: str) -> str:
     """What `extern` says of a model that differs from the starting one."""
     fair = comparisons["extern"]
     figures = f"on the held-out split extern, the miss rate goes from {fair.before:.1f}% to {fair.after:.1f}%"

@@ -1,33 +1,24 @@
-"""The table of a search for SVMs, and what is read from it."""
+"""How good the front of a search for SVMs is: its archives, hypervolume and attainment curves."""
 
 from collections.abc import Iterator, Sequence
 
 import moocore
 import numpy as np
 
-from peddet.search import records
+from peddet.search import measurements
+from peddet.search.measurements import GRID_TRIAL
 from peddet.search.objectives import DEFAULT, columns
-from peddet.search.records import GRID_TRIAL
 
-COLUMNS = np.dtype(
-    [
-        *records.PLACE.descr,
-        *((name, np.float64) for name in ("c_pos", "c_neg", "gamma")),
-        ("n_sv", np.int64),
-        *((name, np.float64) for name in ("seconds", "val_fpr", "val_fnr", "test_fpr", "test_fnr", "fusion")),
-        ("converged", np.int8),
-    ]
-)
 REFERENCE_POINT = np.array([0.5, 0.5, 1.0])
 
 
 def objectives(table: np.ndarray, split: str, names: Sequence[str] = DEFAULT) -> np.ndarray:
-    return records.points(table, columns(names, split))
+    return measurements.points(table, columns(names, split))
 
 
 def non_dominated(table: np.ndarray, split: str, names: Sequence[str] = DEFAULT) -> np.ndarray:
     """The converged SVMs that no other beats on a split."""
-    return records.non_dominated(table[table["converged"] > 0], columns(names, split))
+    return measurements.non_dominated(table[table["converged"] > 0], columns(names, split))
 
 
 def hypervolume(table: np.ndarray, split: str, training_rows: int) -> float:

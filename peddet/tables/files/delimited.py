@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from peddet.errors import PeddetError, warn
-from peddet.tables.sheet import BOOLEANS, MAX_CELLS, MISSING, NUMBER, Sheet, positional_names
+from peddet.tables.files.sheet import BOOLEANS, MAX_CELLS, MISSING, NUMBER, Sheet, positional_names
 from peddet.text import counted, csv_line, folded, listed
 
 DELIMITERS = "\t;|, "  # a comma comes late, since it may be a decimal mark

@@ -1,0 +1,1 @@
+"""Reading two-class tables from delimited text, .npz and LIBSVM files."""

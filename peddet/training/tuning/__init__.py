@@ -1,1 +1,0 @@
-"""Trading a finished detector's miss rate against its time a frame."""
