@@ -2,6 +2,7 @@ import re
 import shutil
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -15,19 +16,48 @@ else:
     import tomli as tomllib
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/library.md", "docs/embed.md", "docs/tables.md"])
-def test_the_python_examples_run(page, repository, tmp_path, monkeypatch, capsys):
+@pytest.fixture
+def run_examples(repository, tmp_path, monkeypatch):
+    """Runs a page's Python, and gives the names that it defined."""
     shutil.copytree(repository / "sample_data", tmp_path / "sample_data")
     monkeypatch.chdir(tmp_path)
-    examples = re.findall(r"```python\n(.*?)```", (repository / page).read_text(), re.DOTALL)
-    exec("\n".join(examples), {})
+
+    def run(page):
+        names = {}
+        exec("\n".join(re.findall(r"```python\n(.*?)```", (repository / page).read_text(), re.DOTALL)), names)
+        return names
+
+    return run
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/tables.md"])
+def test_the_python_examples_run(page, run_examples, capsys):
+    run_examples(page)
     assert capsys.readouterr().out
+
+
+def test_the_library_s_examples_run_and_its_ros_callback_tracks_the_sample_s_people(run_examples):
+    page = run_examples("docs/library.md")
+    page["tracker"] = peddet.Tracker()
+    for frame in page["frames"][:30]:
+        header = SimpleNamespace(stamp=SimpleNamespace(sec=1_700_000_000, nanosec=round(frame.time * 1e9)))
+        counts = frame.image.astype("<u2") * 8 + 7000
+        image = {"height": 256, "width": 320, "encoding": "mono16", "is_bigendian": 0, "data": counts.tobytes()}
+        found = page["people_in"](SimpleNamespace(header=header, **image))
+    assert sorted(found.tracker_id) == [1, 2, 3]
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
 def test_links_between_pages_lead_somewhere(repository):
     for page in [repository / "README.md", *repository.glob("docs/*.md"), *repository.glob("models/*.md")]:
-        for target in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text()):
-            assert (page.parent / target).exists(), f"{page.name}: {target}"
+        for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / name if name else page
+            assert target.exists(), f"{page.name}: {name}"
+            assert not anchor or anchor in anchors(target), f"{page.name}: {name}#{anchor}"
 
 
 def test_the_install_beside_opencv_names_every_other_dependency(repository, tmp_path, monkeypatch):
