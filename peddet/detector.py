@@ -1,46 +1,30 @@
 """The one front door, for the library and the command line alike."""
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
-from functools import cache, lru_cache, partial
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import partial
 from os import PathLike, fspath
 
-import cv2
 import numpy as np
 
-from peddet import boxes
-from peddet.detection import diagnosis, storage
-from peddet.detection.detections import Detections, Hints
+from peddet.detection import storage
+from peddet.detection.detections import Detections
 from peddet.detection.features.foot_row import foot_rows
+from peddet.detection.finder import Finder
 from peddet.detection.model import Model
-from peddet.detection.pipeline import CANDIDATE_RANGE, HEIGHT_RANGE, Timer, untimed
-from peddet.errors import PeddetError, warn
-from peddet.road.band_audit import BandAudit
-from peddet.road.camera import Camera, FrameSizeError, road_in_frame
-from peddet.road.ground import Road
-from peddet.road.search_band import SearchBand
-from peddet.sources import palettes, square_pixels
+from peddet.detection.pipeline import CANDIDATE_RANGE, HEIGHT_RANGE
+from peddet.errors import warn
+from peddet.road.camera import Camera
+from peddet.sources import palettes
 from peddet.sources.arrays import ArrayItem, Arrays, checked_array
-from peddet.sources.cropping import Crop, CropError
+from peddet.sources.cropping import Crop
 from peddet.sources.finding import find_sources
 from peddet.sources.frame import Frame
 from peddet.sources.heat import HeatReader
-from peddet.sources.notices import Notices
 from peddet.sources.source import Listener, Source
-from peddet.tracking.following import Follower, Tracking
-
-FAINTEST = 0.02  # the least confidence that can continue a track
-_THUMBNAIL = (40, 32)
-
-
-@dataclass(frozen=True, eq=False)
-class FrameResult:
-    found: Detections
-    candidates: np.ndarray  # (n, 4) regions that segmentation proposed, best first
-    crop: Crop  # the part of the frame that was searched
-    heat: np.ndarray  # that part, with its palette undone
-    toned: np.ndarray  # and with square pixels, brought to about 0 to 1
-    road: Road | None
+from peddet.streaming.checks import Crowding
+from peddet.streaming.following import Tracking
+from peddet.streaming.stream import Settings, Stream
 
 
 class Detector:
@@ -149,10 +133,10 @@ class Detector:
             >>> len(found), len(candidates)
             (2, 25)
         """
-        result = self._detect(checked_array(frame), HeatReader(self._palette), partial(warn, "the frame"))
-        if crowding := diagnosis.crowding(result.found, self._model):
-            warn("the frame", crowding)
-        return result.found, result.candidates
+        finder, notify = finder_of(self), partial(warn, "the frame")
+        found, candidates, _ = finder.find(finder.view(checked_array(frame), HeatReader(self._palette), notify))
+        Crowding(finder, notify).check(found)
+        return found, candidates
 
     def stream(
         self, source: str | int | PathLike[str] | Iterable[ArrayItem], track: bool = False, *, topic: str | None = None
@@ -182,12 +166,9 @@ class Detector:
             sources: list[Source] = find_sources(source, topic=topic)
         else:
             sources = [Arrays(source)]
-        listener = Listener()
-        return (
-            (frame, result.found)
-            for part in sources
-            for frame, result in self._detect_each(part.frames(listener), listener, Tracking() if track else None)
-        )
+        settings = Settings(Tracking() if track else None)
+        streams = (Stream(finder_of(self), part, Listener(), settings) for part in sources)
+        return ((result.frame, result.found) for stream in streams for result in stream.results())
 
     def warmup(self, shape: tuple[int, ...] = (512, 640)) -> None:
         """Compile now, so that the first real frame is as quick as the rest.
@@ -209,83 +190,11 @@ class Detector:
             if palette.name == self._palette:
                 palette.heat(palette.colours[None])
 
-    def _detect_each(
-        self, frames: Iterable[Frame], listener: Listener, track: Tracking | None
-    ) -> Iterator[tuple[Frame, FrameResult]]:
-        """`stream` for one source's frames. peddet's commands call it too, to hear of errors and go on."""
-        follower = Follower(track) if track else None
-        notices = Notices(listener.on_notice)
-        reader = HeatReader(self._palette)
-        unusable = diagnosis.UnusableFrames()
-        last_file = ""
-        audit = BandAudit()
-        refused = None
-        for frame in frames:
-            last_file = frame.source
-            frame_reader = HeatReader() if frame.radiometric else reader
-            notify = partial(notices.add, frame.source)
-            try:
-                result = self._detect(frame.image, frame_reader, notify, frame.pixel_aspect)
-            except CropError as error:
-                if frame.source != refused:
-                    refused = frame.source
-                    listener.on_error(PeddetError(frame.source, str(error), "give x, y, width and height within it"))
-                continue
-            except FrameSizeError as error:
-                if str(error) != refused:
-                    refused = str(error)
-                    listener.on_error(error)
-                continue
-            notices.add_once(frame.source, diagnosis.crowding(result.found, self._model))
-            notices.add_once(frame.source, unusable.see(result.heat, result.toned, len(result.found)))
-            if result.road and audit.is_due():
-                everywhere = self._model.detect(square_pixels.squared(result.heat, frame.pixel_aspect)[0])[0]
-                audit.count(everywhere.xyxy, everywhere.confidence, _search_band(result.road, result.crop), notify)
-            if follower:
-                result = replace(result, found=follower.update(result.found, frame.time, notify))
-            yield frame, result
-        notices.add_once(last_file, unusable.verdict())
 
-    def _detect(
-        self,
-        picture: np.ndarray,
-        reader: HeatReader,
-        notify: Callable[[str], None],
-        pixel_aspect: float = 1,
-        timer: Timer = untimed,
-    ) -> FrameResult:
-        _keep_freed_buffers()
-        crop = self._crop or Crop.whole(picture)
-        heat = reader.read(crop.of(picture), notify)
-        square, to_stored = square_pixels.squared(heat, pixel_aspect)
-        road = road_in_frame(self._camera, picture.shape, self._camera_name) if self._camera else None
-        every, described = self._model.detect(square, _search_band(road, crop) if road else None, timer)
-
-        plausible = every.confidence >= min(self._confidence, FAINTEST)
-        in_crop = every.xyxy[plausible] * to_stored
-        distance = lateral = None
-        if road:
-            feet = foot_rows(described.image, in_crop / to_stored)
-            distance, lateral = road.locate(boxes.centres(in_crop)[:, 0] + crop.x, feet + crop.y)
-        every = Detections(in_crop + crop.offset, every.confidence[plausible], distance=distance, lateral=lateral)
-
-        sure = every.confidence >= self._confidence
-        thumbnail = cv2.resize(described.image, _THUMBNAIL, interpolation=cv2.INTER_LINEAR).astype(np.float16)
-        hints = Hints(self._confidence, every[~sure], thumbnail, picture.shape[:2], road, crop)
-        found = replace(every[sure], _hints=hints)
-        return FrameResult(found, described.candidates * to_stored + crop.offset, crop, heat, described.image, road)
-
-
-@lru_cache(maxsize=8)
-def _search_band(road: Road, crop: Crop) -> SearchBand:
-    return SearchBand(road.standing_heights(crop.y + 0.5 + np.arange(crop.height)))
-
-
-@cache
-def _keep_freed_buffers() -> None:
-    # Freeing one large block teaches glibc to keep a frame's buffers for the next frame, where it would
-    # return them to the system and fault them in again (the dynamic thresholds of mallopt(3)).
-    np.empty(30 << 20, np.uint8)
+def finder_of(detector: Detector) -> Finder:
+    """What peddet's own commands run. It is no method, so that it stays out of the public interface."""
+    camera = detector._camera, detector._camera_name
+    return Finder(detector._model, detector._confidence, *camera, detector._palette, detector._crop)
 
 
 def _within(name: str, value: float, least: float, most: float) -> float:

@@ -1,9 +1,11 @@
 """The errors and warnings that a user can act on."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+Notify = Callable[[str], None]  # is told a notice, and knows which file it is about
 
 
 class PeddetError(Exception):

@@ -12,6 +12,7 @@ LAYERS = [
         "output",
         "detector",
         "descriptor",
+        "streaming",
         "tracking",
         "detection",
         "road",
@@ -20,9 +21,11 @@ LAYERS = [
         "boxes",
         "compute",
     ),
-    *("compat", "modelfile", "atomic", "locks", "holdout", "text", "extras", "errors", "moved"),
+    *("compat", "modelfile", "atomic", "locks", "holdout", "text", "extras", "signals", "errors", "moved"),
 ]
 IMAGE_LAYERS = set(LAYERS[LAYERS.index("training") : LAYERS.index("svm")]) - {"search"}
+# numba and PyTorch have no public way to these, and a NamedTuple's methods only look private.
+OF_LIBRARIES = {"_cache", "_impl", "_is_avx512_bf16_supported", "_replace", "_asdict", "_fields"}
 
 
 def imported_layers(source, package):
@@ -34,6 +37,24 @@ def imported_layers(source, package):
             module = resolve_name("." * node.level + (node.module or ""), package)
             names = [f"{module}.{alias.name}" for alias in node.names]
         yield from (name.split(".")[1] for name in names if name.startswith("peddet."))
+
+
+def foreign_private_names(source):
+    """Underscore names that a module imports, or takes from or passes to other code, without defining them."""
+    own, used = set(), set()
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.FunctionDef | ast.ClassDef):
+            own.add(node.name)
+        elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+            own.add(node.id)
+        elif isinstance(node, ast.Attribute):
+            is_defined = isinstance(node.ctx, ast.Store) and getattr(node.value, "id", None) == "self"
+            (own if is_defined else used).add(node.attr)
+        elif isinstance(node, ast.ImportFrom):
+            used.update(alias.name for alias in node.names)
+        elif isinstance(node, ast.keyword) and node.arg:
+            used.add(node.arg)
+    return {name for name in used - own if name.startswith("_") and not name.endswith("__")}
 
 
 def modules_loaded_by(program):
@@ -58,6 +79,17 @@ def test_imports_point_down_the_list_of_layers(repository):
         assert used <= set(LAYERS[LAYERS.index(layer) :]), path
         if layer in ("tables", "search", "svm"):
             assert not used & IMAGE_LAYERS, path
+
+
+@pytest.mark.parametrize("line", ["a._x()", "a.b._x = 1", "self.a._x", "from a import _x", "replace(a, _x=1)"])
+def test_every_way_to_a_private_name_is_seen(line):
+    assert foreign_private_names(f"def _own(self):\n    self._y = other._y + other._own.__doc__\n    {line}") == {"_x"}
+
+
+def test_no_module_reaches_into_another_s_underscore_names(repository):
+    paths = [*(repository / "peddet").rglob("*.py"), *(repository / "tools").rglob("*.py")]
+    reached = {(path.name, name) for path in paths for name in foreign_private_names(path.read_text())}
+    assert not {(file, name) for file, name in reached if name not in OF_LIBRARIES}
 
 
 def test_detecting_loads_no_training_plotting_table_or_video_library():

@@ -15,7 +15,7 @@ from peddet import boxes
 from peddet.cli.console import complain, table
 from peddet.compute import threads
 from peddet.runs import calibrating
-from peddet.runs.tally import Tally
+from peddet.streaming.tally import Tally
 from peddet.synthetic import drives
 
 MOUNTINGS = ((0.7, -1.5), (1.2, 0.0), (1.2, 2.0), (1.5, 1.0), (2.0, 3.0), (2.6, 5.0))  # metres, and degrees down

@@ -31,7 +31,7 @@ from peddet.cli import (
 from peddet.cli.console import complain
 from peddet.cli.streams import standard_streams
 from peddet.errors import PeddetError, UsageError
-from peddet.runs.signals import interrupt, on_request_to_stop
+from peddet.signals import interrupt, on_request_to_stop
 
 COMMANDS = (
     detect.detect,

@@ -33,7 +33,7 @@ def calibrate(
     """
     from peddet.detection import storage
     from peddet.runs import calibrating
-    from peddet.runs.tally import Tally
+    from peddet.streaming.tally import Tally
 
     lens = (intrinsics, focal_length, field_of_view)
     request = calibrating.Request(output, *lens, height, [storage.locate(model)], topic)

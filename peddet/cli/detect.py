@@ -53,18 +53,19 @@ def detect(
     # OpenBLAS starts a thread for each core when it is imported, and they spin before any limit can reach them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", str(threads or 1))
     from peddet.detection import storage
-    from peddet.runs import detecting
-    from peddet.runs.tally import Tally
-    from peddet.tracking.following import Tracking
+    from peddet.runs import detect as job
+    from peddet.streaming.following import Tracking
+    from peddet.streaming.stream import Settings
+    from peddet.streaming.tally import Tally
 
     vehicle = {"speed": speed, "warn_time": warn_time, "vehicle_width": vehicle_width}
     tracking = Tracking.from_flags(track=track, warn=warn, has_camera=camera is not None, **vehicle)
     limits = {"confidence": confidence, "min_height": min_height, "max_candidates": max_candidates}
     detector = options.detector(model, crop=crop, camera=camera, palette=palette, **limits)
-    asked = detecting.Options(
+    asked = job.Options(
         outputs=output or (),
         other_inputs=[path for path in (storage.locate(model), camera) if path],
-        track=tracking,
+        stream=Settings(tracking),
         draw_candidates=candidates,
         show=show,
         threads=threads,
@@ -72,7 +73,7 @@ def detect(
         topic=topic,
     )
     tally = Tally(complain)
-    detecting.detect(detector, sources, asked, tally)
+    job.detect(detector, sources, asked, tally)
     if tally.frames:
         say(about_detecting(tally))
     raise typer.Exit(tally.status)

@@ -45,6 +45,7 @@ def evaluate(
 ) -> None:
     """Score and compare models or other detectors' results on labelled frames."""
     from peddet.compute.threads import limited
+    from peddet.detector import finder_of
     from peddet.evaluation import comparison, distances
     from peddet.evaluation.matching import Protocol
     from peddet.evaluation.summary import curve_of
@@ -64,7 +65,9 @@ def evaluate(
     detectors = [options.detector(name, min_height=min_height, max_candidates=max_candidates) for name in names]
     stored = [comparison.from_file(path, truth, detections_class) for path in detections or ()]
     with limited():
-        outputs = [comparison.from_model(name, one._model, truth) for name, one in zip(names, detectors, strict=True)]
+        outputs = [
+            comparison.from_model(name, finder_of(one).model, truth) for name, one in zip(names, detectors, strict=True)
+        ]
     outputs += stored
 
     for note in truth.notes:

@@ -21,12 +21,12 @@ def label(
     topic: options.Topic = None,
 ) -> None:
     """Write frames and a model's draft labels, to correct and train on."""
-    from peddet.runs import labelling
-    from peddet.runs.tally import Tally
+    from peddet.runs import label as job
+    from peddet.streaming.tally import Tally
 
     detector = options.detector(model, confidence=confidence, min_height=min_height, palette=palette, crop=crop)
     tally = Tally(complain)
-    drafts = labelling.label(detector, sources, folder, every, tally, topic)
+    drafts = job.label(detector, sources, folder, every, tally, topic)
     if drafts.frames:
         labels = drafts.labels
         counts = f"{counted(len(labels.frames), 'frame')} with {counted(labels.people, 'box', 'boxes')}"

@@ -11,8 +11,8 @@ from peddet.cli import options
 from peddet.cli.console import say
 from peddet.cli.summaries import about_detector, about_interruption, about_run, about_table_model
 from peddet.errors import UsageError
-from peddet.runs.signals import INTERRUPTED
 from peddet.search.objectives import COLUMNS
+from peddet.signals import INTERRUPTED
 from peddet.training.recipe import TABLE
 
 _DATA_HELP = (

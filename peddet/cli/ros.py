@@ -38,15 +38,15 @@ def ros(
     """
     os.environ.setdefault("OPENBLAS_NUM_THREADS", str(threads))  # before numpy is imported, as in detect
     from peddet.deploy.ros_node import Options
-    from peddet.runs import serving
-    from peddet.runs.tally import Tally
-    from peddet.tracking.following import Tracking
+    from peddet.runs import ros as job
+    from peddet.streaming.following import Tracking
+    from peddet.streaming.tally import Tally
 
     vehicle = {"speed": speed, "warn_time": warn_time, "vehicle_width": vehicle_width}
     tracking = Tracking.from_flags(track=track, warn=warn, has_camera=camera is not None, **vehicle)
     limits = {"confidence": confidence, "min_height": min_height, "max_candidates": max_candidates}
     detector = options.detector(model, crop=crop, camera=camera, palette=palette, **limits)
     tally = Tally(complain)
-    serving.serve(detector, Options(topic, tracking, candidates, ros_arguments or ()), threads, tally)
-    say(f"{counted(tally.frames, 'frame')}, {counted(tally.people, 'detection')}")
+    job.serve(detector, Options(topic, tracking, candidates, ros_arguments or ()), threads, tally)
+    say(f"{counted(tally.frames, 'frame')}, {counted(tally.boxes, 'detection')}")
     raise typer.Exit(tally.status)

@@ -7,8 +7,8 @@ from peddet.cli.console import counted
 
 if TYPE_CHECKING:
     from peddet.detection.model import Model
-    from peddet.runs.tally import Tally
     from peddet.search.run_folder import RunFolder
+    from peddet.streaming.tally import Tally
     from peddet.tables.model import TableModel
 
 
@@ -66,9 +66,10 @@ def about_table_model(model: "TableModel") -> str:
 
 
 def about_detecting(tally: "Tally") -> str:
-    frames = counted(tally.frames, "frame")
+    found = f"{counted(tally.boxes, 'box', 'boxes')} in {counted(tally.frames, 'frame')}"
     if tally.dropped is not None:
-        frames += f" ({tally.dropped:,} more dropped)"
-    people = counted(tally.people, "person", "people")
+        found += f" ({tally.dropped:,} more dropped)"
+    if tally.last_ids:
+        found = f"{counted(sum(tally.last_ids.values()), 'person', 'people')} tracked, as {found}"
     speed = f"{tally.frames / tally.seconds:.0f} frames a second ({tally.frames / tally.detecting:.0f} detecting alone)"
-    return "\n".join([f"{frames}, {people} found in them, {speed}", *(f"wrote {name}" for name in tally.written)])
+    return "\n".join([f"{found}, at {speed}", *(f"wrote {name}" for name in tally.written)])

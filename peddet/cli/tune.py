@@ -8,7 +8,7 @@ import typer
 from peddet.cli import options
 from peddet.cli.console import say
 from peddet.cli.summaries import about_interruption, about_run, about_tuned
-from peddet.runs.signals import INTERRUPTED
+from peddet.signals import INTERRUPTED
 
 _LABELS_HELP = "Labelled frames from your camera: COCO, YOLO or VOC, or a folder of train, val, test and extern files."
 

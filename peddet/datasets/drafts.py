@@ -14,11 +14,10 @@ from peddet.datasets import coco
 from peddet.datasets.files import RAW_FOLDER
 from peddet.datasets.labelled import LabelledFrame, LabelledSet
 from peddet.detection.features import tone
-from peddet.detector import FrameResult
 from peddet.errors import UsageError
 from peddet.output.destinations import Names
 from peddet.output.drawing import viewable
-from peddet.sources.frame import Frame
+from peddet.streaming.step import FrameResult
 
 LEAST_CHANGE = 0.08  # of the tone range, in some cell of a thumbnail
 _THUMBNAIL = (80, 64)
@@ -36,24 +35,24 @@ class Drafts:
         if taken and not self._is_unfinished_and_untouched():
             raise UsageError(self.folder, f"already has {taken[0]}, which may be corrected work", "name a new folder")
 
-    def add(self, source_name: str, results: Iterable[tuple[Frame, FrameResult]]) -> None:
+    def add(self, source_name: str, results: Iterable[FrameResult]) -> None:
         """Write one source's frames, without those that hardly differ from the last one kept."""
         sequence = self._names.unique(source_name)
         last = None
-        for frame, result in results:
-            heat = result.heat
+        for result in results:
+            heat, crop = result.view.heat, result.view.crop
             thumbnail = cv2.resize(tone.normalise(heat), _THUMBNAIL, interpolation=cv2.INTER_AREA)
             if last is not None and abs(thumbnail - last).max() < LEAST_CHANGE:
                 self.alike += 1
                 continue
             last = thumbnail
-            name = f"{sequence}-{frame.index:06d}"
+            name = f"{sequence}-{result.frame.index:06d}"
             if heat.dtype != np.uint8:
                 suffix = ".png" if heat.dtype == np.uint16 else ".tiff"
                 self._save(Path(RAW_FOLDER, name + suffix), heat)
             picture = self._save(Path("images", f"{name}.png"), viewable(heat))
-            people = (result.found.xyxy - result.crop.offset).round(1)
-            size = result.crop.width, result.crop.height
+            people = (result.found.xyxy - crop.offset).round(1)
+            size = crop.width, crop.height
             self.frames.append(
                 LabelledFrame(len(self.frames) + 1, picture, people, people[:0], size, sequence=sequence)
             )

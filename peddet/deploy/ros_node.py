@@ -13,14 +13,15 @@ import numpy as np
 
 from peddet.deploy.ros_inputs import ImageTopic, Lens, Motion, message_type
 from peddet.detection.detections import Detections
-from peddet.detector import Detector
+from peddet.detector import Detector, finder_of
 from peddet.errors import UsageError
 from peddet.output import drawing, ros_messages
-from peddet.sources.notices import Notices
 from peddet.sources.ros import images
 from peddet.sources.ros.stamped import StampedFrame
 from peddet.sources.source import Listener
-from peddet.tracking.following import Follower, Tracking
+from peddet.streaming.following import Tracking
+from peddet.streaming.stream import Settings, Stream
+from peddet.tracking.ground_filter import Vehicle
 
 NAME = "peddet"
 SPIN_SECONDS = 0.1  # the longest that a request to stop goes unseen
@@ -65,16 +66,12 @@ def _publish_each(
     publishers = _Publishers(node)
     if detector.camera:
         Lens(node, detector.camera, source.raw_name, listener)
-    follower = Follower(options.tracking) if options.tracking else None
     motion = Motion(node)
-    notices = Notices(listener.on_notice)
-    for frame, result in detector._detect_each(source.frames(listener), listener, track=None):
-        assert isinstance(frame, StampedFrame)
-        found = result.found
-        if follower:
-            found = follower.update(found, frame.time, partial(notices.add, source.name), *motion.now())
-        publishers.publish(frame, found, result.candidates if options.draw_candidates else None)
-        yield found
+    settings = Settings(options.tracking, motion=lambda time: Vehicle(*motion.now()))
+    for result in Stream(finder_of(detector), source, listener, settings).results():
+        assert isinstance(result.frame, StampedFrame)
+        publishers.publish(result.frame, result.found, result.candidates if options.draw_candidates else None)
+        yield result.found
 
 
 class _Publishers:

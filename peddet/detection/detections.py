@@ -129,3 +129,11 @@ def concatenate(first: Detections, second: Detections) -> Detections:
         name: np.concatenate([getattr(first, name), getattr(second, name)]) for name in ("xyxy", "confidence", *shared)
     }
     return Detections(**columns)
+
+
+def hints_of(found: Detections) -> Hints | None:
+    return found._hints
+
+
+def with_hints(found: Detections, hints: Hints) -> Detections:
+    return replace(found, _hints=hints)

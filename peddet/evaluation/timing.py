@@ -6,13 +6,14 @@ from time import perf_counter
 
 import numpy as np
 
-from peddet.detector import Detector
+from peddet.detector import Detector, finder_of
 from peddet.sources.heat import HeatReader
 
 
 def time_stages(detector: Detector, images: Sequence[np.ndarray]) -> dict[str, list[float]]:
     """Seconds for each grey image in each stage of a detector, and in its whole call, timed apart."""
     detector.warmup(images[0].shape)
+    finder = finder_of(detector)
     seconds: dict[str, list[float]] = defaultdict(list)
     start = perf_counter()
 
@@ -23,7 +24,7 @@ def time_stages(detector: Detector, images: Sequence[np.ndarray]) -> dict[str, l
 
     # In turns, so that a machine's changing speed touches both alike, and on different frames, which are not cached.
     for image, other in zip(images, reversed(images), strict=True):
-        detector._detect(image, HeatReader(), lambda notice: None, timer=lap)
+        finder.find(finder.view(image, HeatReader(), lambda notice: None), lap)
         start = perf_counter()  # what follows the last stage is no part of the next call
         detector(other)
         lap("whole call")

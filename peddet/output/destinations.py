@@ -6,7 +6,7 @@ from pathlib import Path
 
 from peddet import atomic, extras
 from peddet.errors import UsageError
-from peddet.output import records
+from peddet.output import text_formats
 from peddet.sources.source import Source
 from peddet.sources.stills import is_image
 
@@ -80,7 +80,7 @@ def _check_fits(destination: Destination, sources: Sequence[Source]) -> None:
     if destination.suffix in PICTURE_SUFFIXES:
         if len(sources) > 1 or sources[0].is_video or len(sources[0].files) > 1:
             raise UsageError(destination, "an image holds one frame", "name a folder or an .mp4 for several")
-    elif destination.suffix not in (*records.FORMATS, ".jsonl", ".mcap", ".mp4"):
+    elif destination.suffix not in (*text_formats.FORMATS, ".jsonl", ".mcap", ".mp4"):
         remedy = "use .jsonl, .csv, .json, .txt, .mcap, .mp4, .png, .jpg, a folder/ or -"
         raise UsageError(destination, "unknown kind of output", remedy)
     elif (destination.suffix == ".mp4" and not one_sequence) or (is_numbered and len(sources) > 1):

@@ -14,7 +14,7 @@ from rosbags.typesys.store import Typestore
 
 from peddet.detection.detections import Detections
 from peddet.output import ros_messages
-from peddet.output.records import Recorder
+from peddet.output.text_formats import Recorder
 from peddet.sources.frame import Frame
 from peddet.sources.ros.stamped import StampedFrame
 

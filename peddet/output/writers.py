@@ -1,8 +1,11 @@
-"""Writing each frame's result to all of a job's outputs."""
+"""Writing each frame's result to a job's outputs, which replace earlier results together or not at all."""
 
+import io
+import itertools
 import math
-from collections.abc import Callable
-from contextlib import ExitStack
+import os
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -13,15 +16,14 @@ import numpy as np
 from peddet import atomic
 from peddet.detection.detections import Detections
 from peddet.errors import PeddetError, writing
-from peddet.output import drawing, records
+from peddet.output import drawing, text_formats
 from peddet.output.destinations import PICTURE_SUFFIXES, STANDARD_OUTPUT, Destination, Job, Names
-from peddet.output.files import OutputFiles
 from peddet.sources.frame import Frame
 from peddet.sources.source import Source
 
 
 @dataclass(frozen=True, eq=False)
-class Result:
+class FrameOutput:
     source: Source
     frame: Frame
     found: Detections
@@ -32,7 +34,7 @@ class Result:
         return drawing.annotate(self.frame.image, self.found, self.candidates)
 
 
-Writer = Callable[[Result], object]
+Writer = Callable[[FrameOutput], object]
 
 
 # The longest side of a picture that each format's encoder takes, where a frame can have a longer one.
@@ -49,7 +51,7 @@ class Outputs:
     def __init__(self, job: Job, threads: int, stack: ExitStack) -> None:
         self._job = job
         self._threads = threads
-        self._files = OutputFiles(stack)
+        self._files = _Drafts(stack)
         self._formats = ExitStack()
         # JSON Lines open first so that they close last, when the drafts of a full disk have been cleared away.
         destinations = sorted(job.destinations, key=lambda destination: destination.suffix != ".jsonl")
@@ -58,7 +60,7 @@ class Outputs:
         finally:
             stack.enter_context(self._formats)
 
-    def write(self, result: Result) -> None:
+    def write(self, result: FrameOutput) -> None:
         for destination, writer in list(self._writers.items()):
             try:
                 with writing(destination):
@@ -91,7 +93,7 @@ class Outputs:
             return lambda result: add(_fitting_picture(path, result), result.frame.time)
         if destination.suffix == ".jsonl":
             append = self._files.lines(path, at_once=self._job.is_live)
-            return lambda result: append(records.json_line(result.frame, result.found))
+            return lambda result: append(text_formats.json_line(result.frame, result.found))
         self._formats.enter_context(writing(path))
         if destination.suffix == ".mcap":
             from peddet.output import mcap
@@ -99,13 +101,13 @@ class Outputs:
             record = self._formats.enter_context(mcap.recording(self._files.draft(path).file))
         else:
             text = self._formats.enter_context(self._files.text(path))
-            record = self._formats.enter_context(records.FORMATS[destination.suffix](text))
+            record = self._formats.enter_context(text_formats.FORMATS[destination.suffix](text))
         return lambda result: record(result.frame, result.found)
 
 
-def _print_line(result: Result) -> None:
+def _print_line(result: FrameOutput) -> None:
     with writing("standard output"):
-        print(records.json_line(result.frame, result.found), end="", flush=True)
+        print(text_formats.json_line(result.frame, result.found), end="", flush=True)
 
 
 def _stills_writer(folder: Path) -> Writer:
@@ -114,7 +116,7 @@ def _stills_writer(folder: Path) -> Writer:
     names = Names()
     stem_of = cache(lambda video: names.unique(video.name))
 
-    def write(result: Result) -> None:
+    def write(result: FrameOutput) -> None:
         frame, source = result.frame, result.source
         name = f"{stem_of(source)}-{frame.index:06d}" if source.is_video else names.unique(Path(frame.source).stem)
         path = folder / f"{name}.png"
@@ -123,14 +125,83 @@ def _stills_writer(folder: Path) -> Writer:
     return write
 
 
-def _encoded(path: Path, result: Result) -> bytes:
+def _encoded(path: Path, result: FrameOutput) -> bytes:
     return cv2.imencode(path.suffix.lower(), _fitting_picture(path, result))[1].tobytes()
 
 
-def _fitting_picture(path: Path, result: Result) -> np.ndarray:
+def _fitting_picture(path: Path, result: FrameOutput) -> np.ndarray:
     height, width = result.picture.shape[:2]
     longest = _LONGEST_SIDES.get(path.suffix.lower(), math.inf)
     if max(height, width) > longest:
         cause = f"cannot hold a picture of {width}x{height}, as its limit is {longest:,} px a side"
         raise PeddetError(path, cause, "write .tiff or .jsonl, or scale the source down")
     return result.picture
+
+
+class _Drafts:
+    """Output files that last as long as `stack`."""
+
+    def __init__(self, stack: ExitStack) -> None:
+        self._stack = stack
+        self._drafts: list[atomic.Draft] = []
+        self.diverted: dict[Path, Path] = {}  # where an unfinished result went, so as to spare an earlier one
+
+    def draft(self, path: Path, buffering: int = -1) -> atomic.Draft:
+        draft = self._stack.enter_context(atomic.drafting(path, buffering))
+        self._drafts.append(draft)
+        return draft
+
+    @contextmanager
+    def text(self, path: Path) -> Iterator[io.TextIOWrapper]:
+        text = io.TextIOWrapper(self.draft(path).file, "utf-8", "surrogateescape", newline="")
+        yield text
+        with suppress(BrokenPipeError), writing(path):
+            text.detach()
+
+    def lines(self, path: Path, at_once: bool) -> Callable[[str], None]:
+        """A function that adds whole lines. Those written before an error are kept, unless there is an earlier file.
+
+        With `at_once`, they take the place of `path` with the first of them, so that other programs can follow.
+        """
+        draft = self.draft(path, buffering=0)
+        at_once = at_once and os.name != "nt"  # Windows cannot rename an open file
+        size = 0
+
+        def add(lines: str) -> None:
+            nonlocal size
+            rest = content = lines.encode()
+            while rest:
+                rest = rest[draft.file.write(rest) :]
+            if at_once and not size:
+                draft.publish()
+                self._drafts.remove(draft)
+            size += len(content)
+
+        def keep_whole_lines() -> None:
+            if draft.file.closed or not (draft.is_hidden and size):
+                return
+            with suppress(OSError, PeddetError):
+                draft.file.truncate(size)  # a full disk may have taken half a line
+                draft.close()
+                if not path.exists():
+                    draft.publish()
+
+        self._stack.callback(keep_whole_lines)
+        return add
+
+    def publish(self, finished: bool) -> None:
+        """Results that are not `finished` replace nothing: beside an earlier file, they get another name."""
+        for draft in self._drafts:
+            with suppress(BrokenPipeError):
+                draft.close()
+        for draft in self._drafts:
+            if not finished and draft.path.is_file():
+                self.diverted[draft.path] = _name_for_partial(draft.path)
+            draft.publish(self.diverted.get(draft.path))
+
+
+def _name_for_partial(path: Path) -> Path:
+    path = path.resolve() if path.is_symlink() else path  # the draft lies beside the link's target
+    prefixes = itertools.chain(["partial"], (f"partial-{number}" for number in itertools.count(2)))
+    names = (path.with_name(f"{prefix}-{path.name}") for prefix in prefixes)
+    return next(name for name in names if not os.path.lexists(name))

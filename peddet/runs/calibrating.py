@@ -12,16 +12,17 @@ from tqdm import tqdm
 from peddet import atomic, boxes
 from peddet.compute.threads import limited
 from peddet.detection.features.foot_row import foot_rows
-from peddet.detector import Detector, FrameResult
+from peddet.detector import Detector, finder_of
 from peddet.errors import PeddetError, UsageError
-from peddet.output import road_marks
+from peddet.output import drawing
 from peddet.road import calibration
 from peddet.road.calibration import CalibrationError, Estimate, Sightings
 from peddet.road.camera import Camera, as_toml, road_in_frame
 from peddet.road.intrinsics import read_intrinsics
-from peddet.runs.tally import Tally, stopping_between_frames
-from peddet.sources.frame import Frame
 from peddet.sources.source import Source
+from peddet.streaming.step import FrameResult
+from peddet.streaming.stream import Stream
+from peddet.streaming.tally import Tally, stopping_between_frames
 
 CONFIDENT = 0.6
 LEAST_HEIGHT = 30  # pixels. Smaller people tend to get boxes that are too tall
@@ -53,7 +54,8 @@ def calibrate(detector: Detector, names: Sequence[str], request: Request, tally:
 
     sightings = Sightings()
     busiest: tuple[np.ndarray, np.ndarray] | None = None  # the frame with the most people, and their boxes
-    for frame, result in _detected(detector, sources, tally):
+    for result in _detected(detector, sources, tally):
+        frame = result.frame
         if busiest is None:
             road_in_frame(camera, frame.image.shape, str(request.intrinsics))
         elif frame.image.shape[:2] != busiest[0].shape[:2]:
@@ -76,7 +78,7 @@ def calibrate(detector: Detector, names: Sequence[str], request: Request, tally:
     if found.pitch_margin > camera.pitch_tolerance / 2:
         tally.complain("the pitch is rough; a longer drive past people both near and far would narrow it")
     atomic.write(request.output, f"# {describe(found)}\n{as_toml(camera)}")
-    drawn = road_marks.draw(image, camera.road(image.shape), people)
+    drawn = drawing.camera_check(image, camera.road(image.shape), people)
     atomic.write(request.picture, cv2.imencode(".png", drawn)[1].tobytes())
     return found
 
@@ -109,24 +111,25 @@ def _unmounted_camera(request: Request) -> Camera:
         raise UsageError("the camera", str(error), "correct the option") from None
 
 
-def _detected(detector: Detector, sources: Sequence[Source], tally: Tally) -> Iterator[tuple[Frame, FrameResult]]:
+def _detected(detector: Detector, sources: Sequence[Source], tally: Tally) -> Iterator[FrameResult]:
     listener = tally.listener()
     with limited(), stopping_between_frames(listener, tally):
         for source in sources:
             frames = tqdm(source.frames(listener), source.name, unit="frame", leave=False, disable=None)
-            for frame, result in detector._detect_each(frames, listener, track=None):
-                yield frame, result
+            for result in Stream(finder_of(detector), source, listener).results(frames):
+                yield result
                 if listener.stop.is_set():
                     return
 
 
 def _whole_people(result: FrameResult) -> tuple[np.ndarray, np.ndarray]:
     """The boxes of the people who are surely that and clear of the border, and the rows of their feet."""
-    found = result.found.xyxy[result.found.confidence >= CONFIDENT] - result.crop.offset
-    room = np.hstack([found[:, :2], (result.crop.width, result.crop.height) - found[:, 2:]])
+    crop = result.view.crop
+    found = result.found.xyxy[result.found.confidence >= CONFIDENT] - crop.offset
+    room = np.hstack([found[:, :2], (crop.width, crop.height) - found[:, 2:]])
     feet = foot_rows(result.toned, found)
     usable = (room > BORDER).all(axis=1) & (boxes.heights(found) >= LEAST_HEIGHT) & np.isfinite(feet)
-    return found[usable] + result.crop.offset, feet[usable] + result.crop.y
+    return found[usable] + crop.offset, feet[usable] + crop.y
 
 
 def _mounted(camera: Camera, found: Estimate, shape: tuple[int, ...]) -> Camera:

@@ -99,8 +99,10 @@ def _collection(named: str, name: str, entries: list[Path], topic: str | None) -
     if not sources:
         cause = f"no videos or images there (skipped: {_counted(skipped)})" if skipped else "no videos or images there"
         raise PeddetError(named, cause, "check the path; only a ** glob enters subfolders")
-    if skipped:
-        sources[0].notice = (named, f"skipped {_counted(skipped)}; name any that is footage, to have it read")
+    if len(skipped) == 1 and skipped[0].is_dir():
+        sources[0].notice = (str(skipped[0]), "is a subfolder and was not searched; name it to search it")
+    elif skipped:
+        sources[0].notice = (named, f"skipped {_counted(skipped)}; if one of them is footage, name it to read it")
     return sources
 
 

@@ -27,7 +27,7 @@ class LiveSource(Source):
     reconnects = True
 
     def __init__(self, patience: float) -> None:
-        self._patience = patience
+        self.patience = patience
 
     @abstractmethod
     def _connect(self, listener: Listener) -> Pictures:
@@ -43,7 +43,7 @@ class LiveSource(Source):
         reader.start()
         try:
             while not listener.stop.is_set():
-                frame = slot.take(self._patience, listener.stop)
+                frame = slot.take(self.patience, listener.stop)
                 if frame is not None:
                     yield frame
                 elif slot.failure:
@@ -51,7 +51,7 @@ class LiveSource(Source):
                 elif slot.ended or listener.stop.is_set():
                     return
                 else:
-                    cause = f"sent no frame for {self._patience:g} s"
+                    cause = f"sent no frame for {self.patience:g} s"
                     raise PeddetError(self.label, cause, "check the camera, or wait longer with --give-up")
         finally:
             slot.close()

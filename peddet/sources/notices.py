@@ -12,11 +12,6 @@ class Notices:
         self._said: set[tuple[str, str]] = set()
         self._files: Counter[str] = Counter()
 
-    def add_once(self, file: str, message: str | None) -> None:
-        """For what concerns the whole source, however many files it has."""
-        if message and not self._files[message]:
-            self.add(file, message)
-
     def add(self, file: str, message: str) -> None:
         if (file, message) in self._said or self._files[message] == FILES_NAMED:
             return

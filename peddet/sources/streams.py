@@ -55,7 +55,7 @@ class NetworkStream(_Stream):
         self.label = addresses.without_secrets(address)
 
     def _open(self) -> decoding.Container:
-        stall = min(live.STALL_SECONDS, self._patience)
+        stall = min(live.STALL_SECONDS, self.patience)
         try:
             return decoding.open_video(self.label, self._address, _OPTIONS | {"rtsp_flags": "prefer_tcp"}, stall)
         except av.FFmpegError as error:  # its own text holds the address

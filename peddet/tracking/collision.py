@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from peddet.tracking.ground_filter import GroundFilter, Vehicle
+from peddet.tracking.ground_filter import Vehicle
+from peddet.tracking.track import Track
 
 WARN_TIME, VEHICLE_WIDTH = 2.0, 1.8  # seconds and metres, unless the user says otherwise
 HALF_A_PERSON = 0.25  # metres
@@ -27,11 +28,17 @@ class CollisionCheck:
         if not 0.1 <= self.vehicle_width <= 10:
             raise ValueError(f"vehicle_width must be between 0.1 and 10 metres, got {self.vehicle_width}")
 
-    def warns(self, person: GroundFilter, vehicle: Vehicle, already: bool, delay: float = 0) -> bool:
-        """`already` is whether the person was warned of last time, and `delay` is the age of the estimate."""
-        if vehicle.speed is not None and vehicle.speed < STANDING:
+    def review(self, tracks: list[Track], vehicle: Vehicle) -> None:
+        """The step after tracking, which sets each track's `warning`."""
+        for track in tracks:
+            track.warning = self.warns(track, vehicle)
+
+    def warns(self, track: Track, vehicle: Vehicle, delay: float = 0) -> bool:
+        """`delay` is the age of the track's estimate."""
+        person, already = track.ground, track.warning
+        if not track.confirmed or person is None or math.isnan(person.time_to_collision):
             return False
-        if math.isnan(person.time_to_collision):
+        if vehicle.speed is not None and vehicle.speed < STANDING:
             return False
         limit = self.warn_time + delay
         reach = self.vehicle_width / 2 + HALF_A_PERSON

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from peddet import boxes
-from peddet.detection.detections import Detections, Hints
+from peddet.detection.detections import Detections, Hints, hints_of
 from peddet.road.ground import USUAL_STATURE, Road
 
 
@@ -37,8 +37,8 @@ def observe(found: Detections, hints: Hints | None) -> list[Observation]:
 
 def focal_length(found: Detections) -> float | None:
     """The camera's focal length in pixels: as given, or as the distances of people of usual height imply."""
-    if found._hints is not None and found._hints.road is not None:
-        return found._hints.road.focal_length
+    if (hints := hints_of(found)) and hints.road:
+        return hints.road.focal_length
     if found.distance is None or not (found.distance > 0).any():
         return None
     return float(np.nanmedian(found.distance * boxes.heights(found.xyxy))) / USUAL_STATURE

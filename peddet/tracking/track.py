@@ -1,4 +1,4 @@
-"""One person, followed over frames."""
+"""One person followed over frames, and which box of a frame is whose."""
 
 import math
 
@@ -16,6 +16,8 @@ MOST_DOUBT = 1.0  # that one frame can cast
 NEUTRAL_RANGE = (0.2, 0.5)  # the threshold is held within this, since it may be 0 or 1
 RECKONING_SECONDS = 3.0  # for which a distance is predicted with neither the feet nor the whole height in view
 PAST_CONTACT = 0.3  # metres behind the camera's plane at which a predicted position is given up
+GATE = 16.0  # squared Mahalanobis distance
+_NO_MATCH = 1e6
 
 
 class Track:
@@ -70,6 +72,31 @@ class Track:
             self.ground = GroundFilter(seen, vehicle)
         if math.isfinite(seen.distance) or math.isfinite(seen.size):
             self._unmeasured = 0.0
+
+
+def match(tracks: list[Track], observations: list[Observation], view: np.ndarray, vehicle: Vehicle) -> dict[int, Track]:
+    """Correct tracks by the boxes that suit them best overall. Returns the track of each box that has one."""
+    if not tracks or not observations:
+        return {}
+    found = np.array([seen.box for seen in observations])
+    whole_boxes = [track.image.completed(found, view) for track in tracks]
+    costs = np.empty((len(tracks), len(found)))
+    for row, track in enumerate(tracks):
+        distances, uncertainty = track.image.mismatch(whole_boxes[row])
+        costs[row] = np.where(distances <= GATE, distances + uncertainty, _NO_MATCH)
+    pairs = {}
+    for row, column in zip(*assign(costs), strict=True):
+        if costs[row, column] < _NO_MATCH:
+            tracks[row].correct(observations[column], whole_boxes[row][column], vehicle)
+            pairs[int(column)] = tracks[row]
+    return pairs
+
+
+def assign(costs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    # The import takes a fifth of a second, which those who never track should not pay. A new Tracker pays it.
+    from scipy.optimize import linear_sum_assignment
+
+    return linear_sum_assignment(costs)
 
 
 def _log_odds(chance: float) -> float:

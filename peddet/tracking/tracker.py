@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 
 from peddet import boxes
-from peddet.detection.detections import Detections, concatenate
-from peddet.errors import warn
-from peddet.tracking import association
+from peddet.detection.detections import Detections, Hints, concatenate, hints_of
+from peddet.errors import Notify, warn
 from peddet.tracking.collision import VEHICLE_WIDTH, WARN_TIME, CollisionCheck
 from peddet.tracking.feed import DEFAULT_STEP, SLOW_STEP, Feed, Step
 from peddet.tracking.ground_filter import Vehicle
 from peddet.tracking.observations import focal_length, observe
-from peddet.tracking.track import Track
+from peddet.tracking.track import Track, assign, match
 
 BRIDGE_SECONDS = 0.3  # for which an unseen person is still reported
 MEMORY_SECONDS = 1.5  # for which they keep their id
@@ -53,7 +52,7 @@ class Tracker:
         self._view = _EVERYWHERE
         self._shown: list[Track] = []
         self._result = Detections(np.empty((0, 4)), np.empty(0))  # for the latest frame that moved
-        association.assign(np.zeros((1, 1)))  # so that the first update is as quick as the rest
+        assign(np.zeros((1, 1)))  # so that the first update is as quick as the rest
 
     def __repr__(self) -> str:
         people = "1 person" if len(self._shown) == 1 else f"{len(self._shown)} people"
@@ -94,26 +93,27 @@ class Tracker:
         if not isinstance(detections, Detections):
             raise TypeError(f"expected a peddet.Detections, got {type(detections).__name__}")
         vehicle = _checked_vehicle(speed, yaw_rate)
-        everyone = _unfiltered(detections)
-        step = self._feed.step(detections._hints, everyone.xyxy, time)
+        hints, everyone = hints_of(detections), _unfiltered(detections)
+        step = self._feed.step(hints, everyone.xyxy, time)
         if step.frozen:
             return self._repeat(step, vehicle)
         if step.new_recording:
             self._tracks = []
         self._focal_length = focal_length(detections) or self._focal_length
-        self._view = detections._hints.view if detections._hints else _EVERYWHERE
-        self._predict(step, vehicle, detections)
+        self._view = hints.view if hints else _EVERYWHERE
+        self._predict(step, vehicle, hints)
         self._associate(detections, everyone, step, vehicle)
-        self._judge(detections, step, vehicle)
+        self._judge(hints, step)
+        self._collision.review(self._tracks, vehicle)
         self._result = self._report(detections)
         return self._result
 
-    def _predict(self, step: Step, vehicle: Vehicle, detections: Detections) -> None:
+    def _predict(self, step: Step, vehicle: Vehicle, hints: Hints | None) -> None:
         # Time in which the camera sent nothing new is not held against a track.
         watched = min(step.interval, 2 * SLOW_STEP)
         shake = SHAKE * self._focal_length
-        if not shake and detections._hints is not None:
-            shake = SHAKE / 2 * detections._hints.shape[0]
+        if not shake and hints is not None:
+            shake = SHAKE / 2 * hints.shape[0]
         remembered = [track for track in self._tracks if track.unseen + watched <= MEMORY_SECONDS]
         self._tracks = [track for track in remembered if not _has_left(track, self._view)]
         for track in self._tracks:
@@ -122,16 +122,16 @@ class Tracker:
     def _associate(self, kept: Detections, everyone: Detections, step: Step, vehicle: Vehicle) -> None:
         # People that the user filtered out are followed too, unreported. Their faint boxes then go to
         # their own tracks, and can neither bring them back nor mislead a neighbour's.
-        hints = kept._hints
+        hints = hints_of(kept)
         order = np.argsort(-everyone.confidence, kind="stable")
         unordered = observe(everyone, hints)
         confident = [unordered[row] for row in order]
-        pairs = association.match(self._tracks, confident, self._view, vehicle)
+        pairs = match(self._tracks, confident, self._view, vehicle)
         if hints is not None:
             recent = BRIDGE_SECONDS + _as_frames(step) * DEFAULT_STEP
             lost = [track for track in self._tracks if not track.seen_now and (track.unseen <= recent or track.warning)]
             if lost:
-                association.match(lost, observe(hints.faint, hints), self._view, vehicle)
+                match(lost, observe(hints.faint, hints), self._view, vehicle)
 
         too_near = [track.image.box for track in self._tracks if track.confirmed and _overflows(track, self._view)]
         for column, seen in enumerate(confident):
@@ -142,8 +142,7 @@ class Tracker:
                 self._tracks.append(pairs[column])
             pairs[column].filtered_out = bool(order[column] >= len(kept))
 
-    def _judge(self, detections: Detections, step: Step, vehicle: Vehicle) -> None:
-        hints = detections._hints
+    def _judge(self, hints: Hints | None, step: Step) -> None:
         for track in self._tracks:
             # The detector is expected to lose someone who is about to be hit, so that casts no doubt on them.
             if not (track.warning and _overflows(track, self._view)):
@@ -153,13 +152,7 @@ class Tracker:
                 track.id = self._last_id
             if track.ground is not None:
                 track.ground.judge_closing(step.interval)
-            track.warning = self._warns(track, vehicle)
         self._tracks = [track for track in self._tracks if track.id or track.evidence > 0]
-
-    def _warns(self, track: Track, vehicle: Vehicle, delay: float = 0) -> bool:
-        if not track.confirmed or track.ground is None:
-            return False
-        return self._collision.warns(track.ground, vehicle, track.warning, delay)
 
     def _report(self, detections: Detections) -> Detections:
         shown = [track for track in self._tracks if _is_shown(track, self._view)]
@@ -186,8 +179,13 @@ class Tracker:
                     columns[name] = np.full_like(getattr(self._result, name), np.nan)
                 columns["warning"] = everyone
             else:  # the vehicle drives on, so a warning may fall due
-                columns["warning"] = [self._warns(track, vehicle, step.seconds) for track in self._shown]
+                columns["warning"] = [self._collision.warns(track, vehicle, step.seconds) for track in self._shown]
         return replace(self._result, **columns, stale=step.stuck)
+
+
+def send_notices(tracker: Tracker, notify: Notify) -> None:
+    """For a stream, which names the file that a notice is about."""
+    tracker._feed.notify = notify
 
 
 def _checked_vehicle(speed: float | None, yaw_rate: float | None) -> Vehicle:
@@ -202,9 +200,10 @@ def _checked_vehicle(speed: float | None, yaw_rate: float | None) -> Vehicle:
 
 def _unfiltered(found: Detections) -> Detections:
     """These boxes, and after them those that a mask removed."""
-    if found._hints is None or found._hints.removed is None:
+    hints = hints_of(found)
+    if hints is None or hints.removed is None:
         return found
-    return concatenate(found, found._hints.removed)
+    return concatenate(found, hints.removed)
 
 
 def _as_frames(step: Step) -> float:

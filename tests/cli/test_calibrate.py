@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import peddet
-from peddet.output import marks
+from peddet.output import drawing
 from peddet.synthetic import drives
 
 CAMERA = peddet.Camera(height=1.4, focal_length=400, pitch=2.5, size=(400, 300), distortion=(-0.3, 0.1, 0, 0, 0))
@@ -43,7 +43,7 @@ def test_a_synthetic_drive_gives_its_camera_and_a_picture_of_the_horizon(cli, cl
     assert camera == replace(CAMERA, pitch=camera.pitch, height=camera.height, **lens)
 
     picture = cv2.imread("car.png").astype(int)
-    row = abs(picture[:, 300:500] - marks.DANGER).sum(axis=(1, 2)).argmin() * 300 / len(picture)
+    row = abs(picture[:, 300:500] - drawing.DANGER).sum(axis=(1, 2)).argmin() * 300 / len(picture)
     assert row == pytest.approx(150 - 400 * math.tan(math.radians(camera.pitch)), abs=1)
 
 

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 import pytest
 
-from peddet.detector import Detector
+from peddet.detection.finder import Finder
 
 
 @pytest.fixture
@@ -39,7 +39,7 @@ def test_a_video_alone_gets_a_video_json_lines_and_a_summary(cli, clip):
     outcome = cli("detect", "-m", "classic", clip)
     assert (outcome.status, outcome.out) == (0, "")
     assert names() == ["clip.mkv", "clip.peddet.jsonl", "clip.peddet.mp4"]
-    for words in ("3 frames, 6 people", "frames a second", "wrote clip.peddet.mp4", "wrote clip.peddet.jsonl"):
+    for words in ("6 boxes in 3 frames", "frames a second", "wrote clip.peddet.mp4", "wrote clip.peddet.jsonl"):
         assert words in outcome.err
     first, empty, _ = lines("clip.peddet.jsonl")
     assert empty == {"source": "clip.mkv", "frame": 1, "time": 0.04, "detections": []}
@@ -131,7 +131,7 @@ def test_sound_is_not_video(cli):
 
 
 def test_a_bad_model_gets_one_line(cli, clip):
-    cli("detect", clip, "--model", "defualt").assert_one_line("defualt", "default, accurate, paper")
+    cli("detect", clip, "--model", "defualt").assert_one_line("defualt", "accurate, classic, paper")
     cli("detect", clip, "--model", clip).assert_one_line(clip, "not a peddet model")
 
 
@@ -156,14 +156,14 @@ def test_an_output_that_cannot_hold_the_result_is_wrong_usage(cli, clip, stills,
 
 
 def test_an_interruption_keeps_the_frames_done(cli, clip, monkeypatch):
-    detect = Detector._detect
+    detect = Finder.find
 
-    def interrupted_on_the_blank_frame(self, image, *rest):
-        if not image.any():
+    def interrupted_on_the_blank_frame(self, view):
+        if not view.heat.any():
             signal.raise_signal(signal.SIGINT)
-        return detect(self, image, *rest)
+        return detect(self, view)
 
-    monkeypatch.setattr(Detector, "_detect", interrupted_on_the_blank_frame)
+    monkeypatch.setattr(Finder, "find", interrupted_on_the_blank_frame)
     assert cli("detect", "-m", "classic", clip).status == 130
     with av.open("clip.peddet.mp4") as container:
         assert len(list(container.decode(video=0))) == len(lines("clip.peddet.jsonl")) == 2

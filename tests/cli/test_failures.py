@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from peddet.datasets import coco
-from peddet.detector import Detector
+from peddet.detection.finder import Finder
 from peddet.runs import optimize
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs signals and limits on files")
@@ -35,7 +35,7 @@ def command(*arguments, first="pass", **options):
 
 
 def stop_on_third_frame(monkeypatch, stop):
-    detect, calls = Detector._detect, []
+    detect, calls = Finder.find, []
 
     def stopping(self, *arguments):
         calls.append(self)
@@ -43,7 +43,7 @@ def stop_on_third_frame(monkeypatch, stop):
             stop()
         return detect(self, *arguments)
 
-    monkeypatch.setattr(Detector, "_detect", stopping)
+    monkeypatch.setattr(Finder, "find", stopping)
 
 
 def test_a_rerun_that_fails_leaves_every_earlier_result(cli, clip):

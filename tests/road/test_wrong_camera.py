@@ -9,8 +9,9 @@ import pytest
 
 import peddet
 from peddet import boxes
-from peddet.road.band_audit import BandAudit
+from peddet.detector import finder_of
 from peddet.road.search_band import SearchBand
+from peddet.streaming.checks import BandAudit
 from peddet.synthetic.scenes import Scene
 
 SCENE_CAMERA = peddet.Camera(height=1.478, focal_length=375, principal_point=(160, 96))
@@ -45,14 +46,15 @@ def test_a_wrong_pitch_draws_one_warning(pitch, expected):
     assert ["peddet calibrate" in str(warning.message) for warning in caught] == [True] * expected
 
 
-def test_someone_who_stays_on_a_balcony_draws_no_warning():
+def test_someone_who_stays_on_a_balcony_draws_no_warning(detector):
     band = SearchBand(SCENE_CAMERA.road((256, 320)).standing_heights(np.arange(256.0)))
     on_balcony = boxes.upright(np.array([[100.0, 40]]), np.array([50.0]))
     assert not band.allows(on_balcony).any()
-    audit, said, audits = BandAudit(), [], 0
+    said, audits = [], 0
+    audit = BandAudit(finder_of(detector), said.append)
     for _ in range(10_000):
         if audit.is_due():
             audits += 1
-            audit.count(on_balcony, np.array([0.95]), band, said.append)
+            audit.count(on_balcony, np.array([0.95]), band)
     assert not said
     assert 200 < audits < 500

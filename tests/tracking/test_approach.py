@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import peddet
-from peddet.output import drawing, marks
+from peddet.output import drawing
 from peddet.road.camera import as_toml
 from peddet.synthetic import encounters
 from peddet.synthetic.drives import Drive, Person
@@ -138,7 +138,7 @@ def test_the_picture_shows_the_warning_and_the_person_from_above():
     road = {"distance": [20], "lateral": [5], "velocity": [[0, 0]], "warning": [True]}
     found = peddet.Detections([[100, 200, 130, 280]], [0.9], **road)
     warned, calm = (
-        cv2.inRange(drawing.annotate(np.zeros((512, 640), np.uint8), one), marks.DANGER, marks.DANGER)
+        cv2.inRange(drawing.annotate(np.zeros((512, 640), np.uint8), one), drawing.DANGER, drawing.DANGER)
         for one in (found, replace(found, warning=[False]))
     )
     assert not calm.any()

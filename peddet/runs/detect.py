@@ -11,22 +11,22 @@ import numpy as np
 from tqdm import tqdm
 
 from peddet.compute.threads import ahead, behind, limited
-from peddet.detector import Detector
+from peddet.detector import Detector, finder_of
 from peddet.errors import PeddetError, UsageError
 from peddet.output import destinations, window, writers
 from peddet.output.destinations import Job
-from peddet.output.writers import Result
-from peddet.runs.tally import Tally, stopping_between_frames
+from peddet.output.writers import FrameOutput
 from peddet.sources.frame import Frame
 from peddet.sources.source import Listener, Source
-from peddet.tracking.following import Tracking
+from peddet.streaming.stream import Settings, Stream
+from peddet.streaming.tally import Tally, stopping_between_frames
 
 
 @dataclass(frozen=True)
 class Options:
     outputs: Sequence[str]  # with none, each source gets outputs that are named after it
     other_inputs: Sequence[Path]  # files beside the sources that no output may replace
-    track: Tracking | None
+    stream: Settings
     draw_candidates: bool
     show: bool
     threads: int | None  # with 1, decoding, detection and writing take turns
@@ -83,19 +83,23 @@ class _Loop:
             self.tally.written += outputs.finish(complete=job.is_live or not self.listener.stop.is_set())
         self.tally.seconds += time.perf_counter() - started
 
-    def _write_each(self, results: Iterator[Result], job: Job, write: Callable[[Result], None]) -> None:
+    def _write_each(self, results: Iterator[FrameOutput], job: Job, write: Callable[[FrameOutput], None]) -> None:
         for result in tqdm(results, job.sources[0].name, _total(job), unit="frame", leave=False, disable=None):
             write(result)
-            self._count(result)
+            self.tally.count(result.source, result.found)
+            if job.is_live:
+                self.tally.dropped = result.frame.index + 1 - self.tally.frames
             if self.show:
                 self.show(result.picture, None if job.is_live else result.frame.time)
             if self.listener.stop.is_set():
                 return
 
-    def _results(self, source: Source) -> Iterator[Result]:
-        for frame, result in self.detector._detect_each(self._timed(source), self.listener, self.options.track):
+    def _results(self, source: Source) -> Iterator[FrameOutput]:
+        stream = Stream(finder_of(self.detector), source, self.listener, self.options.stream)
+        for result in stream.results(self._timed(source)):
             self.tally.detecting += time.perf_counter() - self._arrival
-            yield Result(source, frame, result.found, result.candidates if self.options.draw_candidates else None)
+            candidates = result.candidates if self.options.draw_candidates else None
+            yield FrameOutput(source, result.frame, result.found, candidates)
 
     def _timed(self, source: Source) -> Iterator[Frame]:
         frames = source.frames(self.listener)
@@ -107,12 +111,6 @@ class _Loop:
                 self.detector.warmup((0, 0))
             self._arrival = time.perf_counter()
             yield frame
-
-    def _count(self, result: Result) -> None:
-        self.tally.frames += 1
-        self.tally.people += len(result.found)
-        if result.source.is_live:
-            self.tally.dropped = result.frame.index + 1 - self.tally.frames
 
 
 def _total(job: Job) -> int | None:

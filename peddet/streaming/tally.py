@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from peddet.detection.detections import Detections
 from peddet.errors import PeddetError
-from peddet.runs.signals import INTERRUPTED, on_request_to_stop
+from peddet.signals import INTERRUPTED, on_request_to_stop
 from peddet.sources.finding import find_sources
 from peddet.sources.live import PATIENCE
 from peddet.sources.source import Listener, Source
@@ -16,11 +17,18 @@ class Tally:
     complain: Callable[[object], None]  # is told each error and notice
     frames: int = 0
     dropped: int | None = None  # of a live source
-    people: int = 0
+    boxes: int = 0
+    last_ids: dict[object, int] = field(default_factory=dict)  # of each tracked source, whose ids count from 1
     seconds: float = 0
     detecting: float = 0
     written: list[str] = field(default_factory=list)
     status: int = 0
+
+    def count(self, source: object, found: Detections) -> None:
+        self.frames += 1
+        self.boxes += len(found)
+        if found.tracker_id is not None:
+            self.last_ids[source] = int(found.tracker_id.max(initial=self.last_ids.get(source, 0)))
 
     def fail(self, error: PeddetError) -> None:
         self.complain(error)

@@ -1,12 +1,11 @@
-"""Tracking as `Detector.stream` and the commands ask for it."""
+"""The step that follows people over frames, and what users may ask of it."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from peddet.detection.detections import Detections
-from peddet.errors import UsageError
+from peddet.errors import Notify, UsageError
+from peddet.streaming.step import FrameResult, Step
 from peddet.tracking.collision import VEHICLE_WIDTH, WARN_TIME
-from peddet.tracking.tracker import Tracker
+from peddet.tracking.tracker import Tracker, send_notices
 
 
 @dataclass(frozen=True)
@@ -30,24 +29,16 @@ class Tracking:
         return cls(warn, **settings) if track or warn else None
 
 
-class Follower:
-    """A Tracker for one source."""
-
-    def __init__(self, tracking: Tracking) -> None:
+class Following(Step):
+    def __init__(self, tracking: Tracking, notify: Notify) -> None:
         self._tracking = tracking
         self._tracker = Tracker(warn_time=tracking.warn_time, vehicle_width=tracking.vehicle_width)
+        send_notices(self._tracker, notify)
 
-    def update(
-        self,
-        found: Detections,
-        time: float | None,
-        notify: Callable[[str], None],
-        speed: float | None = None,
-        yaw_rate: float | None = None,
-    ) -> Detections:
-        """A measured `speed` takes the place of the one that was asked for."""
-        self._tracker._feed.notify = notify
-        tracked = self._tracker.update(found, time, self._tracking.speed if speed is None else speed, yaw_rate)
-        if self._tracking.warn:
-            return tracked
-        return replace(tracked, velocity=None, predicted=None, warning=None)
+    def see(self, result: FrameResult) -> FrameResult:
+        measured = result.vehicle
+        speed = self._tracking.speed if measured.speed is None else measured.speed
+        found = self._tracker.update(result.found, result.time, speed, measured.yaw_rate)
+        if not self._tracking.warn:
+            found = replace(found, velocity=None, predicted=None, warning=None)
+        return replace(result, found=found)

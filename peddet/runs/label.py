@@ -8,8 +8,9 @@ from tqdm import tqdm
 
 from peddet.compute.threads import limited
 from peddet.datasets.drafts import Drafts
-from peddet.detector import Detector
-from peddet.runs.tally import Tally, stopping_between_frames
+from peddet.detector import Detector, finder_of
+from peddet.streaming.stream import Stream
+from peddet.streaming.tally import Tally, stopping_between_frames
 
 
 def label(
@@ -22,7 +23,7 @@ def label(
             until_stopped = itertools.takewhile(lambda _: not listener.stop.is_set(), source.frames(listener))
             frames = tqdm(until_stopped, source.name, unit="frame", leave=False, disable=None)
             sampled = itertools.islice(frames, 0, None, every)
-            drafts.add(source.name, detector._detect_each(sampled, listener, track=None))
+            drafts.add(source.name, Stream(finder_of(detector), source, listener).results(sampled))
         if drafts.frames:
             drafts.write_labels(complete=not listener.stop.is_set())
     return drafts

@@ -1,0 +1,91 @@
+"""From one picture to its people, with no memory of other frames."""
+
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from peddet import boxes
+from peddet.detection.detections import Detections, Hints, with_hints
+from peddet.detection.features.foot_row import foot_rows
+from peddet.detection.model import Model
+from peddet.detection.pipeline import Timer, untimed
+from peddet.errors import Notify
+from peddet.road.camera import Camera, road_in_frame
+from peddet.road.ground import Road
+from peddet.road.search_band import SearchBand
+from peddet.sources import square_pixels
+from peddet.sources.cropping import Crop
+from peddet.sources.heat import HeatReader
+
+FAINTEST = 0.02  # the least confidence that can continue a track
+_THUMBNAIL = (40, 32)
+
+
+class View(NamedTuple):
+    """The part of a frame that is searched."""
+
+    heat: np.ndarray  # with its palette undone
+    crop: Crop
+    road: Road | None
+    shape: tuple[int, ...]  # of the whole frame
+    pixel_aspect: float
+
+
+class Findings(NamedTuple):
+    found: Detections
+    candidates: np.ndarray  # (n, 4) regions that segmentation proposed, best first
+    toned: np.ndarray  # the view with square pixels, brought to about 0 to 1
+
+
+@dataclass(frozen=True, eq=False)
+class Finder:
+    """A model with a user's settings."""
+
+    model: Model
+    confidence: float
+    camera: Camera | None
+    camera_name: str
+    palette: str | None
+    crop: Crop | None
+
+    def view(self, picture: np.ndarray, reader: HeatReader, notify: Notify, pixel_aspect: float = 1) -> View:
+        """Call it on frames in their order, since `reader` remembers a palette and the camera's pitch may change."""
+        crop = self.crop or Crop.whole(picture)
+        heat = reader.read(crop.of(picture), notify)
+        road = road_in_frame(self.camera, picture.shape, self.camera_name) if self.camera else None
+        return View(heat, crop, road, picture.shape[:2], pixel_aspect)
+
+    def find(self, view: View, timer: Timer = untimed) -> Findings:
+        """May run on several threads at once."""
+        _keep_freed_buffers()
+        crop, road = view.crop, view.road
+        square, to_stored = square_pixels.squared(view.heat, view.pixel_aspect)
+        every, described = self.model.detect(square, search_band(road, crop) if road else None, timer)
+
+        plausible = every.confidence >= min(self.confidence, FAINTEST)
+        in_crop = every.xyxy[plausible] * to_stored
+        distance = lateral = None
+        if road:
+            feet = foot_rows(described.image, in_crop / to_stored)
+            distance, lateral = road.locate(boxes.centres(in_crop)[:, 0] + crop.x, feet + crop.y)
+        every = Detections(in_crop + crop.offset, every.confidence[plausible], distance=distance, lateral=lateral)
+
+        sure = every.confidence >= self.confidence
+        thumbnail = cv2.resize(described.image, _THUMBNAIL, interpolation=cv2.INTER_LINEAR).astype(np.float16)
+        found = with_hints(every[sure], Hints(self.confidence, every[~sure], thumbnail, view.shape, road, crop))
+        return Findings(found, described.candidates * to_stored + crop.offset, described.image)
+
+
+@lru_cache(maxsize=8)
+def search_band(road: Road, crop: Crop) -> SearchBand:
+    return SearchBand(road.standing_heights(crop.y + 0.5 + np.arange(crop.height)))
+
+
+@cache
+def _keep_freed_buffers() -> None:
+    # Freeing one large block teaches glibc to keep a frame's buffers for the next frame, where it would
+    # return them to the system and fault them in again (the dynamic thresholds of mallopt(3)).
+    np.empty(30 << 20, np.uint8)

@@ -1,0 +1,1 @@
+"""One object for each stream of frames, and the steps that see its results in order."""

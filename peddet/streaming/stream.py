@@ -1,0 +1,72 @@
+"""One source's frames on their way to results. All that is remembered between frames belongs to this object."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from peddet.detection.finder import Finder, View
+from peddet.errors import Notify, PeddetError
+from peddet.road.camera import FrameSizeError
+from peddet.sources.cropping import CropError
+from peddet.sources.frame import Frame
+from peddet.sources.heat import HeatReader
+from peddet.sources.notices import Notices
+from peddet.sources.source import Listener, Source
+from peddet.streaming.checks import BandAudit, Crowding, UnusableFrames
+from peddet.streaming.following import Following, Tracking
+from peddet.streaming.step import FrameResult, Step
+from peddet.tracking.ground_filter import Vehicle
+
+
+@dataclass(frozen=True)
+class Settings:
+    tracking: Tracking | None = None
+    motion: Callable[[float | None], Vehicle] = lambda time: Vehicle()  # as measured
+
+
+def steps_for(finder: Finder, source: Source, settings: Settings, notify: Notify) -> list[Step]:
+    steps = [Crowding(finder, notify), UnusableFrames(notify), BandAudit(finder, notify)]
+    if settings.tracking:
+        steps.append(Following(settings.tracking, notify))
+    return steps
+
+
+class Stream:
+    def __init__(self, finder: Finder, source: Source, listener: Listener, settings: Settings | None = None) -> None:
+        self._finder = finder
+        self._source = source
+        self._listener = listener
+        self._settings = settings or Settings()
+        self._notices = Notices(listener.on_notice)
+        self._file = source.name  # that holds the frame which the steps are seeing
+        self._steps = steps_for(finder, source, self._settings, lambda notice: self._notices.add(self._file, notice))
+
+    def results(self, frames: Iterable[Frame] | None = None) -> Iterator[FrameResult]:
+        """Of all the source's frames, or of `frames` where the caller picks or counts them."""
+        for frame, view in self._views(self._source.frames(self._listener) if frames is None else frames):
+            self._file = frame.source
+            result = FrameResult(frame, view, *self._finder.find(view), frame.time, self._settings.motion(frame.time))
+            for step in self._steps:
+                result = step.see(result)
+            yield result
+        for step in self._steps:
+            step.finish()
+
+    def _views(self, frames: Iterable[Frame]) -> Iterator[tuple[Frame, View]]:
+        """Frames that the crop or the camera does not fit are left out, with one error for each run of them."""
+        palette_reader = HeatReader(self._finder.palette)
+        refusal = None
+        for frame in frames:
+            reader = HeatReader() if frame.radiometric else palette_reader
+            notify = partial(self._notices.add, frame.source)
+            try:
+                yield frame, self._finder.view(frame.image, reader, notify, frame.pixel_aspect)
+            except CropError as error:
+                if frame.source != refusal:
+                    refusal = frame.source
+                    remedy = "give x, y, width and height within it"
+                    self._listener.on_error(PeddetError(frame.source, str(error), remedy))
+            except FrameSizeError as error:
+                if str(error) != refusal:
+                    refusal = str(error)
+                    self._listener.on_error(error)
