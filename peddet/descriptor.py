@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 
 from peddet.detection.features.versions import FEATURE_VERSIONS
 from peddet.errors import warn
+from peddet.heat.reader import heat_of
 from peddet.sources.arrays import checked_array
-from peddet.sources.heat import heat_of
 
 MAX_COORDINATE = 1e6  # px
 

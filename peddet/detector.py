@@ -14,13 +14,13 @@ from peddet.detection.finder import Finder
 from peddet.detection.model import Model
 from peddet.detection.pipeline import CANDIDATE_RANGE, HEIGHT_RANGE
 from peddet.errors import warn
+from peddet.heat import palettes
+from peddet.heat.pixels import Crop
+from peddet.heat.reader import HeatReader
 from peddet.road.camera import Camera
-from peddet.sources import palettes
 from peddet.sources.arrays import ArrayItem, Arrays, checked_array
-from peddet.sources.cropping import Crop
 from peddet.sources.finding import find_sources
 from peddet.sources.frame import Frame
-from peddet.sources.heat import HeatReader
 from peddet.sources.source import Listener, Source
 from peddet.streaming.checks import Crowding
 from peddet.streaming.following import Tracking

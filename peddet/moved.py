@@ -10,6 +10,8 @@ _NEW_NAMES = {
     "peddet.selection": "peddet.search",
     "peddet.selection.fitness": "peddet.search.fitness",
     "peddet.selection.rows": "peddet.search.rows",
+    "peddet.sources.cropping": "peddet.heat.pixels",
+    "peddet.sources.ros.stamped": "peddet.sources.frame",
     "peddet.tabular": "peddet.tables",
     "peddet.tabular.estimator": "peddet.tables.estimator",
     "peddet.tabular.model": "peddet.tables.model",

@@ -17,6 +17,7 @@ LAYERS = [
         "detection",
         "road",
         "sources",
+        "heat",
         "svm",
         "boxes",
         "compute",

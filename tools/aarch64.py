@@ -21,7 +21,7 @@ import numpy as np
 import peddet
 from peddet import boxes
 from peddet.cli.console import table
-from peddet.sources.video import read_video
+from peddet.sources.video import Video
 
 REPOSITORY = Path(__file__).resolve().parents[1]
 CLIP = REPOSITORY / "sample_data" / "synthetic-street.mp4"
@@ -61,7 +61,7 @@ def main() -> None:
 
 def detect(models: list[str], every: int) -> People:
     """Each model on the grey clip, and the first with a palette and a camera, which have their own compiled loops."""
-    clip = [frame.image for frame in itertools.islice(read_video(CLIP), 0, None, every)]
+    clip = [frame.image for frame in itertools.islice(Video(CLIP).frames(), 0, None, every)]
     cases = {model: (peddet.Detector(model), clip) for model in models}
     camera = peddet.Camera(height=1.2, focal_length=400, principal_point=(clip[0].shape[1] / 2, clip[0].shape[0] / 3))
     coloured = [cv2.applyColorMap(image, cv2.COLORMAP_TURBO) for image in clip]

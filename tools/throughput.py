@@ -17,7 +17,7 @@ from benchmark import cluttered_frames, timed
 from peddet import Detector
 from peddet.cli.console import table
 from peddet.compute import threads
-from peddet.sources.video import read_video
+from peddet.sources.video import Video
 
 FRAMES, ROUNDS = 1000, 5
 CODECS = {"h264.mp4": ("libx264", "yuv420p"), "mjpeg.avi": ("mjpeg", "yuvj420p"), "ffv1-16.mkv": ("ffv1", "gray16le")}
@@ -48,7 +48,7 @@ def command(*arguments: object) -> tuple[str, float, float]:
 
 def rates(clip: Path, detector: Detector) -> list[float]:
     start = perf_counter()
-    images = [frame.image for frame in read_video(clip) if frame.index % 3 == 0]
+    images = [frame.image for frame in Video(clip).frames() if frame.index % 3 == 0]
     decoding = FRAMES / (perf_counter() - start)
     seconds = timed(detector, images)
     said = command("detect", clip, "-o", clip.with_suffix(".jsonl"))[0]

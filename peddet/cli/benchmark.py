@@ -32,10 +32,10 @@ def benchmark(
     from peddet.compute.threads import limited
     from peddet.detection import storage
     from peddet.evaluation.timing import time_stages
-    from peddet.sources.cropping import CropError
+    from peddet.heat.pixels import CropError
+    from peddet.heat.reader import heat_of
     from peddet.sources.finding import find_sources
     from peddet.sources.frame import check_size
-    from peddet.sources.heat import heat_of
     from peddet.synthetic.scenes import Scene
 
     width, height = options.frame_size(size)

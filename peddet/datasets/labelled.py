@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from peddet.errors import PeddetError, reading, warn
-from peddet.sources.heat import heat_of
+from peddet.heat.reader import heat_of
 from peddet.sources.stills import read_still
 
 

@@ -10,9 +10,9 @@ from typing import Any
 
 from peddet.road import intrinsics
 from peddet.road.camera import Camera
+from peddet.sources.frame import StampedFrame
 from peddet.sources.ros import images
 from peddet.sources.ros.clock import Clock
-from peddet.sources.ros.stamped import StampedFrame
 from peddet.sources.source import Listener, Source
 from peddet.tracking.tracker import MAX_SPEED, MAX_YAW_RATE
 

@@ -16,8 +16,8 @@ from peddet.detection.detections import Detections
 from peddet.detector import Detector, finder_of
 from peddet.errors import UsageError
 from peddet.output import drawing, ros_messages
+from peddet.sources.frame import StampedFrame
 from peddet.sources.ros import images
-from peddet.sources.ros.stamped import StampedFrame
 from peddet.sources.source import Listener
 from peddet.streaming.following import Tracking
 from peddet.streaming.stream import Settings, Stream

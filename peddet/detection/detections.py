@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from peddet.heat.pixels import Crop
 from peddet.road.ground import Road
-from peddet.sources.cropping import Crop
 
 # For each optional column, its type and the shape of one person's value.
 _OPTIONAL: dict[str, tuple[type, tuple[int, ...]]] = {

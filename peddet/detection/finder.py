@@ -13,12 +13,12 @@ from peddet.detection.features.foot_row import foot_rows
 from peddet.detection.model import Model
 from peddet.detection.pipeline import Timer, untimed
 from peddet.errors import Notify
+from peddet.heat import pixels
+from peddet.heat.pixels import Crop
+from peddet.heat.reader import HeatReader
 from peddet.road.camera import Camera, road_in_frame
 from peddet.road.ground import Road
 from peddet.road.search_band import SearchBand
-from peddet.sources import square_pixels
-from peddet.sources.cropping import Crop
-from peddet.sources.heat import HeatReader
 
 FAINTEST = 0.02  # the least confidence that can continue a track
 _THUMBNAIL = (40, 32)
@@ -62,7 +62,7 @@ class Finder:
         """May run on several threads at once."""
         _keep_freed_buffers()
         crop, road = view.crop, view.road
-        square, to_stored = square_pixels.squared(view.heat, view.pixel_aspect)
+        square, to_stored = pixels.squared(view.heat, view.pixel_aspect)
         every, described = self.model.detect(square, search_band(road, crop) if road else None, timer)
 
         plausible = every.confidence >= min(self.confidence, FAINTEST)

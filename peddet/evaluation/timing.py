@@ -7,7 +7,7 @@ from time import perf_counter
 import numpy as np
 
 from peddet.detector import Detector, finder_of
-from peddet.sources.heat import HeatReader
+from peddet.heat.reader import HeatReader
 
 
 def time_stages(detector: Detector, images: Sequence[np.ndarray]) -> dict[str, list[float]]:

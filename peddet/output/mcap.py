@@ -15,8 +15,7 @@ from rosbags.typesys.store import Typestore
 from peddet.detection.detections import Detections
 from peddet.output import ros_messages
 from peddet.output.text_formats import Recorder
-from peddet.sources.frame import Frame
-from peddet.sources.ros.stamped import StampedFrame
+from peddet.sources.frame import Frame, StampedFrame
 
 DETECTIONS_TOPIC, WARNING_TOPIC = "/peddet/detections", "/peddet/warning"  # as the node names them
 UNTIMED_RATE = 30  # frames a second, for those that have no time of their own

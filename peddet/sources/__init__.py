@@ -1,1 +1,1 @@
-"""Frames from videos, images and cameras, and the heat in their colours."""
+"""Frames from files, ROS bags, arrays, cameras and streams."""

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from peddet.sources.frame import MAX_PIXELS, Frame
+from peddet.heat.pixels import MAX_PIXELS
+from peddet.sources.frame import Frame
 from peddet.sources.source import Listener, Source
 
 ArrayItem = np.ndarray | tuple[np.ndarray, float | None] | Frame

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from peddet.errors import PeddetError
-from peddet.sources import channels
+from peddet.heat import channels
 from peddet.sources.frame import Frame, Picture
 from peddet.sources.live import LiveSource, Pictures
 from peddet.sources.source import Listener

@@ -7,14 +7,15 @@ from collections import Counter
 from pathlib import Path
 
 from peddet.errors import PeddetError, reading
-from peddet.sources import addresses, flir_recordings, stacks, stills
+from peddet.sources import flir, stacks, stills
 from peddet.sources.cameras import CameraSource
 from peddet.sources.live import PATIENCE
 from peddet.sources.ros.finding import bag_at, bags_among
-from peddet.sources.source import Animation, FlirRecording, Source, Stack, Stills, Video
+from peddet.sources.source import Source
+from peddet.sources.stills import Animation, Stills
 
 # What a folder or glob takes for a recording. A file that is named is tried whatever its suffix.
-VIDEO_SUFFIXES = flir_recordings.SUFFIXES | {
+VIDEO_SUFFIXES = flir.SUFFIXES | {
     *(".264", ".265", ".3g2", ".3gp", ".apng", ".asf", ".avi", ".dav", ".divx", ".dv", ".f4v", ".flv", ".gif"),
     *(".h264", ".h265", ".hevc", ".ivf", ".m2t", ".m2ts", ".m2v", ".m4v", ".mj2", ".mjpeg", ".mjpg", ".mkv", ".mov"),
     *(".mp4", ".mpeg", ".mpg", ".mts", ".mxf", ".nut", ".ogv", ".ravi", ".ts", ".vob", ".webm", ".wmv", ".y4m"),
@@ -35,7 +36,7 @@ def find_sources(
     path = Path(text).expanduser()
     if isinstance(named, int) or (text.isdecimal() and not os.path.lexists(text)):
         return [CameraSource(int(text), patience)]
-    if text == "-" or addresses.is_address(text):
+    if text == "-" or _is_address(text):
         return [_stream(text, patience)]
     with reading(path):
         if path.is_char_device():
@@ -54,6 +55,11 @@ def find_sources(
         return _collection(text, name, [match for match in matches if not match.is_dir()], topic)
 
 
+def _is_address(text: str) -> bool:
+    # A known scheme counts even with its slashes mistyped, since the rest may hold a password.
+    return bool(re.match(r"(?i)[a-z][a-z0-9+]+://|(rtsps?|rtmps?|rtp|https?|udp|tcp|srt):", text))
+
+
 def _stream(target: str | Path, patience: float) -> Source:
     from peddet.sources import streams
 
@@ -67,16 +73,20 @@ def _stream(target: str | Path, patience: float) -> Source:
 def _recording(path: Path) -> Source | None:
     """The source for a file of several frames, or None for a still."""
     try:
-        if flir_recordings.is_recording(path):
-            is_still = stills.is_image(path) and not flir_recordings.has_several_frames(path)
-            return None if is_still else FlirRecording(path)
+        if flir.is_recording(path):
+            is_still = stills.is_image(path) and not flir.has_several_frames(path)
+            return None if is_still else flir.FlirRecording(path)
         if stills.is_image(path) and stacks.is_stack(path):
-            return Stack(path) if stacks.has_more_than_a_frame(path) else None
+            return stacks.Stack(path) if stacks.has_more_than_a_frame(path) else None
         if stills.is_animated(path):
             return Animation(path)
     except PeddetError:  # reading it will report this
         pass
-    return None if stills.is_image(path) else Video(path)
+    if stills.is_image(path):
+        return None
+    from peddet.sources.video import Video  # PyAV loads only when it is needed
+
+    return Video(path)
 
 
 def _collection(named: str, name: str, entries: list[Path], topic: str | None) -> list[Source]:

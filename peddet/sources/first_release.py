@@ -5,14 +5,15 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from peddet.sources import channels, stacks, stills
-from peddet.sources.heat import HeatReader
+from peddet.heat import channels
+from peddet.heat.reader import HeatReader
+from peddet.sources import stacks, stills
 
 
 def read_heat(path: Path) -> np.ndarray:
     """Without the later corrections of byte order, sign, isotherms and a FLIR raw frame's orientation."""
     if stacks.is_stack(path):
-        picture = stacks.in_usual_type(channels.grey_or_colour(next(stacks.pictures(path))))
+        picture = channels.in_usual_type(channels.grey_or_colour(next(stacks.pictures(path))))
         if picture.dtype == np.float64:
             with np.errstate(over="ignore"):
                 return picture.astype(np.float32)

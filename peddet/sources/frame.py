@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from peddet.errors import PeddetError
-
-MAX_PIXELS = 8192 * 4096
+from peddet.heat.pixels import MAX_PIXELS
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,3 +49,12 @@ def check_size(path: object, width: int, height: int) -> None:
     if width * height > MAX_PIXELS:
         cause = f"a {width}x{height} frame is past the limit of {MAX_PIXELS:,} pixels"
         raise PeddetError(path, cause, "scale it down")
+
+
+@dataclass(frozen=True, eq=False)
+class StampedFrame(Frame):
+    """A frame from ROS. It keeps its message's header, so that results can be matched with it."""
+
+    stamp: int = field(kw_only=True)  # nanoseconds
+    frame_id: str = field(kw_only=True)
+    recorded: int = field(kw_only=True)  # when the recorder got it, in nanoseconds

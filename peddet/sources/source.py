@@ -1,6 +1,7 @@
-"""What every kind of source offers, and the kinds that are files."""
+"""What every kind of source offers, and how it talks to its reader."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -8,10 +9,10 @@ from pathlib import Path
 from threading import Event
 
 from peddet.errors import PeddetError, warn
-from peddet.sources import counts, flir_recordings, stacks
+from peddet.heat import counts
 from peddet.sources.frame import Frame
-from peddet.sources.notices import Notices
-from peddet.sources.stills import read_animation, read_still
+
+FILES_NAMED = 3  # with the same notice, before the rest go unsaid
 
 
 def _raise(error: PeddetError) -> None:
@@ -25,6 +26,24 @@ class Listener:
     on_error: Callable[[PeddetError], None] = _raise  # if it returns, the other files still come
     on_notice: Callable[[str, str], None] = warn  # told the subject and the message
     stop: Event = field(default_factory=Event)  # ends the wait for a live frame
+
+
+class Notices:
+    """Remarks about a source's frames, each of which is made only once."""
+
+    def __init__(self, say: Callable[[str, str], None]) -> None:
+        self._say = say
+        self._said: set[tuple[str, str]] = set()
+        self._files: Counter[str] = Counter()
+
+    def add(self, file: str, message: str) -> None:
+        if (file, message) in self._said or self._files[message] == FILES_NAMED:
+            return
+        self._said.add((file, message))
+        self._files[message] += 1
+        if self._files[message] == FILES_NAMED:
+            message += " (more such files will not be named)"
+        self._say(file, message)
 
 
 class Source(ABC):
@@ -59,59 +78,10 @@ def _undisguised(frame: Frame, notices: Notices) -> Frame:
     return frame if image is frame.image else replace(frame, image=image)
 
 
-class Video(Source):
+class Recording(Source):
+    """One file of several frames. It gives every frame that can be read, and raises damage after the last of them."""
+
     def __init__(self, path: Path) -> None:
+        self.path = path
         self.name = path.stem
         self.files = (path,)
-
-    def count(self) -> int | None:
-        from peddet.sources.video import count_frames
-
-        return count_frames(self.files[0])
-
-    def _read(self, listener: Listener) -> Iterator[Frame]:
-        from peddet.sources.video import read_video
-
-        return read_video(self.files[0], partial(listener.on_notice, str(self.files[0])))
-
-
-class Stack(Video):
-    def count(self) -> int:
-        return stacks.count_frames(self.files[0])
-
-    def _read(self, listener: Listener) -> Iterator[Frame]:
-        return stacks.read_stack(self.files[0])
-
-
-class Animation(Video):
-    def count(self) -> None:
-        return None
-
-    def _read(self, listener: Listener) -> Iterator[Frame]:
-        return read_animation(self.files[0])
-
-
-class FlirRecording(Video):
-    def count(self) -> None:
-        return None
-
-    def _read(self, listener: Listener) -> Iterator[Frame]:
-        return flir_recordings.read_recording(self.files[0])
-
-
-class Stills(Source):
-    is_video = False
-
-    def __init__(self, name: str, files: tuple[Path, ...]) -> None:
-        self.name = name
-        self.files = files
-
-    def count(self) -> int:
-        return len(self.files)
-
-    def _read(self, listener: Listener) -> Iterator[Frame]:
-        for index, path in enumerate(self.files):
-            try:
-                yield read_still(path, index)
-            except PeddetError as error:
-                listener.on_error(error)

@@ -12,9 +12,11 @@ import numpy as np
 from PIL import ExifTags, Image, ImageSequence
 
 from peddet.errors import PeddetError, reading
-from peddet.sources import channels, flir, flir_recordings, stacks
-from peddet.sources.frame import MAX_PIXELS, Frame, check_size
-from peddet.sources.orientation import Orientation
+from peddet.heat import channels
+from peddet.heat.pixels import MAX_PIXELS, Orientation
+from peddet.sources import flir, stacks
+from peddet.sources.frame import Frame, check_size
+from peddet.sources.source import Listener, Recording, Source
 
 IMAGE_SUFFIXES = frozenset(
     {".bmp", ".fff", ".jfif", ".jpeg", ".jpg", ".npy", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp"}
@@ -31,6 +33,37 @@ class Decoded:
     orientation: Orientation
 
 
+class Stills(Source):
+    is_video = False
+
+    def __init__(self, name: str, files: tuple[Path, ...]) -> None:
+        self.name = name
+        self.files = files
+
+    def count(self) -> int:
+        return len(self.files)
+
+    def _read(self, listener: Listener) -> Iterator[Frame]:
+        for index, path in enumerate(self.files):
+            try:
+                yield read_still(path, index)
+            except PeddetError as error:
+                listener.on_error(error)
+
+
+class Animation(Recording):
+    """An animated PNG or WebP."""
+
+    def _read(self, listener: Listener) -> Iterator[Frame]:
+        with _opened(self.path, self.path) as image:
+            milliseconds = 0.0
+            for index, frame in enumerate(ImageSequence.Iterator(image)):
+                is_grey = frame.mode in ("L", "I;16")
+                pixels = np.array(frame) if is_grey else np.array(frame.convert("RGB"))[..., ::-1]
+                yield Frame(channels.plain(pixels), index, milliseconds / 1000, str(self.path))
+                milliseconds += frame.info.get("duration", 0)
+
+
 def is_image(path: Path) -> bool:
     return path.suffix.lower() in IMAGE_SUFFIXES
 
@@ -39,8 +72,8 @@ def read_still(path: Path, index: int = 0) -> Frame:
     """The file's picture at its own depth; of a stack, the first."""
     if stacks.is_stack(path):
         return Frame(next(stacks.read_stack(path)).image, index, None, str(path))
-    if flir_recordings.is_recording(path):
-        return Frame(next(flir_recordings.read_recording(path)).image, index, None, str(path), radiometric=True)
+    if flir.is_recording(path):
+        return Frame(next(flir.read_recording(path)).image, index, None, str(path), radiometric=True)
     decoded = decode(path)
     if decoded.degrees is not None:
         # An editor that turns the picture may leave the raw frame upright already.
@@ -76,17 +109,6 @@ def is_animated(path: Path) -> bool:
         return False
     with _opened(path, path) as image:
         return image.format in ("PNG", "WEBP") and getattr(image, "is_animated", False)
-
-
-def read_animation(path: Path) -> Iterator[Frame]:
-    """The frames of an animated PNG or WebP."""
-    with _opened(path, path) as image:
-        milliseconds = 0.0
-        for index, frame in enumerate(ImageSequence.Iterator(image)):
-            is_grey = frame.mode in ("L", "I;16")
-            pixels = np.array(frame) if is_grey else np.array(frame.convert("RGB"))[..., ::-1]
-            yield Frame(channels.plain(pixels), index, milliseconds / 1000, str(path))
-            milliseconds += frame.info.get("duration", 0)
 
 
 @contextmanager

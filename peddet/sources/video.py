@@ -1,72 +1,277 @@
-"""Video files."""
+"""Video through FFmpeg: files, and the decoding that streams share with them."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import logging
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import partial
+from itertools import islice
 from pathlib import Path
+from typing import Any, BinaryIO
 
 import av
+import av.logging
+import numpy as np
+from av.video.reformatter import VideoReformatter
 
 from peddet.errors import PeddetError, reading
-from peddet.sources import decoding
-from peddet.sources.frame import Frame, Picture
+from peddet.heat import channels, counts
+from peddet.heat.pixels import MAX_PIXELS, Orientation, first_field
+from peddet.sources.frame import Frame, Picture, check_size
+from peddet.sources.source import Listener, Recording
 
+Container = av.container.InputContainer
+
+_TEXT_FORMATS = ("tty", "bin", "xbin", "adf", "idf")  # FFmpeg would render these as pictures of text
 _REMEDY = "copy or export it again"
+_PACKETS_TRIED = 300  # to find a frame of each track
+_HARMLESS = "APP fields"  # logged for every frame of many USB cameras' MJPEG
+# Before version 19, which drops this argument, PyAV refuses a file whose tags are not UTF-8.
+_ANY_METADATA: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
 
 
-def count_frames(path: Path) -> int | None:
-    """How many frames the header promises, if it says. Fails as `read_video` would on a non-video."""
-    with _opened(path) as container:
-        stream = decoding.video_tracks(container)[0]
-        if stream.frames:
-            return stream.frames
-        if container.duration and stream.average_rate:
-            return round(container.duration / av.time_base * stream.average_rate)
-        return None
+MOST_STRETCH = 8.0  # a pixel that is said to be longer than this is taken for square
+
+_TWO_BYTES_A_PIXEL = ("yuyv422", "uyvy422", "yvyu422", "yuv422p")
+# FFmpeg's AVFieldOrder. Its own writers use 4 for "top first" and 5 for "bottom first", as they do 2 and 3.
+_TOP_FIRST = (2, 4)
+_BOTTOM_FIRST = (3, 5)
+_GLANCE = (160, 120)
+
+# FFmpeg skips or conceals much damage, such as a Matroska file's lost end, and says so only in its log.
+if av.logging.get_level() is None:
+    av.logging.set_level(av.logging.ERROR)
+    logging.getLogger("libav").addHandler(logging.NullHandler())
+av.logging.set_skip_repeated(False)
 
 
-def read_video(path: Path, notify: Callable[[str], None] = lambda message: None) -> Iterator[Frame]:
-    """Every frame that decodes. Damage is raised after the last of them."""
-    with _opened(path) as container:
-        coloured = _coloured_tracks(path) if len(decoding.video_tracks(container)) > 1 else set()
-        track = decoding.thermal_track(container, coloured, notify)
-        yield from _frames(str(path), decoding.pictures(path, container, track, notify))
+class Video(Recording):
+    def count(self) -> int | None:
+        """How many frames the header promises, if it says."""
+        with _opened(self.path) as container:
+            track = _video_tracks(container)[0]
+            if track.frames:
+                return track.frames
+            if container.duration and track.average_rate:
+                return round(container.duration / av.time_base * track.average_rate)
+            return None
 
+    def _read(self, listener: Listener) -> Iterator[Frame]:
+        name = str(self.path)
+        notify = partial(listener.on_notice, name)
+        index = 0
+        start = time = None
+        first_damage = ""
+        with _opened(self.path) as container:
+            coloured = self._coloured_tracks() if len(_video_tracks(container)) > 1 else set()
+            for picture in pictures(name, container, thermal_track(container, coloured, notify), notify):
+                if picture is None:
+                    if not first_damage:
+                        first_damage = f"frame {index} ({time:.1f} s)" if time else f"frame {index}"
+                    continue
+                if start is None:
+                    start = picture.time
+                time = None if picture.time is None or start is None else picture.time - start
+                yield Frame(picture.image, index, time, name, pixel_aspect=picture.pixel_aspect)
+                index += 1
+        if not index:
+            raise PeddetError(name, "no frame of this video can be decoded", _REMEDY)
+        if first_damage:
+            raise PeddetError(name, f"damaged or cut short near {first_damage}, {index} frames were read", _REMEDY)
 
-def _coloured_tracks(path: Path) -> set[int]:
-    with _opened(path) as container:
-        return decoding.coloured_tracks(container)
-
-
-def _frames(name: str, pictures: Iterator[Picture | None]) -> Iterator[Frame]:
-    index = 0
-    start = time = None
-    first_damage = ""
-    for picture in pictures:
-        if picture is None:
-            if not first_damage:
-                first_damage = f"frame {index} ({time:.1f} s)" if time else f"frame {index}"
-            continue
-        if start is None:
-            start = picture.time
-        time = None if picture.time is None or start is None else picture.time - start
-        yield Frame(picture.image, index, time, name, pixel_aspect=picture.pixel_aspect)
-        index += 1
-    if not index:
-        raise PeddetError(name, "no frame of this video can be decoded", _REMEDY)
-    if first_damage:
-        raise PeddetError(name, f"damaged or cut short near {first_damage}, {index} frames were read", _REMEDY)
+    def _coloured_tracks(self) -> set[int]:
+        """The indices of the tracks whose first frame is in colour."""
+        coloured: dict[int, bool] = {}
+        with _opened(self.path) as container, av.logging.Capture(), suppress(av.FFmpegError):
+            tracks = _video_tracks(container)
+            packets: Any = islice(container.demux(tracks), _PACKETS_TRIED)
+            for packet in packets:
+                for frame in packet.decode():
+                    glance = frame.reformat(32, 24, "bgr24").to_ndarray()
+                    coloured.setdefault(packet.stream.index, channels.is_coloured(glance))
+                if len(coloured) == len(tracks):
+                    break
+        return {index for index, has_colour in coloured.items() if has_colour}
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[decoding.Container]:
+def _opened(path: Path) -> Iterator[Container]:
     # An open file, not a name: FFmpeg would read "12:30.mp4" as a protocol and "%d" as a pattern.
     with reading(path), path.open("rb") as file:
         if not file.peek(1):
             raise PeddetError(path, "the file is empty", _REMEDY)
         try:
-            container = decoding.open_video(path, file)
+            container = open_video(path, file)
         except (av.FFmpegError, OSError):
             remedy = "name a complete video or image file; an MP4 whose recording was not closed has no index"
             raise PeddetError(path, "not a video, or damaged or cut short", remedy) from None
         with container:
             yield container
+
+
+def open_video(
+    name: object, target: str | BinaryIO, options: Mapping[str, str] | None = None, timeout: float | None = None
+) -> Container:
+    """Raises av.FFmpegError if it cannot be opened, and a PeddetError about `name` if it holds no usable video."""
+    with av.logging.Capture():  # FFmpeg may log an address with its password
+        limits = {"max_pixels": str(2 * MAX_PIXELS), **(options or {})}  # probing decodes some frames
+        container = av.open(target, "r", options=limits, timeout=timeout, **_ANY_METADATA)
+    try:
+        if container.format.name in _TEXT_FORMATS:
+            raise PeddetError(name, "not a video", "name a video or image file")
+        if not _video_tracks(container):
+            raise PeddetError(name, "holds no video that can be decoded", "name a video or image file")
+        for track in _video_tracks(container):
+            check_size(name, track.codec_context.width, track.codec_context.height)
+            track.codec_context.thread_count = 1
+    except PeddetError:
+        container.close()
+        raise
+    return container
+
+
+def _video_tracks(container: Container) -> list[av.VideoStream]:
+    """Those that can be decoded, without cover pictures unless there is nothing else."""
+    tracks = [track for track in container.streams.video if track.codec_context is not None]
+    return [track for track in tracks if not track.disposition & av.stream.Disposition.attached_pic] or tracks
+
+
+def thermal_track(container: Container, coloured: set[int], notify: Callable[[str], None]) -> av.VideoStream:
+    """Of several tracks, the first of those that look most like a thermal camera's: grey, and then deep."""
+
+    def likeness(track: av.VideoStream) -> tuple[bool, bool, int]:
+        layout = track.codec_context.format
+        if layout is None:
+            return False, False, 0
+        return track.index not in coloured, layout.name.startswith("gray"), layout.components[0].bits
+
+    tracks = _video_tracks(container)
+    chosen = max(tracks, key=likeness)
+    if len(tracks) > 1:
+        number = list(container.streams.video).index(chosen)
+        size = f"{chosen.codec_context.width}x{chosen.codec_context.height}"
+        notify(
+            f"has {len(tracks)} video tracks, and only track {number} ({size}) is read; "
+            "to read another, copy it out with ffmpeg -i FILE -map 0:v:NUMBER -c copy track.mkv"
+        )
+    return chosen
+
+
+def has_timestamps(container: Container) -> bool:
+    """False for bare streams of pictures, such as MJPEG, to which FFmpeg gives an invented 25 frames a second."""
+    form = container.format
+    has_none = form.flags & av.format.Flags.no_timestamps.value  # type: ignore[operator]  # PyAV's stubs mistype it
+    return not (has_none or form.name.endswith("pipe"))
+
+
+def pictures(
+    name: object, container: Container, track: av.VideoStream, notify: Callable[[str], None]
+) -> Iterator[Picture | None]:
+    """Each picture of a track, and None at each sign of damage."""
+    packets = container.demux(track)
+    converter = _Converter(track, notify)
+    is_timed = has_timestamps(container)
+    started = False
+    while True:
+        with av.logging.Capture() as errors:
+            try:
+                packet: Any = next(packets, None)
+            except av.FFmpegError:
+                packet = None
+                errors.append((av.logging.ERROR, "", "unreadable"))
+            try:
+                decoded = [] if packet is None else packet.decode()
+            except av.FFmpegError:
+                decoded = []
+                errors.append((av.logging.ERROR, "", "undecodable"))
+        logged = any(level <= av.logging.ERROR and _HARMLESS not in text for level, _, text in errors)
+        # A stream that is joined between key frames cannot decode until the next one, and is not damaged.
+        if (started and logged) or any(part is not None and part.is_corrupt for part in (packet, *decoded)):
+            yield None
+        for frame in decoded:
+            check_size(name, frame.width, frame.height)
+            started = True
+            yield converter.picture(frame, frame.time if is_timed else None)
+        if packet is None:
+            return
+
+
+class _Converter:
+    """From one track's frames to arrays, as a player would show them. It keeps FFmpeg's scalers between frames."""
+
+    def __init__(self, track: av.VideoStream, notify: Callable[[str], None]) -> None:
+        self._track = track
+        self._notify = notify
+        self._glance, self._colour, self._grey, self._packed = (VideoReformatter() for _ in range(4))
+        self._orientations: dict[int, Orientation] = {}
+        self._count_rows: slice | None = None  # where frames that are labelled as colour hold raw counts
+        self._count_order = "<u2"
+
+    def picture(self, frame: av.VideoFrame, time: float | None) -> Picture:
+        pixels = self._counts(frame)
+        if pixels is None:
+            pixels = self._pixels(frame)
+        field_order = getattr(self._track.codec_context, "field_order", 0)
+        if frame.interlaced_frame or field_order in _TOP_FIRST + _BOTTOM_FIRST:
+            pixels = first_field(pixels, bottom_first=field_order in _BOTTOM_FIRST)
+        orientation = self._orientation(frame)
+        aspect = float(self._track.sample_aspect_ratio or 1)
+        if not 1 / MOST_STRETCH <= aspect <= MOST_STRETCH:
+            aspect = 1.0
+        return Picture(orientation.applied(pixels), time, 1 / aspect if orientation.transposed else aspect)
+
+    def _orientation(self, frame: av.VideoFrame) -> Orientation:
+        # Reading side data ties a frame into a cycle that only the garbage collector frees, so it is done rarely.
+        if frame.rotation not in self._orientations:
+            matrix: Any = frame.side_data.get("DISPLAYMATRIX")
+            found = Orientation() if matrix is None else Orientation.from_display_matrix(bytes(matrix))
+            self._orientations[frame.rotation] = found
+        return self._orientations[frame.rotation]
+
+    def _pixels(self, frame: av.VideoFrame) -> np.ndarray:
+        layout = frame.format
+        if layout.name.startswith("grayf32"):
+            return frame.to_ndarray()
+        if not layout.name.startswith("gray"):
+            glance = self._glance.reformat(frame, *_GLANCE, "bgr24", interpolation="POINT", threads=1).to_ndarray()
+            if channels.is_coloured(glance):
+                return self._bgr(frame)
+            if channels.is_paint(glance).any():
+                return channels.unpainted(self._bgr(frame))
+        depth = "gray16le" if max(component.bits for component in layout.components) > 8 else "gray"
+        # Calling both ranges full stops FFmpeg from stretching 16..235, which would clip the hottest pixels.
+        grey = self._grey.reformat(frame, format=depth, src_color_range="JPEG", dst_color_range="JPEG", threads=1)
+        return grey.to_ndarray()
+
+    def _bgr(self, frame: av.VideoFrame) -> np.ndarray:
+        return self._colour.reformat(frame, format="bgr24", threads=1).to_ndarray()
+
+    def _counts(self, frame: av.VideoFrame) -> np.ndarray | None:
+        """The raw counts that many USB cameras send under the name of YUYV, or None for real YUYV."""
+        if frame.format.name not in _TWO_BYTES_A_PIXEL or frame.width % 2:
+            return None
+        if frame.format.is_planar:
+            frame = self._packed.reformat(frame, format="yuyv422", threads=1)
+        plane: Any = frame.planes[0]
+        lines = np.frombuffer(plane, np.uint8).reshape(frame.height, -1)
+        if plane.line_size < 0:  # stored from the bottom up
+            lines = lines[::-1]
+        pairs = lines[:, : 2 * frame.width].reshape(frame.height, frame.width, 2)
+        if self._count_rows is None:
+            self._find_counts(pairs)
+        if self._count_rows is None:
+            return None
+        return pairs[self._count_rows].copy().view(self._count_order)[..., 0].astype(np.uint16)
+
+    def _find_counts(self, pairs: np.ndarray) -> None:
+        middle = len(pairs) // 2
+        order = counts.byte_order(pairs[middle:])
+        if order is None:
+            return
+        self._count_order = order
+        # InfiRay's cameras send a grey picture with its counts below it.
+        if (pairs[:middle, :, 1] == 128).mean() > 0.99 and counts.byte_order(pairs[:middle]) is None:
+            self._count_rows = slice(middle, None)
+            self._notify("is labelled YUYV, but holds a picture above its raw 16-bit counts; the counts are read")
+        else:
+            self._count_rows = slice(None)
+            self._notify("is labelled YUYV, but holds raw 16-bit counts, and is read as those")

@@ -8,8 +8,8 @@ from peddet import boxes
 from peddet.detection.detections import Detections
 from peddet.detection.finder import Finder, search_band
 from peddet.errors import Notify
+from peddet.heat import counts, pixels
 from peddet.road.search_band import SearchBand
-from peddet.sources import counts, square_pixels
 from peddet.streaming.step import FrameResult, Step
 
 NEAR_CAP = 0.7  # of the cap: a person often takes more than one candidate, so the cap bites before it is reached
@@ -106,7 +106,7 @@ class BandAudit(Step):
     def see(self, result: FrameResult) -> FrameResult:
         view = result.view
         if view.road and self.is_due():
-            everywhere, _ = self._model.detect(square_pixels.squared(view.heat, view.pixel_aspect)[0])
+            everywhere, _ = self._model.detect(pixels.squared(view.heat, view.pixel_aspect)[0])
             self.count(everywhere.xyxy, everywhere.confidence, search_band(view.road, view.crop))
         return result
 

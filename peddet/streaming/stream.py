@@ -6,12 +6,11 @@ from functools import partial
 
 from peddet.detection.finder import Finder, View
 from peddet.errors import Notify, PeddetError
+from peddet.heat.pixels import CropError
+from peddet.heat.reader import HeatReader
 from peddet.road.camera import FrameSizeError
-from peddet.sources.cropping import CropError
 from peddet.sources.frame import Frame
-from peddet.sources.heat import HeatReader
-from peddet.sources.notices import Notices
-from peddet.sources.source import Listener, Source
+from peddet.sources.source import Listener, Notices, Source
 from peddet.streaming.checks import BandAudit, Crowding, UnusableFrames
 from peddet.streaming.following import Following, Tracking
 from peddet.streaming.step import FrameResult, Step

@@ -12,7 +12,7 @@ import tifffile
 from PIL import Image
 
 from peddet import boxes
-from peddet.sources.palettes import known_palettes
+from peddet.heat.palettes import known_palettes
 from peddet.synthetic.scenes import Scene
 
 H264 = {"codec": "libx264", "form": "mp4", "options": {"crf": "23", "preset": "veryfast"}}

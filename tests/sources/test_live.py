@@ -22,9 +22,9 @@ import pytest
 
 import peddet
 from peddet.sources import cameras, live
-from peddet.sources.addresses import without_secrets
 from peddet.sources.finding import find_sources
 from peddet.sources.source import Listener
+from peddet.sources.streams import without_secrets
 
 LOW_DELAY = {"codec": "libx264", "form": "mpegts", "options": {"tune": "zerolatency", "g": "5"}}
 

@@ -1,8 +1,9 @@
 """A bag's image topic as a source of frames."""
 
+import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
@@ -10,28 +11,27 @@ from typing import Any
 from rosbags.serde import SerdeError
 from rosbags.typesys import Stores, get_typestore
 
-from peddet.errors import PeddetError
-from peddet.sources.ros import files, images, storage
+from peddet.errors import PeddetError, reading, writing
+from peddet.sources.frame import StampedFrame
+from peddet.sources.ros import db3, images, mcap, ros1, storage
 from peddet.sources.ros.clock import Clock
-from peddet.sources.ros.opening import opened
-from peddet.sources.ros.stamped import StampedFrame
-from peddet.sources.ros.storage import DamagedError, Message, Topic
+from peddet.sources.ros.storage import ZSTD_MAGIC, DamagedError, Message, Storage, Topic, UnsupportedError, zstd
 from peddet.sources.source import Listener, Source
 
 TOPICS_NAMED = 12  # in one message
 
 _REMEDY = "copy it again, if there is a whole one"
+_PIECE_BYTES = 1 << 17  # one block of zstd, so that a cut costs no more
 _types = cache(get_typestore)
 
 
 class Bag(Source):
     """One file, or the parts of a ROS 2 bag in their folder. With no `topic`, it must have just one of images."""
 
-    def __init__(self, path: Path, parts: Sequence[Path], topic: str | None) -> None:
+    def __init__(self, path: Path, name: str, parts: Sequence[Path], topic: str | None) -> None:
         self._path = path
-        self._parts = parts
         self._asked = topic
-        self.name = path.resolve().name if path.is_dir() else files.stem(path)
+        self.name = name
         self.files = tuple(parts)
 
     def count(self) -> int:
@@ -58,7 +58,7 @@ class Bag(Source):
             yield StampedFrame(image, index, time, label, stamp=stamp, frame_id=frame_id, recorded=message.recorded)
             index += 1
 
-        missing = [part.name for part in self._parts if not part.exists()]
+        missing = [part.name for part in self.files if not part.exists()]
         if missing:
             raise PeddetError(label, f"lacks {_some(missing)}, {index} frames were read", _REMEDY)
         if damage or index < self.count():
@@ -66,9 +66,9 @@ class Bag(Source):
             raise PeddetError(label, f"damaged or cut short near {near}, {index} frames were read", _REMEDY)
 
     def _messages(self, topic: Topic) -> Iterator[Message | None]:
-        for part in filter(Path.exists, self._parts):
+        for part in filter(Path.exists, self.files):
             try:
-                with opened(part) as file:
+                with _opened(part) as file:
                     yield from map(_unpacked, file.messages(topic))
             except DamagedError:
                 yield None
@@ -76,8 +76,8 @@ class Bag(Source):
     @cached_property
     def _counts(self) -> Counter[Topic]:
         counts: Counter[Topic] = Counter()
-        for part in filter(Path.exists, self._parts):
-            with suppress(DamagedError), opened(part) as file:
+        for part in filter(Path.exists, self.files):
+            with suppress(DamagedError), _opened(part) as file:
                 counts += file.counts()
         return counts
 
@@ -107,7 +107,7 @@ def _has_images(topic: Topic) -> bool:
 
 def _unpacked(message: Message | None) -> Message | None:
     """ROS 2 can compress each message by itself. One that is not compressed never starts as zstd does."""
-    if message and message.topic.serialisation == "cdr" and message.content.startswith(storage.ZSTD_MAGIC):
+    if message and message.topic.serialisation == "cdr" and message.content.startswith(ZSTD_MAGIC):
         try:
             return message._replace(content=storage.decompressed(message.content, "zstd"))
         except DamagedError:
@@ -136,3 +136,38 @@ def _some(names: Iterable[str]) -> str:
     names = list(names)
     listed = ", ".join(name if name.isprintable() else ascii(name) for name in names[:TOPICS_NAMED])
     return listed if len(names) <= TOPICS_NAMED else f"{listed} and {len(names) - TOPICS_NAMED} more"
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Storage]:
+    """Its first bytes tell its kind. Raises DamagedError if it is of no known kind, or too damaged to start."""
+    try:
+        with reading(path), ExitStack() as stack:
+            file = stack.enter_context(path.open("rb"))
+            plain = path
+            if file.peek().startswith(ZSTD_MAGIC):
+                plain = stack.enter_context(_unpacked_copy(path))
+                file = stack.enter_context(plain.open("rb"))
+            start = file.peek()
+            if start.startswith(ros1.MAGIC):
+                yield ros1.Ros1Bag(file)
+            elif start.startswith(mcap.MAGIC):
+                yield mcap.Mcap(file)
+            elif start.startswith(db3.MAGIC):
+                yield stack.enter_context(closing(db3.Db3(plain)))
+            else:
+                raise DamagedError
+    except UnsupportedError as error:
+        raise PeddetError(path, *error.args) from None
+
+
+@contextmanager
+def _unpacked_copy(path: Path) -> Iterator[Path]:
+    """A temporary copy of as much as unpacks, since SQLite and the indexes need to seek."""
+    with tempfile.TemporaryDirectory(prefix="peddet-") as folder:
+        copy = Path(folder, "bag")
+        subject = f"the unpacked copy of {path} in {tempfile.gettempdir()} (TMPDIR)"
+        with zstd.open(path) as packed, writing(subject), copy.open("wb") as file, suppress(EOFError, zstd.ZstdError):
+            while piece := packed.read1(_PIECE_BYTES):
+                file.write(piece)
+        yield copy

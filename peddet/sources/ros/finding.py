@@ -1,30 +1,90 @@
-"""From paths to the bags that they stand for. Only a bag that is found needs the extra."""
+"""From paths to the bags that they stand for, and their parts. Only a bag that is found needs the extra."""
 
+import re
 from pathlib import Path
 
 from peddet import extras
-from peddet.sources.ros import files
+from peddet.errors import reading
 from peddet.sources.source import Source
+
+METADATA = "metadata.yaml"  # ROS 2 writes it into a bag's folder when it closes the bag
+
+_SUFFIX = re.compile(r"\.(bag|bag\.active|(db3|mcap)(\.zstd)?)$", re.IGNORECASE)
+_PART = re.compile(r"(.+)_(\d+)\.(?:db3|mcap)(?:\.zstd)?")
+_SIDE_FILES = (".db3-wal", ".db3-shm", ".db3-journal")
+_MAX_METADATA_BYTES = 16 << 20
 
 
 def bag_at(path: Path, topic: str | None) -> Source | None:
     """The source for a bag's file, or for a ROS 2 bag's folder or metadata. None for anything else."""
-    if files.is_bag_file(path) and path.is_file():
+    if _is_bag_file(path):
         return _bag(path, [path], topic)
-    folder = path.parent if path.name == files.METADATA else path
-    parts = files.listed_parts(folder) if folder.is_dir() else []
+    folder = path.parent if path.name == METADATA else path
+    parts = _listed_parts(folder) if folder.is_dir() else []
     return _bag(folder, parts, topic) if parts else None
 
 
 def bags_among(entries: list[Path], topic: str | None) -> tuple[list[Source], list[Path]]:
     """The bags in a folder or glob, such as one that has lost its metadata, and the entries that belong to none."""
-    found = [entry for entry in entries if files.is_bag_file(entry) and entry.is_file()]
-    bags = [_bag(path, parts, topic) for path, parts in files.grouped(found).items()]
-    return bags, [entry for entry in entries if not (entry in found or files.is_side_file(entry))]
+    found = [entry for entry in entries if _is_bag_file(entry)]
+    bags = [_bag(path, parts, topic) for path, parts in _grouped(found).items()]
+    return bags, [
+        entry for entry in entries if not (entry in found or entry.name == METADATA or entry.name.endswith(_SIDE_FILES))
+    ]
 
 
 def _bag(path: Path, parts: list[Path], topic: str | None) -> Source:
     extras.require("ros", "rosbags", subject=path)
     from peddet.sources.ros.bag import Bag
 
-    return Bag(path, parts, topic)
+    return Bag(path, path.resolve().name if path.is_dir() else _SUFFIX.sub("", path.name), parts, topic)
+
+
+def _is_bag_file(path: Path) -> bool:
+    return bool(_SUFFIX.search(path.name)) and path.is_file()
+
+
+def _listed_parts(folder: Path) -> list[Path]:
+    """The files that a ROS 2 bag's metadata names, whether they exist or not. Empty without sound metadata."""
+    path = folder / METADATA
+    with reading(path):
+        if not path.is_file() or path.stat().st_size > _MAX_METADATA_BYTES:
+            return []
+        content = path.read_bytes()
+    import yaml
+
+    try:
+        names = yaml.safe_load(content)["rosbag2_bagfile_information"]["relative_file_paths"]
+        if not isinstance(names, list):
+            return []
+        # Early versions of ROS 2 put the folder's own name in front.
+        return [folder / Path(name).name for name in dict.fromkeys(names)]
+    except (yaml.YAMLError, KeyError, TypeError, ValueError, RecursionError):
+        return []
+
+
+def _grouped(files: list[Path]) -> dict[Path, list[Path]]:
+    """The parts of each bag, by its path. A file is a bag by itself, unless all in its folder are numbered parts."""
+    bags = {}
+    for folder in dict.fromkeys(file.parent for file in files):
+        siblings = [file for file in files if file.parent == folder]
+        if parts := _numbered_parts(siblings):
+            bags[folder] = parts
+        else:
+            bags.update({file: [file] for file in siblings})
+    return bags
+
+
+def _numbered_parts(files: list[Path]) -> list[Path]:
+    """The files in order, if they are NAME_0, NAME_1 and so on, as a ROS 2 recorder that died leaves them."""
+    names, by_number = set(), {}
+    # A part that was being compressed is there twice. The plain one is whole, and is taken last.
+    for file in sorted(files, reverse=True):
+        part = _PART.fullmatch(file.name)
+        if not part:
+            return []
+        names.add(part[1])
+        by_number[int(part[2])] = file
+    if len(names) > 1 or sorted(by_number) != list(range(len(by_number))):
+        return []
+    return [by_number[number] for number in sorted(by_number)]

@@ -10,8 +10,9 @@ import numpy as np
 from PIL import Image
 
 from peddet.errors import PeddetError
-from peddet.sources import channels, counts
-from peddet.sources.frame import MAX_PIXELS, check_size
+from peddet.heat import channels, counts
+from peddet.heat.pixels import MAX_PIXELS
+from peddet.sources.frame import check_size
 
 IMAGE, COMPRESSED_IMAGE = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
 

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from peddet.sources import channels, counts, isotherms, palettes
-from peddet.sources.palettes import GREYS, Fit, Palette
+from peddet.heat import channels, counts, palettes
+from peddet.heat.palettes import GREYS, Fit, Palette
 
 GUESSED_SHARE = 0.5  # of the colours must be near a palette for it to be taken
 HELD_SHARE = 0.2  # or for it to be kept, in a picture that no palette fits
@@ -35,7 +35,7 @@ class HeatReader:
         picture = channels.plain(picture)
         if picture.ndim == 3 and self._name in (None, *GREYS) and channels.has_large_isotherm(picture):
             notify("is grey with an isotherm in colour, which hides the detail beneath it; switch the isotherm off")
-            picture = isotherms.unpainted(picture)
+            picture = channels.unpainted(picture)
         elif picture.ndim == 3 and self._name in GREYS:
             picture = cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY)
         if picture.ndim == 3:
@@ -43,7 +43,7 @@ class HeatReader:
         if self._name not in (None, *GREYS):
             notify(f"is grey and not {self._name}, so it is read as white-hot; leave the palette out")
         picture = counts.undisguised(picture, notify)
-        return _inverted(picture) if self._name == "black-hot" else picture
+        return inverted(picture) if self._name == "black-hot" else picture
 
     def through_palette(self, picture: np.ndarray, notify: Callable[[str], None]) -> np.ndarray:
         fits = palettes.fits(picture, self._name)
@@ -82,5 +82,5 @@ def heat_of(picture: np.ndarray, palette: str | None, notify: Callable[[str], No
     return HeatReader(palette).read(picture, notify)
 
 
-def _inverted(image: np.ndarray) -> np.ndarray:
+def inverted(image: np.ndarray) -> np.ndarray:
     return -image if image.dtype.kind == "f" else ~image

@@ -6,7 +6,7 @@ from functools import cache, cached_property
 import cv2
 import numpy as np
 
-from peddet.sources import channels
+from peddet.heat import channels
 
 GREYS = ("white-hot", "black-hot")
 NAMES = (*GREYS, "ironbow", "rainbow", "jet", "turbo", "inferno", "magma", "plasma", "viridis", "hot")

@@ -7,7 +7,7 @@ import pytest
 from sklearn.datasets import load_sample_image
 
 import peddet
-from peddet.sources import palettes
+from peddet.heat import palettes
 
 
 @pytest.mark.parametrize("palette", palettes.known_palettes(), ids=lambda palette: palette.name)

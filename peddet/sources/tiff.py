@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 
 from peddet.errors import PeddetError, reading
-from peddet.sources.frame import MAX_PIXELS, check_size
-from peddet.sources.orientation import Orientation
+from peddet.heat.pixels import MAX_PIXELS, Orientation
+from peddet.heat.reader import inverted
+from peddet.sources.frame import check_size
 
 _WHITE_IS_ZERO = 0
 _INDEXED_COLOUR = 3
@@ -101,7 +102,7 @@ def _check_size(path: Path, page: Any) -> None:
 def _as_shown(page: Any, pixels: np.ndarray) -> np.ndarray:
     """The right way up, with white high and colour in BGR order."""
     if page.photometric == _WHITE_IS_ZERO:
-        pixels = -pixels if pixels.dtype.kind == "f" else ~pixels
+        pixels = inverted(pixels)
     elif page.photometric == _INDEXED_COLOUR:
         pixels = page.colormap.T[pixels]
     if pixels.shape[2:] in ((3,), (4,)):

@@ -8,7 +8,7 @@ import pytest
 
 import peddet
 from peddet import boxes
-from peddet.sources.heat import HeatReader
+from peddet.heat.reader import HeatReader
 
 
 def run(detector, frames):
