@@ -1,19 +1,17 @@
 """`peddet optimize`"""
 
 import importlib.util
-import shlex
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 
 from peddet.cli import options
 from peddet.cli.console import say
-from peddet.cli.summaries import about_detector, about_interruption, about_run, about_table_model
+from peddet.cli.summaries import about_interruption, about_run
 from peddet.errors import UsageError
 from peddet.search.objectives import COLUMNS
 from peddet.signals import INTERRUPTED
-from peddet.training.recipe import TABLE
 
 _DATA_HELP = (
     "A folder of train, val, test and extern files, or one to split: COCO, YOLO, VOC, or a CSV, .npz or LIBSVM table. "
@@ -110,22 +108,9 @@ def optimize(
         roles=Roles(label, positive, group, tuple(ignore or ())),
         resume=resume,
     )
-    recipe = job.recipe_for(request)
-
-    shared: dict[str, Any] = {"jobs": jobs or options.cores(), "say": say, "scheduler": scheduler, "resume": resume}
-    summary = f"{run} is already finished"
     try:
-        if recipe.pipeline == TABLE:
-            table_files = job.table_files_of(request.data) if request.data else None
-            if searched := job.on_table(table_files, request.roles, folder, recipe, **shared):
-                front, model = searched
-                summary = about_run(folder, len(front.table), about_table_model(model))
-        elif outcome := job.on_frames(request.data, folder, recipe, person=request.person, **shared):
-            summary = about_run(folder, len(outcome.front.table), about_detector(outcome.model))
-            if not (recipe.vectors or recipe.guarded):
-                command = f"peddet select {shlex.quote(str(run))} --vectors 400 --false-alarms 0.1 -o refitted.npz"
-                summary += f"\nRefitting on all rows usually gives a better model still: {command}"
+        finished = job.optimize(request, jobs=jobs or options.cores(), say=say, scheduler=scheduler)
     except KeyboardInterrupt:
         say(about_interruption(folder))
         raise typer.Exit(INTERRUPTED) from None
-    say(summary)
+    say(about_run(folder, finished))

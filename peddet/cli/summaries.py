@@ -7,14 +7,18 @@ from peddet.cli.console import counted
 
 if TYPE_CHECKING:
     from peddet.detection.model import Model
+    from peddet.runs.optimize import Finished
     from peddet.search.run_folder import RunFolder
     from peddet.streaming.tally import Tally
     from peddet.tables.model import TableModel
 
 
-def about_run(folder: "RunFolder", members: int, chosen: str) -> str:
+def about_run(folder: "RunFolder", finished: "Finished | None") -> str:
+    if finished is None:
+        return f"{folder.path} is already finished"
     written = [f"wrote {path}" for path in (folder.report, folder.front, folder.evaluations)]
-    return "\n".join([f"The front has {counted(members, 'member')}.", *written, f"wrote {folder.model}: {chosen}"])
+    written.append(f"wrote {folder.model}: {about_model(finished.model)}")
+    return "\n".join([f"The front has {counted(finished.members, 'member')}.", *written, *finished.remarks])
 
 
 def about_interruption(folder: "RunFolder") -> str:

@@ -7,7 +7,7 @@ import typer
 
 from peddet.cli import options
 from peddet.cli.console import say
-from peddet.cli.summaries import about_interruption, about_run, about_tuned
+from peddet.cli.summaries import about_interruption, about_run
 from peddet.signals import INTERRUPTED
 
 _LABELS_HELP = "Labelled frames from your camera: COCO, YOLO or VOC, or a folder of train, val, test and extern files."
@@ -42,13 +42,10 @@ def tune(
     given = {"model": model, "max_ms": max_ms, "population": population, "generations": generations, "seed": seed}
     recipe = job.recipe_for(folder, {name: value for name, value in given.items() if value is not None}, resume)
     try:
-        outcome = job.tune(
+        finished = job.tune(
             labels, folder, recipe, jobs=jobs or options.cores(), say=say, resume=resume, person=person or ()
         )
     except KeyboardInterrupt:
         say(about_interruption(folder))
         raise typer.Exit(INTERRUPTED) from None
-    if outcome is None:
-        say(f"{run} is already finished")
-        return
-    say(about_run(folder, len(outcome.front), about_tuned(outcome.model)))
+    say(about_run(folder, finished))

@@ -1,7 +1,8 @@
 """`peddet optimize`: which run a request stands for, and that run, on labelled frames or on a table."""
 
 import hashlib
-from collections.abc import Callable, Collection, Mapping
+import shlex
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -58,6 +59,23 @@ class Request:
     person: tuple[str, ...] = ()
     roles: Roles = field(default_factory=Roles)
     resume: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Finished:
+    members: int  # of the front
+    model: Model | TableModel
+    remarks: Sequence[str] = ()  # the run's last words
+
+
+def optimize(request: Request, *, jobs: int, say: Say, scheduler: str | None = None) -> Finished | None:
+    """None if the run was already finished."""
+    recipe = recipe_for(request)
+    shared: dict[str, Any] = {"jobs": jobs, "say": say, "scheduler": scheduler, "resume": request.resume}
+    if recipe.pipeline == TABLE:
+        files = table_files_of(request.data) if request.data else None
+        return on_table(files, request.roles, request.folder, recipe, **shared)
+    return on_frames(request.data, request.folder, recipe, person=request.person, **shared)
 
 
 def recipe_for(request: Request) -> Recipe:
@@ -165,12 +183,6 @@ def _preset_settings(preset: str | None) -> dict[str, Any]:
     return {key: getattr(Recipe(), key) for key in sizes} | PRESETS[preset]
 
 
-@dataclass(frozen=True, eq=False)
-class Outcome:
-    front: Front
-    model: Model
-
-
 def on_frames(
     data: splits.Data | None,
     folder: RunFolder,
@@ -182,7 +194,7 @@ def on_frames(
     resume: bool = False,
     person: Collection[str] = (),
     pipeline: Pipeline | None = None,
-) -> Outcome | None:
+) -> Finished | None:
     """With no data, a new run uses synthetic scenes and a resumed one its own splits. None if already finished."""
     _check_recipe(recipe)
     with folder.in_use(), limited(), svm_search.evaluators(jobs, scheduler) as evaluator_for:
@@ -281,7 +293,7 @@ def _conclude(
     start: Model | None,
     jobs: int,
     say: Say,
-) -> Outcome:
+) -> Finished:
     front = assembly.judge(front, prepared, jobs)
     front.save(folder, evaluated)
     if recipe.vectors and not recipe.guarded:
@@ -296,7 +308,11 @@ def _conclude(
     result = RunModel(model, chosen.member, chosen.select_options, scored)
     run_page.write_report(folder, recipe, prepared, evaluated, front, result, against_start, jobs)
     save_model(folder.model, model)
-    return Outcome(front, model)
+    remarks = []
+    if not (recipe.vectors or recipe.guarded):
+        command = f"peddet select {shlex.quote(str(folder.path))} --vectors 400 --false-alarms 0.1 -o refitted.npz"
+        remarks.append(f"Refitting on all rows usually gives a better model still: {command}")
+    return Finished(len(front.table), model, remarks)
 
 
 def _against_start(
@@ -319,7 +335,7 @@ def on_table(
     say: Say,
     scheduler: str | None = None,
     resume: bool = False,
-) -> tuple[Front, TableModel] | None:
+) -> Finished | None:
     """With no files, a resumed run uses its own rows. None if it was already finished."""
     with folder.in_use(), limited(), svm_search.evaluators(jobs, scheduler) as evaluator_for:
         folder.open_for(recipe, resume)
@@ -339,7 +355,7 @@ def on_table(
     table_page.write_report(folder, recipe, evaluated, front, member, prepared, model)
     model.save(folder.model)
     members.warn_of_few_rows(prepared, folder)
-    return front, model
+    return Finished(len(front.table), model)
 
 
 def _admit_table(

@@ -72,9 +72,7 @@ def detector(
     assembly.check_rule(recipe, rule or recipe.choose)
     folder.protect_from(output)
     with folder.advising(), limited():
-        front = Front.load(folder)
-        if member_id is not None:
-            front = Front(choice.only(front.table, member_id, run), front.settings)
+        front = _front(folder, member_id)
         labels = splits.load(folder.splits, Protocol().min_height)
         prepared = Prepared.load(folder.candidates, labels)
         if "fppi" not in (front.table.dtype.names or ()):  # the run was stopped before it judged them
@@ -101,9 +99,7 @@ def table_model(
     recipe = folder.read_settings(Recipe)
     folder.protect_from(output)
     with folder.advising(), limited():
-        front = Front.load(folder)
-        if member_id is not None:
-            front = Front(choice.only(front.table, member_id, folder.path), front.settings)
+        front = _front(folder, member_id)
         prepared = PreparedTable.load(folder.candidates)
         problem = prepared.problem(recipe)
         if "extern_error" not in (front.table.dtype.names or ()):  # the run was stopped before it judged them
@@ -113,3 +109,9 @@ def table_model(
     model.save(output)
     members.warn_of_few_rows(prepared, folder)
     return model
+
+
+def _front(folder: RunFolder, member_id: int | None) -> Front:
+    """The whole front, or the one member that was named."""
+    front = Front.load(folder)
+    return front if member_id is None else Front(choice.only(front.table, member_id, folder.path), front.settings)

@@ -1,6 +1,6 @@
 """`peddet tune`: a finished model's settings, searched for miss rate against time a frame."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from peddet.detection.storage import load_model, save_model
 from peddet.errors import PeddetError, UsageError
 from peddet.evaluation.matching import Protocol
 from peddet.report import tune_page
+from peddet.runs.optimize import Finished, Say
 from peddet.search import measurements, nsga2
 from peddet.search.checkpoints import Checkpoints
 from peddet.search.choice import CLOSE_ENOUGH
@@ -36,8 +37,6 @@ TIMED_IN_SEARCH, TIMED_AT_END = 24, 120  # frames
 FRAMES_TO_COMPRESS_ON = 100
 ENOUGH_NEW_PEOPLE = 100  # in frames that the model was not trained on, to leave the others out
 
-Say = Callable[[str], None]
-
 
 @dataclass(frozen=True)
 class TuneRecipe:
@@ -47,12 +46,6 @@ class TuneRecipe:
     population: int = 16
     generations: int = 5
     seed: int = 0
-
-
-@dataclass(frozen=True, eq=False)
-class Outcome:
-    front: np.ndarray
-    model: Model
 
 
 def recipe_for(folder: RunFolder, given: Mapping[str, Any], resume: bool) -> TuneRecipe:
@@ -72,7 +65,7 @@ def tune(
     say: Say,
     resume: bool = False,
     person: Collection[str] = (),
-) -> Outcome | None:
+) -> Finished | None:
     """With no data, a resumed run uses its own splits. None if already finished."""
     with folder.in_use(), limited():
         folder.open_for(recipe, resume)
@@ -188,7 +181,7 @@ def _conclude(
     start_ms: float,
     evaluated: np.ndarray,
     front: np.ndarray,
-) -> Outcome:
+) -> Finished:
     searched = tune_page.Searched(recipe.model, bench.start, start_ms, len(bench.frames), evaluated, front)
     try:
         member = _choose(front, recipe.max_ms, folder)
@@ -199,7 +192,7 @@ def _conclude(
     on_extern = Comparison.of(bench.start, model, labels["extern"].frames, bench.jobs)
     tune_page.write_report(folder, searched, recipe.max_ms, model, on_extern)
     save_model(folder.model, model)
-    return Outcome(front, model)
+    return Finished(len(front), model)
 
 
 def _choose(members: np.ndarray, max_ms: float | None, folder: RunFolder) -> np.void:
