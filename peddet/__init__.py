@@ -4,7 +4,7 @@ import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from peddet import moved
+from peddet.compat import pickles
 
 if TYPE_CHECKING:
     from peddet.descriptor import describe
@@ -41,7 +41,7 @@ _HOMES = {
     "describe": "peddet.descriptor",
 }
 
-sys.meta_path.insert(0, moved.Aliases())
+sys.meta_path.insert(0, pickles.Aliases())
 
 
 def __getattr__(name: str) -> Any:

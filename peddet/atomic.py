@@ -1,9 +1,10 @@
-"""Files that appear whole or not at all, and never in the place of an input."""
+"""Files that appear whole or not at all, from one process at a time, and never in the place of an input."""
 
 import hashlib
 import os
 import shutil
 import stat
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -11,7 +12,9 @@ from pathlib import Path
 from typing import BinaryIO
 
 from peddet.errors import PeddetError, UsageError, writing
-from peddet.locks import exclusive_file
+
+if sys.platform != "win32":
+    import fcntl
 
 _ANYONE_MAY_WRITE = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
 
@@ -50,7 +53,7 @@ def drafting(path: Path, buffering: int = -1) -> Iterator[Draft]:
         with writing(path):
             if path.exists() and not path.is_file():
                 file = path.open("wb", buffering)
-                stack.callback(_close_pipe, file)
+                stack.callback(_close_quietly, file)
                 draft = Draft(path, file, is_hidden=False)
             else:
                 target = _link_target(path)
@@ -97,11 +100,6 @@ def _refuse_read_only(path: Path) -> None:
         raise PeddetError(path, "is read-only", "make it writable, or choose another output")
 
 
-def _close_pipe(file: BinaryIO) -> None:
-    with suppress(OSError):  # its reader may have left
-        file.close()
-
-
 def _link_target(path: Path) -> Path:
     return Path(os.path.realpath(path))
 
@@ -115,3 +113,54 @@ def _draft_path(path: Path) -> Path:
 def _identity(path: Path) -> tuple[int, int]:
     status = path.stat()
     return status.st_dev, status.st_ino
+
+
+@contextmanager
+def exclusive_file(path: Path, subject: object, buffering: int = -1) -> Iterator[BinaryIO]:
+    """Create `path`, in place of any that a dead process left. It is removed at the end, unless it was renamed.
+
+    If a living process has it, the error names `subject`.
+    """
+    with ExitStack() as stack:
+        try:
+            _remove_abandoned(path)
+            file = path.open("xb", buffering)
+            stack.callback(_remove_own, path, os.fstat(file.fileno()))
+            stack.callback(_close_quietly, file)
+            stack.enter_context(_locked(path))
+        except (BlockingIOError, FileExistsError):
+            remedy = "wait for that to end, or choose another output"
+            raise PeddetError(subject, "is being written by another run", remedy) from None
+        yield file
+
+
+def _remove_abandoned(path: Path) -> None:
+    with suppress(FileNotFoundError), _locked(path):
+        path.unlink()  # Windows has no such locks, but refuses this while another process has the file open
+
+
+def _remove_own(path: Path, own: os.stat_result) -> None:
+    with suppress(OSError):
+        if os.path.samestat(path.stat(), own):
+            path.unlink()
+
+
+def _close_quietly(file: BinaryIO) -> None:
+    with suppress(OSError):  # what is still in its buffer is not wanted, and a pipe's reader may have left
+        file.close()
+
+
+@contextmanager
+def _locked(path: Path) -> Iterator[None]:
+    """The system ends the lock with its process. Raises BlockingIOError if another has it."""
+    if sys.platform == "win32":
+        yield
+        return
+    with path.open("rb") as handle:
+        try:
+            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise
+        except OSError:  # some network file systems have no locks
+            pass
+        yield

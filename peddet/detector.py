@@ -129,7 +129,7 @@ class Detector:
         Example:
             >>> import cv2, peddet
             >>> image = cv2.imread("sample_data/labelled/images/synthetic-102-000.jpg", cv2.IMREAD_ANYDEPTH)
-            >>> found, candidates = peddet.Detector(max_candidates=25).with_candidates(image)
+            >>> found, candidates = peddet.Detector("classic", max_candidates=25).with_candidates(image)
             >>> len(found), len(candidates)
             (2, 25)
         """

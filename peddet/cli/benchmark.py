@@ -1,7 +1,5 @@
 """`peddet benchmark`"""
 
-import itertools
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -9,9 +7,7 @@ import typer
 
 from peddet.cli import options
 from peddet.cli.console import counted, table
-from peddet.errors import UsageError, warn
-
-_DISTINCT_FRAMES = 50
+from peddet.errors import UsageError
 
 
 def benchmark(
@@ -26,35 +22,25 @@ def benchmark(
     camera: Annotated[Path | None, typer.Option(metavar="FILE", help="A camera's TOML: search only the road.")] = None,
 ) -> None:
     """Time a frame on this machine, stage by stage."""
-    import cv2
     import numpy as np
 
     from peddet.compute.threads import limited
     from peddet.detection import storage
-    from peddet.evaluation.timing import time_stages
     from peddet.heat.pixels import CropError
-    from peddet.heat.reader import heat_of
-    from peddet.sources.finding import find_sources
+    from peddet.runs.benchmark import frames_to_time, time_stages
     from peddet.sources.frame import check_size
-    from peddet.synthetic.scenes import Scene
 
     width, height = options.frame_size(size)
     check_size("--size", width, height)
     settings = {"min_height": min_height, "max_candidates": max_candidates, "camera": camera}
     detectors = [(name, options.detector(name, crop=crop, **settings)) for name in models or storage.SHIPPED]
-    if source:
-        originals = (
-            heat_of(f.image, None, partial(warn, source)) for part in find_sources(source) for f in part.frames()
-        )
-    else:
-        originals = (Scene(seed).image(0) for seed in range(8))
-    images = [cv2.resize(image, (width, height)) for image in itertools.islice(originals, _DISTINCT_FRAMES)]
+    images = frames_to_time(source, (width, height), frames)
 
     print(f"{frames} frames of {width}x{height} from {source or 'synthetic scenes'}, {counted(threads, 'thread')}")
     for name, detector in detectors:
         try:
             with limited(threads):
-                stages = time_stages(detector, list(itertools.islice(itertools.cycle(images), frames)))
+                stages = time_stages(detector, images)
         except CropError as error:
             raise UsageError("--crop", str(error), "give x, y, width and height within --size") from None
         rows = [

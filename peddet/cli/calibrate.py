@@ -32,14 +32,14 @@ def calibrate(
     A picture with the horizon and distance marks is written beside it, as a PNG of the same name.
     """
     from peddet.detection import storage
-    from peddet.runs import calibrating
+    from peddet.runs import calibrate as job
     from peddet.streaming.tally import Tally
 
     lens = (intrinsics, focal_length, field_of_view)
-    request = calibrating.Request(output, *lens, height, [storage.locate(model)], topic)
+    request = job.Request(output, *lens, height, [storage.locate(model)], topic)
     tally = Tally(complain)
-    found = calibrating.calibrate(options.detector(model, palette=palette, crop=crop), sources, request, tally)
+    found = job.calibrate(options.detector(model, palette=palette, crop=crop), sources, request, tally)
     if found is not None:
-        print(calibrating.describe(found))
+        print(job.describe(found))
         say(f"wrote {output}\nwrote {request.picture}; look at it to check the horizon")
     raise typer.Exit(tally.status)

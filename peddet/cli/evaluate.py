@@ -7,7 +7,6 @@ from typing import Annotated, Literal
 
 import typer
 
-from peddet import atomic
 from peddet.cli import options, score_tables
 from peddet.cli.console import say
 
@@ -44,64 +43,37 @@ def evaluate(
     as_json: Annotated[bool, typer.Option("--json", help="Print a JSON line for each detector.")] = False,
 ) -> None:
     """Score and compare models or other detectors' results on labelled frames."""
-    from peddet.compute.threads import limited
-    from peddet.detector import finder_of
-    from peddet.evaluation import comparison, distances
     from peddet.evaluation.matching import Protocol
-    from peddet.evaluation.summary import curve_of
-    from peddet.road.camera import Camera
-    from peddet.runs import evaluating
+    from peddet.runs import evaluate as job
 
-    protocol = Protocol(ignore_under, aspect=_ratio(aspect))
-    plots = [path for path in (plot, reliability) if path]
-    evaluating.check_outputs(plots, mistakes)
-    truth = evaluating.read_truth(labels, person or (), protocol)
-    names = models or ([] if detections else ["accurate"])
-    inputs = [labels, *map(Path, names), *(detections or ()), *([camera] if camera else ())]
-    evaluating.protect_inputs([*plots, *([mistakes] if mistakes else ())], truth, inputs)
-    if mistakes:
-        truth.check_images()
-    bands = distances.bands(truth.frames, Camera.load(camera), str(camera), protocol) if camera else None
-    detectors = [options.detector(name, min_height=min_height, max_candidates=max_candidates) for name in names]
-    stored = [comparison.from_file(path, truth, detections_class) for path in detections or ()]
-    with limited():
-        outputs = [
-            comparison.from_model(name, finder_of(one).model, truth) for name, one in zip(names, detectors, strict=True)
-        ]
-    outputs += stored
-
-    for note in truth.notes:
-        say(f"{labels}: {note}")
-    if by == "dataset" and not any(frame.dataset for frame in truth.frames):
-        say(f"{labels}: names no data sets; give each image a `dataset`, or use --by sequence")
-    heading = f"{labels.resolve().name}{' (synthetic)' if truth.synthetic else ''}: {protocol}"
+    request = job.Request(
+        labels,
+        Protocol(ignore_under, aspect=_ratio(aspect)),
+        models=models or (),
+        detections=detections or (),
+        person=person or (),
+        detections_class=detections_class,
+        min_height=min_height,
+        max_candidates=max_candidates,
+        by=by,
+        camera=camera,
+        plot=plot,
+        reliability=reliability,
+        mistakes=mistakes,
+    )
+    done = job.evaluate(request, say)
     rates = "Miss rates: the geometric mean over 0.01 to 1 false alarms a frame, and the one at 0.1."
     if as_json:  # standard output holds nothing else
-        say(f"{heading}.\n{rates}")
+        say(f"{done.heading}.\n{rates}")
+        for figures in done.figures:
+            print(json.dumps({**figures, "protocol": str(request.protocol), "synthetic": done.synthetic}))
     else:
-        print(f"{heading}.\n{rates}")
-    scored = comparison.compare(outputs, truth, protocol, by_sequence=by == "sequence", distance_bands=bands)
-    for figures in scored:
-        line = {**figures, "protocol": str(protocol), "synthetic": truth.synthetic}
-        print(json.dumps(line) if as_json else f"\n{score_tables.breakdown(figures, at_threshold=bool(by or camera))}")
-    if len(scored) > 1 and not as_json:
-        print(f"\n{score_tables.comparison(scored)}")
-    if plots:
-        from peddet.report.miss_rate import miss_rate_plot
-        from peddet.report.reliability import reliability_plot
-
-        curves = [(output.name, curve_of(output.frames, protocol)) for output in outputs]
-        for target, draw in ((plot, miss_rate_plot), (reliability, reliability_plot)):
-            if target:
-                with atomic.replacing(target) as file:
-                    draw(curves, heading).savefig(file, format=target.suffix[1:].lower(), dpi=130)
-                say(f"wrote {target}")
-    if mistakes:
-        from peddet.report.mistakes import write_page
-
-        with limited():
-            write_page(mistakes, heading, outputs, protocol)
-        say(f"wrote {mistakes}")
+        print(f"{done.heading}.\n{rates}")
+        for figures in done.figures:
+            print(f"\n{score_tables.breakdown(figures, at_threshold=bool(by or camera))}")
+        if len(done.figures) > 1:
+            print(f"\n{score_tables.comparison(done.figures)}")
+    job.write_outputs(request, done, say)
 
 
 def _ratio(text: str) -> float | None:

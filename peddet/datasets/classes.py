@@ -1,5 +1,6 @@
-"""Which classes of a label file are people, and which are regions to ignore."""
+"""The labels of one file: which are people, and which are regions to ignore."""
 
+import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
@@ -63,3 +64,16 @@ class Classes:
             return []
         others = listed([f"{name} ({count:,})" for name, count in counts.most_common()])
         return [f"left out {counted(counts.total(), 'box', 'boxes')} of other classes: {others}"]
+
+
+def upright_around(box: list[float], degrees: float) -> list[float]:
+    """The corners of the smallest upright box around one that is turned about its centre."""
+    if degrees % 180 == 0:
+        return box
+    x1, y1, x2, y2 = box
+    cos = abs(math.cos(math.radians(degrees)))
+    sin = abs(math.sin(math.radians(degrees)))
+    width = (x2 - x1) * cos + (y2 - y1) * sin
+    height = (x2 - x1) * sin + (y2 - y1) * cos
+    corners = [(x1 + x2 - width) / 2, (y1 + y2 - height) / 2, (x1 + x2 + width) / 2, (y1 + y2 + height) / 2]
+    return [round(value, 6) for value in corners]

@@ -11,11 +11,10 @@ from typing import Any
 
 from peddet import atomic, boxes
 from peddet.datasets import entries
-from peddet.datasets.classes import Classes, Label
+from peddet.datasets.classes import Classes, Label, upright_around
 from peddet.datasets.entries import entry, identifier
 from peddet.datasets.files import RAW_FOLDER, possible_stems, raw_twin
 from peddet.datasets.labelled import LabelledFrame, LabelledSet
-from peddet.datasets.rotation import upright_around
 from peddet.errors import PeddetError
 from peddet.text import counted, listed
 

@@ -9,9 +9,9 @@ import hashlib
 from collections.abc import Iterable, Sequence
 
 from peddet import boxes
+from peddet.compat import first_stills
 from peddet.datasets.labelled import LabelledSet, picture_digest
 from peddet.errors import reading
-from peddet.sources import first_release
 
 
 def fingerprint(labels: LabelledSet, digests: Sequence[bytes], recorded: str = "") -> str:
@@ -20,7 +20,7 @@ def fingerprint(labels: LabelledSet, digests: Sequence[bytes], recorded: str = "
     if recorded and pixels == recorded.rpartition(":")[2]:
         return recorded
     if recorded and ":" not in recorded:
-        released = (picture_digest(first_release.read_heat(frame.pixels)) for frame in labels.frames)
+        released = (picture_digest(first_stills.read_heat(frame.pixels)) for frame in labels.frames)
         return _with_boxes(labels, released)
     files = f"2:{_with_boxes(labels, _file_digests(labels))}:"
     if recorded and recorded.startswith(files):

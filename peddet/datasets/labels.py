@@ -6,9 +6,8 @@ from pathlib import Path
 
 from peddet import boxes
 from peddet.datasets import coco, voc, yolo
-from peddet.datasets.files import RAW_FOLDER, files_under, images_among, raw_twin
+from peddet.datasets.files import RAW_FOLDER, NameIndex, files_under, images_among, raw_twin
 from peddet.datasets.labelled import LabelledFrame, LabelledSet
-from peddet.datasets.pairing import NameIndex
 from peddet.errors import PeddetError, reading
 from peddet.text import counted, listed
 

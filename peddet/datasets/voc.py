@@ -6,12 +6,10 @@ from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-from peddet.datasets import pairing
-from peddet.datasets.classes import Classes, Label
+from peddet.datasets.classes import Classes, Label, upright_around
 from peddet.datasets.entries import MAX_COORDINATE
-from peddet.datasets.files import images_among, read_bytes
+from peddet.datasets.files import NameIndex, frames_among, images_among, nearest, only_image, read_bytes
 from peddet.datasets.labelled import LabelledFrame, LabelledSet
-from peddet.datasets.rotation import upright_around
 from peddet.errors import PeddetError
 from peddet.text import counted, folded, listed
 
@@ -24,7 +22,7 @@ def read_folder(folder: Path, files: Sequence[Path], person: Collection[str]) ->
     label_files = _label_files(folder, documents, images)
     names = [_name(element) for root in documents.values() for element in root.findall("object")]
     classes = Classes.of(folder, {name: name for name in names}, person)
-    images, notes = pairing.frames_among(images, label_files)
+    images, notes = frames_among(images, label_files)
 
     frames = []
     for number, image in enumerate(images, 1):
@@ -40,18 +38,18 @@ def read_folder(folder: Path, files: Sequence[Path], person: Collection[str]) ->
 
 def _label_files(folder: Path, documents: dict[Path, Element], images: Sequence[Path]) -> dict[Path, Path]:
     """By image. A label file has its image's stem, or else names it in <filename>."""
-    index = pairing.NameIndex(images)
+    index = NameIndex(images)
     label_files: dict[Path, Path] = {}
     orphans = []
     for file, root in documents.items():
         stated = Path(_text(root, "filename").replace("\\", "/"))
-        options = pairing.nearest(index.namesakes(file) or index.namesakes(stated), file.absolute())
+        options = nearest(index.namesakes(file) or index.namesakes(stated), file.absolute())
         if not options:
             orphans.append(file)
             continue
         if len({option.parent for option in options}) == 1:
             options = [option for option in options if folded(option.name) == folded(stated.name)] or options
-        image = pairing.only_image(file, options)
+        image = only_image(file, options)
         if image in label_files:
             raise PeddetError(file, f"labels the same image as {label_files[image]}", "remove one")
         label_files[image] = file

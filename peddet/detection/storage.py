@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from peddet import modelfile
+from peddet.compat.format_1 import upgraded
 from peddet.compat.names import current_name
 from peddet.compute.onnx_graph import ExternalFilesError, OnnxGraph
 from peddet.detection.classifier import Calibration, Classifier
@@ -19,7 +20,6 @@ from peddet.detection.pipeline import CANDIDATE_RANGE, HEIGHT_RANGE, Pipeline
 from peddet.detection.provenance import Provenance
 from peddet.detection.segmentation.segmenter import SEGMENTERS, Segmenter
 from peddet.detection.suppression import Suppression
-from peddet.detection.upgrade import upgraded
 from peddet.errors import PeddetError
 from peddet.modelfile import number
 from peddet.svm.gaussian import GaussianSVM

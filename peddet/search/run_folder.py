@@ -11,9 +11,9 @@ from typing import Any, TypeVar
 import numpy as np
 
 from peddet import atomic, modelfile
+from peddet.compat import format_1
 from peddet.compat.names import with_current_names
 from peddet.errors import MissingError, PeddetError, UsageError, reading, writing
-from peddet.locks import exclusive_file
 from peddet.search import measurements
 
 USUAL_COMMAND = "optimize"  # the settings of any other have the field `command`
@@ -66,7 +66,7 @@ class RunFolder:
                     if not self.path.exists():
                         self.path.mkdir(parents=True, exist_ok=True)
                         stack.callback(_remove_if_empty, self.path)
-                    stack.enter_context(exclusive_file(self.path / ".in-use", self.path))
+                    stack.enter_context(atomic.exclusive_file(self.path / ".in-use", self.path))
             yield
 
     @contextmanager
@@ -106,9 +106,7 @@ class RunFolder:
                 manifest = json.loads(self.manifest.read_bytes())
             if manifest["format_version"] > FORMAT_VERSION:
                 raise modelfile.newer(self.path, f"run format {manifest['format_version']}")
-            if manifest["format_version"] == 1:
-                manifest["settings"]["informed"] = False
-            manifest["settings"] = with_current_names(dict(manifest["settings"]))
+            manifest["settings"] = with_current_names(format_1.run_settings(manifest))
             return {key: kind(manifest[key]) for key, kind in (("settings", dict), ("data", dict), ("synthetic", bool))}
         except modelfile.MALFORMED:
             raise PeddetError(self.manifest, "damaged", "restore it from a copy, or start a new run") from None

@@ -17,6 +17,7 @@ from sklearn.utils.multiclass import check_classification_targets, type_of_targe
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 from typing_extensions import Self
 
+from peddet.compat.pickles import first_estimator_state
 from peddet.compute.threads import limited
 from peddet.errors import warn
 from peddet.search import objectives
@@ -297,11 +298,8 @@ class ParetoSVC(ClassifierMixin, BaseEstimator):
         if "max_sv" in state:
             super().__setstate__(state)
             return
-        # It was pickled by a release that had fewer arguments, and kept no rows to check a member on.
-        super().__setstate__(ParetoSVC().get_params() | state)
+        super().__setstate__(first_estimator_state(state, ParetoSVC().get_params()))
         if "_decision" in state:
-            self._train, self._outer, self._extern = self._rows, [], None
-            self._sign, self._log_odds_slope = 1, None
             self._adopt(self._decision)
 
     def _check_numbers(self) -> None:

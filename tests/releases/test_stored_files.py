@@ -76,7 +76,7 @@ def test_a_stored_run_from_a_model_gives_its_own_model_again(cli, copied_run, re
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
-@pytest.mark.parametrize("folder", ["2417d48", "format-2"])
+@pytest.mark.parametrize("folder", ["2417d48", "format-2", "d0ca4d8"])
 def test_a_pickled_estimator_decides_as_it_did_and_still_selects(folder):
     features = np.loadtxt(STORED / "synthetic-table.csv", delimiter=",", skiprows=1, usecols=(0, 1, 2))
     then = json.loads((RELEASES / folder / "pareto-svc.json").read_text())

@@ -102,7 +102,7 @@ def test_an_impossible_motion_is_refused(vehicle):
 
 
 def test_the_study_tells_a_drawn_collision_from_a_harmless_meeting(repository):
-    study = runpy.run_path(repository / "tools" / "warning_study.py")
+    study = runpy.run_path(repository / "tools" / "studies" / "warning_study.py")
     detector, outcomes = peddet.Detector("classic", camera=CAMERA), []
     for kind in ("crossing from the right", "on the pavement"):
         meeting = encounters.encounter(kind, 8, seed=2)

@@ -127,7 +127,10 @@ def test_a_callback_gets_what_stream_gets(detector, repository):
 
 @pytest.mark.parametrize("name", ["camel-08", "camel-21"])
 def test_tracking_makes_fewer_mistakes_on_real_clips(detector, real_data, repository, name):
-    score, clip = runpy.run_path(repository / "tools" / "tracking_study.py")["score"], real_data / "clips" / name
+    score, clip = (
+        runpy.run_path(repository / "tools" / "studies" / "tracking_study.py")["score"],
+        real_data / "clips" / name,
+    )
     tracker = peddet.Tracker()
     plain = [(frame.time, found) for frame, found in detector.stream(clip.with_suffix(".mp4"))]
     before = score([found for _, found in plain], clip.with_suffix(".gt.txt"))

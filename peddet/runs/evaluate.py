@@ -1,0 +1,132 @@
+"""The job of `peddet evaluate`: models and stored detections, scored on one labelled set."""
+
+import os
+import shlex
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from peddet import atomic
+from peddet.compute.threads import limited
+from peddet.datasets import labels
+from peddet.datasets.labelled import LabelledSet
+from peddet.detector import Detector, finder_of
+from peddet.errors import PeddetError, UsageError
+from peddet.evaluation import comparison, distances
+from peddet.evaluation.matching import Protocol
+from peddet.evaluation.summary import Figures, curve_of, require_people
+from peddet.road.camera import Camera
+
+PLOT_SUFFIXES = (".png", ".svg", ".pdf")
+PAGE_SUFFIXES = (".html", ".htm")
+
+
+@dataclass(frozen=True)
+class Request:
+    """The fields are the command's options."""
+
+    labels: Path
+    protocol: Protocol
+    models: Sequence[str] = ()
+    detections: Sequence[Path] = ()
+    person: Collection[str] = ()
+    detections_class: int | None = None
+    min_height: float | None = None
+    max_candidates: int | None = None
+    by: str | None = None
+    camera: Path | None = None
+    plot: Path | None = None
+    reliability: Path | None = None
+    mistakes: Path | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    heading: str
+    synthetic: bool
+    outputs: Sequence[comparison.DetectorOutput]
+    figures: Sequence[Figures]  # of each output
+
+
+def evaluate(request: Request, say: Callable[[str], None]) -> Evaluation:
+    """Everything that can be checked is checked before a model runs."""
+    protocol, camera = request.protocol, request.camera
+    names = request.models or ([] if request.detections else ["accurate"])
+    _check_suffixes(request)
+    truth = _read_truth(request)
+    _protect_inputs(request, truth)
+    if request.mistakes:
+        truth.check_images()
+    bands = distances.bands(truth.frames, Camera.load(camera), str(camera), protocol) if camera else None
+    detectors = [Detector(name, min_height=request.min_height, max_candidates=request.max_candidates) for name in names]
+    models = [finder_of(detector).model for detector in detectors]
+    stored = [comparison.from_file(path, truth, request.detections_class) for path in request.detections]
+    with limited():
+        outputs = [comparison.from_model(*named, truth) for named in zip(names, models, strict=True)] + stored
+
+    for note in truth.notes:
+        say(f"{request.labels}: {note}")
+    if request.by == "dataset" and not any(frame.dataset for frame in truth.frames):
+        say(f"{request.labels}: names no data sets; give each image a `dataset`, or use --by sequence")
+    heading = f"{request.labels.resolve().name}{' (synthetic)' if truth.synthetic else ''}: {protocol}"
+    figures = comparison.compare(outputs, truth, protocol, by_sequence=request.by == "sequence", distance_bands=bands)
+    return Evaluation(heading, truth.synthetic, outputs, figures)
+
+
+def write_outputs(request: Request, done: Evaluation, say: Callable[[str], None]) -> None:
+    """The plots and the page that were asked for. Only these load matplotlib."""
+    if request.plot or request.reliability:
+        from peddet.report.miss_rate import miss_rate_plot
+        from peddet.report.reliability import reliability_plot
+
+        curves = [(output.name, curve_of(output.frames, request.protocol)) for output in done.outputs]
+        for target, draw in ((request.plot, miss_rate_plot), (request.reliability, reliability_plot)):
+            if target:
+                with atomic.replacing(target) as file:
+                    draw(curves, done.heading).savefig(file, format=target.suffix[1:].lower(), dpi=130)
+                say(f"wrote {target}")
+    if request.mistakes:
+        from peddet.report.mistakes import write_page
+
+        with limited():
+            write_page(request.mistakes, done.heading, done.outputs, request.protocol)
+        say(f"wrote {request.mistakes}")
+
+
+def _check_suffixes(request: Request) -> None:
+    for path in (request.plot, request.reliability):
+        if path and path.suffix.lower() not in PLOT_SUFFIXES:
+            raise UsageError(path, "unknown kind of plot", "use .png, .svg or .pdf")
+    if request.mistakes and request.mistakes.suffix.lower() not in PAGE_SUFFIXES:
+        raise UsageError(request.mistakes, "the mistakes are written as a web page", "end its name in .html")
+
+
+def _read_truth(request: Request) -> LabelledSet:
+    try:
+        truth = labels.read(request.labels, request.person, only_val=True)
+    except PeddetError:
+        _refuse_table(request.labels)
+        raise
+    require_people(truth, request.protocol, "label some, or lower --ignore-under")
+    return truth
+
+
+def _protect_inputs(request: Request, truth: LabelledSet) -> None:
+    outputs = [request.plot, request.reliability, request.mistakes]
+    inputs = [request.labels, truth.path, request.camera, *map(Path, request.models), *request.detections]
+    inputs += [path for frame in truth.frames for path in (frame.path, frame.pixels)]
+    atomic.refuse_overwriting(filter(None, outputs), filter(None, inputs))
+
+
+def _refuse_table(path: Path) -> None:
+    from peddet.tables.files import formats
+
+    suffix = path.suffix.lower()
+    if suffix not in formats.SUFFIXES or not os.path.isfile(path):  # noqa: PTH113 - it never raises
+        return
+    remedy = f"score a table's model with `peddet predict MODEL {shlex.quote(str(path))}`"
+    if suffix == ".txt":
+        remedy += ", or for YOLO labels name their folder"
+    elif suffix == ".npz":
+        remedy += ", or give a detector with --model"
+    raise PeddetError(path, "looks like a table, and `evaluate` takes labelled frames", remedy) from None

@@ -1,0 +1,91 @@
+"""Tracking against plain detection on clips with MOTChallenge truth: python tools/studies/tracking_study.py CLIP...
+
+The truth of NAME.mp4 is NAME.gt.txt. py-motmetrics does the scoring, at IoU 0.5 on boxes of one shape. A second
+table counts the ids that survive when the picture freezes, or no frame comes, while the scene moves on.
+"""
+
+import argparse
+import copy
+import itertools
+from collections.abc import Iterable
+from pathlib import Path
+
+import motmetrics
+import numpy as np
+
+import peddet
+from peddet import boxes
+from peddet.cli.console import table
+from peddet.compute import threads
+
+METRICS = ["num_objects", "num_misses", "num_false_positives", "num_switches", "idf1"]
+PAUSES = (15, 30, 60)  # frames
+BETWEEN_PAUSES, RECOVERY = 30, 5  # frames
+
+Frames = list[tuple[float | None, peddet.Detections]]
+
+
+def overlaps(truth: np.ndarray, index: int, found: peddet.Detections) -> tuple[np.ndarray, np.ndarray]:
+    """The true ids in this frame, and each one's IoU with each box."""
+    people = truth[truth[:, 0] == index + 1]
+    true_boxes = boxes.with_aspect(boxes.from_xywh(people[:, 2:6]) - 1)
+    return people[:, 1], boxes.iou(true_boxes, boxes.with_aspect(found.xyxy))
+
+
+def score(results: Iterable[peddet.Detections], truth_file: Path) -> dict[str, float]:
+    truth, events, fresh_ids = np.loadtxt(truth_file, delimiter=","), motmetrics.MOTAccumulator(True), itertools.count()
+    for index, found in enumerate(results):
+        people, overlap = overlaps(truth, index, found)
+        ids = [next(fresh_ids) for _ in found] if found.tracker_id is None else found.tracker_id
+        events.update(people, ids, np.where(overlap >= 0.5, 1 - overlap, np.nan))
+    return dict(motmetrics.metrics.create().compute(events, metrics=METRICS, return_dataframe=False))
+
+
+def ids_of_people(truth: np.ndarray, index: int, found: peddet.Detections) -> dict[float, int]:
+    assert found.tracker_id is not None
+    pairs = zip(*overlaps(truth, index, found), strict=True)
+    return {person: found.tracker_id[row.argmax()] for person, row in pairs if row.max(initial=0) >= 0.5}
+
+
+def survivors(frames: Frames, truth_file: Path, pause: int, frozen: bool) -> str:
+    """Of the people who are tracked both before a pause and soon after it, how many kept their id."""
+    truth, tracker, kept = np.loadtxt(truth_file, delimiter=","), peddet.Tracker(), []
+    for index, (time, found) in enumerate(frames[: -pause - RECOVERY]):
+        before = ids_of_people(truth, index, tracker.update(found, time))
+        if index % BETWEEN_PAUSES or not before:
+            continue
+        paused, resumes = copy.deepcopy(tracker), index + 1 + pause
+        if frozen:
+            for later, _ in frames[index + 1 : resumes]:
+                paused.update(found, later)
+        for later, fresh in frames[resumes : resumes + RECOVERY]:
+            tracked = paused.update(fresh, later)
+        after = ids_of_people(truth, resumes + RECOVERY - 1, tracked)
+        kept += [before[person] == after[person] for person in before.keys() & after.keys()]
+    return f"{sum(kept)} of {len(kept)}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("clips", type=Path, nargs="+")
+    parser.add_argument("--model", default="classic")
+    given = parser.parse_args()
+    rows = [["clip", "people", "misses", "false alarms", "sum", "id switches", "IDF1"]]
+    pauses = [["ids kept", *(f"{pause} frames" for pause in PAUSES)]]
+    for clip in given.clips:
+        frames = [(frame.time, found) for frame, found in peddet.Detector(given.model).stream(clip)]
+        truth_file, tracker = clip.with_suffix(".gt.txt"), peddet.Tracker()
+        for track in (False, True):
+            figures = score((tracker.update(found, time) if track else found for time, found in frames), truth_file)
+            people, misses, false_alarms, switches, idf1 = (figures[name] for name in METRICS)
+            counts = [f"{count:,.0f}" for count in (people, misses, false_alarms, misses + false_alarms)]
+            identity = [f"{switches:.0f}", f"{idf1:.3f}"] if track else ["", ""]
+            rows.append([clip.stem + " tracked" * track, *counts, *identity])
+        for name, frozen in (("frozen", True), ("missing", False)):
+            pauses.append([f"{clip.stem} {name}", *(survivors(frames, truth_file, pause, frozen) for pause in PAUSES)])
+    print(f"{table(rows)}\n\n{table(pauses)}")
+
+
+if __name__ == "__main__":
+    with threads.limited():
+        main()

@@ -1,0 +1,100 @@
+"""Warning times and false warnings in synthetic encounters: python tools/studies/warning_study.py
+
+Every frame is drawn and searched. The tracker then runs twice: on the picture alone, and with the car's speed and
+yaw rate, which it is given with a small error.
+"""
+
+import argparse
+import itertools
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+import peddet
+from peddet.cli.console import table
+from peddet.compute import threads
+from peddet.synthetic import encounters
+from peddet.synthetic.encounters import MEETING, Encounter
+
+SPEEDS = (10, 20, 30, 40, 50, 60)  # km/h
+IN_TIME, IN_VIEW = 1.0, 2.0  # seconds before the collision
+SPEED_ERROR, YAW_RATE_ERROR = 0.03, 0.005  # standard deviations: a share, and radians a second
+
+Frames = list[tuple[float, peddet.Detections]]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    kind: str
+    in_view: bool  # and in range, from IN_VIEW to IN_TIME before the meeting
+    leads: tuple[float, ...]  # seconds from the first warning to the meeting, alone and with speed. NaN for none
+
+
+def detect(meeting: Encounter, detector: peddet.Detector, rate: float) -> Frames:
+    return [(time, detector(meeting.drive.image(time))) for time in np.arange(0, MEETING - 0.05, 1 / rate).tolist()]
+
+
+def outcome(kind: str, meeting: Encounter, frames: Frames) -> Outcome:
+    drive, rng = meeting.drive, np.random.default_rng(meeting.drive.seed)
+    measured = drive.speed * rng.normal(1, SPEED_ERROR), rng.normal(drive.yaw_rate, YAW_RATE_ERROR)
+    leads = []
+    for speed, yaw_rate in ((None, None), measured):
+        tracker = peddet.Tracker()
+        warned = (time for time, found in frames if np.any(tracker.update(found, time, speed, yaw_rate).warning))
+        leads.append(MEETING - next(warned, math.nan))
+    in_view = all(meeting.is_visible(MEETING - before) for before in np.linspace(IN_VIEW, IN_TIME, 11))
+    return Outcome(kind, in_view, tuple(leads))
+
+
+def collision_row(name: str, outcomes: list[Outcome]) -> list[str]:
+    row = [name, str(len(outcomes))]
+    for leads in np.reshape([one.leads for one in outcomes], (-1, 2)).T:
+        median = f"{np.median(np.nan_to_num(leads)):.1f} s" if len(leads) else ""
+        row += [str((leads >= IN_TIME - 1e-6).sum()), median]
+    return row
+
+
+def harmless_row(name: str, outcomes: list[Outcome]) -> list[str]:
+    warned = np.isfinite(np.reshape([one.leads for one in outcomes], (-1, 2)))
+    return [name, str(len(outcomes)), *map(str, warned.sum(axis=0))]
+
+
+def report(outcomes: list[Outcome]) -> str:
+    def of(*kinds: str, in_view: bool | None = None) -> list[Outcome]:
+        return [one for one in outcomes if one.kind in kinds and in_view in (None, one.in_view)]
+
+    hits = [["synthetic collisions", "runs", "warned 1 s before", "median", "with speed", "median"]]
+    hits += [collision_row(kind, of(kind, in_view=True)) for kind in encounters.COLLISIONS]
+    hits.append(collision_row("all in view for 2 s", of(*encounters.COLLISIONS, in_view=True)))
+    hits += [collision_row(f"seen later: {kind}", of(kind, in_view=False)) for kind in encounters.COLLISIONS]
+    hits += [collision_row(kind, of(kind)) for kind in encounters.HARDER_COLLISIONS]
+    misses = [["synthetic harmless encounters", "runs", "warned", "with speed"]]
+    misses += [harmless_row(kind, of(kind)) for kind in encounters.HARMLESS]
+    misses.append(harmless_row("all of those", of(*encounters.HARMLESS)))
+    misses += [harmless_row(kind, of(kind)) for kind in encounters.HARDER_HARMLESS]
+    return f"{table([row for row in hits if row[1] != '0'])}\n\n{table(misses)}"
+
+
+def plan(repeats: int, first_seed: int) -> list[tuple[str, Encounter]]:
+    usual = (*encounters.COLLISIONS, *encounters.HARMLESS) * repeats
+    harder = (*encounters.HARDER_COLLISIONS, *encounters.HARDER_HARMLESS) * math.ceil(repeats / 3)
+    runs = enumerate(itertools.product(usual + harder, SPEEDS), first_seed)
+    return [(kind, encounters.encounter(kind, speed / 3.6, seed)) for seed, (kind, speed) in runs]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", default="classic")
+    parser.add_argument("--rate", type=float, default=10, help="frames a second")
+    parser.add_argument("--repeats", type=int, default=6, help="of each kind at each speed")
+    parser.add_argument("--seed", type=int, default=1000, help="the tracker was tuned on seeds under 1000")
+    given = parser.parse_args()
+    detector = peddet.Detector(given.model, camera=encounters.CAMERA)
+    runs = plan(given.repeats, given.seed)
+    print(report([outcome(kind, meeting, detect(meeting, detector, given.rate)) for kind, meeting in runs]))
+
+
+if __name__ == "__main__":
+    with threads.limited():
+        main()
