@@ -35,7 +35,8 @@ class Detector:
     Args:
         model: "accurate", "classic", "paper" or the path of a model file.
         confidence: the least confidence to report, from 0 to 1. None takes the model's own threshold.
-        min_height: the height in pixels of the smallest people to search for. None takes the model's.
+        min_height: the height in pixels of the smallest people to search for. None takes the model's, which may be
+            lower in frames of under 200 rows.
         camera: a Camera or its TOML file. It limits the search to the road, and adds distances.
         palette: how heat is shown, such as "black-hot" or "ironbow". None reads grey as white-hot, and colour
             through the known palette that fits, with a PeddetWarning.
@@ -70,7 +71,9 @@ class Detector:
             model = storage.load_model(model)
         pipeline = model.pipeline
         if min_height is not None:
-            pipeline = replace(pipeline, min_height=_within("min_height", min_height, *HEIGHT_RANGE))
+            pipeline = replace(
+                pipeline, min_height=_within("min_height", min_height, *HEIGHT_RANGE), small_frame_share=1
+            )
         if max_candidates is not None:
             limit = int(_within("max_candidates", max_candidates, *CANDIDATE_RANGE))
             pipeline = replace(pipeline, max_candidates=limit)

@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -8,7 +9,7 @@ from numba.core.event import install_recorder
 import peddet
 from peddet import boxes
 from peddet.detection.features import tone
-from peddet.detection.storage import load_model
+from peddet.detection.storage import load_model, save_model
 from peddet.synthetic.scenes import Scene
 
 
@@ -174,3 +175,16 @@ def test_detections_index_like_an_array():
     assert [one.xyxy[0, 0] for one in found] == [0, 4, 8]
     with pytest.raises(ValueError, match="expected"):
         peddet.Detections(found.xyxy, np.ones(2))
+
+
+def test_small_frames_are_searched_for_smaller_people_unless_a_height_is_given(scene, tmp_path):
+    model = load_model("accurate")
+    save_model(tmp_path / "m.npz", replace(model, pipeline=replace(model.pipeline, small_frame_share=0.6)))
+    image, people = scene.image(0), scene.labels(0)[0]
+    zoom = 16 / (people[:, 3] - people[:, 1]).max()
+    small = cv2.resize(image, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
+    large = cv2.copyMakeBorder(small, 0, 200 - len(small), 0, 0, cv2.BORDER_REPLICATE)
+    assert boxes.iou(peddet.Detector(tmp_path / "m.npz")(small).xyxy, zoom * people).max() > 0.5
+    for frame, given in [(small, 24), (large, None)]:
+        found = peddet.Detector(tmp_path / "m.npz", min_height=given)(frame)
+        assert boxes.iou(found.xyxy, zoom * people).max(initial=0) < 0.5

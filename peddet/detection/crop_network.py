@@ -16,6 +16,8 @@ PERSON_HEIGHT = 48  # px of a crop
 CONTRAST_FLOOR = 0.01  # added to a crop's deviation, so that noise alone stays faint
 EMBEDDING_SIZE = 64
 MAX_MOVE = 0.5  # in the units of boxes.offsets
+# A mirrored look is a second opinion on a box that the first look has placed, so the box goes half of the way.
+_MIRRORED_MOVE = np.array([-0.5, 0.5, 0.5], np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +25,14 @@ class CropScores:
     embedding: np.ndarray
     log_odds: np.ndarray  # of a person
     boxes: np.ndarray  # moved onto them
+
+    @classmethod
+    def of(cls, rows: np.ndarray, candidates: np.ndarray, mirrored: bool) -> "CropScores":
+        """From the network's rows for these candidates."""
+        moves = rows[:, EMBEDDING_SIZE + 1 :].clip(-MAX_MOVE, MAX_MOVE)
+        if mirrored:
+            moves = moves * _MIRRORED_MOVE
+        return cls(rows[:, :EMBEDDING_SIZE], rows[:, EMBEDDING_SIZE], boxes.moved(candidates, moves))
 
 
 @dataclass(frozen=True)
@@ -38,6 +48,7 @@ class Shortlist:
 class CropNetwork:
     graph: OnnxGraph  # from crops to rows of the embedding, the log-odds and three offsets
     shortlist: Shortlist = field(default_factory=Shortlist)
+    mirrors: bool = False  # the second look is at the mirrored crop, on which the network makes other mistakes
 
     def shortlisted(self, image: np.ndarray, candidates: Candidates, search_band: SearchBand | None) -> Candidates:
         scored = self.score(image, candidates.boxes)
@@ -45,11 +56,15 @@ class CropNetwork:
         count = max(self.shortlist.fewest, int((scored.log_odds > self.shortlist.plausible).sum()))
         return Candidates.distinct(scored.boxes, scores, count, search_band)
 
-    def score(self, image: np.ndarray, candidates: np.ndarray) -> CropScores:
+    def score(self, image: np.ndarray, candidates: np.ndarray, mirrored: bool = False) -> CropScores:
         batch = crops(image, candidates)  # even of none, so that a warm-up on noise compiles it
+        if mirrored:
+            batch = np.ascontiguousarray(batch[..., ::-1])
         rows = self.graph.run(batch) if len(batch) else np.empty((0, EMBEDDING_SIZE + 4), np.float32)
-        moves = rows[:, EMBEDDING_SIZE + 1 :].clip(-MAX_MOVE, MAX_MOVE)
-        return CropScores(rows[:, :EMBEDDING_SIZE], rows[:, EMBEDDING_SIZE], boxes.moved(candidates, moves))
+        return CropScores.of(rows, candidates, mirrored)
+
+    def second_look(self, image: np.ndarray, shortlisted: np.ndarray) -> CropScores:
+        return self.score(image, shortlisted, self.mirrors)
 
     def check(self) -> None:
         """Raises ValueError unless the graph maps crops to finite rows of the right width."""

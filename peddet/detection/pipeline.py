@@ -17,6 +17,7 @@ from peddet.svm import linear
 
 HEIGHT_RANGE = (12, 10_000)
 CANDIDATE_RANGE = (1, 10_000)
+SMALL_FRAME_ROWS = 200  # a frame with fewer costs less to search for small people than a large one does for the usual
 MAX_REFINEMENT = 0.5  # in the units of boxes.offsets
 
 Timer = Callable[[str], None]  # is told the name of each stage as it ends
@@ -55,6 +56,7 @@ class Pipeline:
     suppression: Suppression = field(default_factory=Suppression)
     feature_version: int = field(default_factory=latest_version)
     provenance: Provenance = field(default_factory=Provenance)
+    small_frame_share: float = 1.0  # of min_height, down to which small frames are searched
 
     @property
     def features(self) -> Features:
@@ -67,6 +69,12 @@ class Pipeline:
             return self.features.size + EMBEDDING_SIZE
         return self.features.size
 
+    def min_height_in(self, rows: int) -> float:
+        """The height of the smallest people that are searched for in a frame of so many rows."""
+        if rows < SMALL_FRAME_ROWS:
+            return max(self.small_frame_share * self.min_height, HEIGHT_RANGE[0])
+        return self.min_height
+
     def run(self, frame: np.ndarray, search_band: SearchBand | None = None, timer: Timer = untimed) -> Described:
         """Tone, segmentation and the descriptor."""
         image = self.features.normalise(frame)
@@ -78,7 +86,7 @@ class Pipeline:
         return described
 
     def propose(self, image: np.ndarray, search_band: SearchBand | None = None) -> Candidates:
-        candidates = self.segmenter.propose(image, self.min_height, self.max_candidates, search_band)
+        candidates = self.segmenter.propose(image, self.min_height_in(len(image)), self.max_candidates, search_band)
         if self.crop_network:
             return self.crop_network.shortlisted(image, candidates, search_band)
         return candidates
@@ -87,7 +95,7 @@ class Pipeline:
         features = self.features.describe(image, candidates.boxes)
         refined = candidates.boxes
         if self.crop_network:
-            scored = self.crop_network.score(image, refined)
+            scored = self.crop_network.second_look(image, refined)
             features = np.hstack([features, scored.embedding])
             refined = scored.boxes
         if self.refinement is not None:

@@ -70,6 +70,7 @@ def pack_pipeline(pipeline: Pipeline) -> tuple[dict[str, Any], dict[str, np.ndar
         "pipeline": pipeline.name,
         "segmenter": {"kind": pipeline.segmenter.kind, **settings},
         "min_height": pipeline.min_height,
+        "small_frame_share": pipeline.small_frame_share,
         "max_candidates": pipeline.max_candidates,
         "suppression": asdict(pipeline.suppression),
         "inherited_svms": [],
@@ -78,6 +79,7 @@ def pack_pipeline(pipeline: Pipeline) -> tuple[dict[str, Any], dict[str, np.ndar
     arrays = {"seen": pipeline.provenance.seen, **_prefixed("segmenter.", segmenter_arrays)}
     if pipeline.crop_network:
         header["shortlist"] = asdict(pipeline.crop_network.shortlist)
+        header["mirrors"] = pipeline.crop_network.mirrors
         arrays["crop_network"] = np.frombuffer(pipeline.crop_network.graph.content, np.uint8)
     if pipeline.refinement is not None:
         arrays["refinement"] = pipeline.refinement
@@ -121,6 +123,7 @@ def _unpack_pipeline(path: Path, header: Header, arrays: Arrays) -> Pipeline:
         ),
         feature_version=version,
         provenance=Provenance(tuple(map(str, header["terms"])), np.asarray(arrays["seen"], np.uint64).ravel()),
+        small_frame_share=number(header.get("small_frame_share", 1), 0, 1),
     )
     if "refinement" in arrays:
         pipeline = replace(pipeline, refinement=modelfile.array(arrays, "refinement", pipeline.size + 1, 3))
@@ -144,7 +147,7 @@ def _unpack_crop_network(header: Header, arrays: Arrays) -> CropNetwork | None:
     settings = header["shortlist"]
     fewest = int(number(settings["fewest"], *CANDIDATE_RANGE))
     shortlist = Shortlist(number(settings["network_weight"], 0), fewest, number(settings["plausible"]))
-    network = CropNetwork(OnnxGraph(arrays["crop_network"].tobytes()), shortlist)
+    network = CropNetwork(OnnxGraph(arrays["crop_network"].tobytes()), shortlist, bool(header.get("mirrors", False)))
     network.check()
     return network
 

@@ -1,4 +1,5 @@
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -27,6 +28,17 @@ def test_the_shipped_network_moves_boxes_onto_people(scene):
     scored = pipeline.crop_network.score(tone.normalise(scene.image(0)), astray)
     assert (boxes.iou(scored.boxes, people).diagonal() > boxes.iou(astray, people).diagonal() + 0.15).all()
     assert storage.locate("accurate").stat().st_size < 3_000_000
+
+
+def test_a_mirrored_look_is_half_of_the_move_in_the_mirrored_frame(scene):
+    network = replace(storage.load_model("accurate").pipeline.crop_network, mirrors=True)
+    image = tone.normalise(scene.image(0))
+    astray, width = boxes.moved(scene.labels(0)[0], np.array([[0.1, 0.05, -0.1]])), image.shape[1]
+    twin = network.score(image[:, ::-1].copy(), boxes.mirrored(astray, width))
+    whole_move = boxes.offsets(astray, boxes.mirrored(twin.boxes, width))
+    looked = network.second_look(image, astray)
+    np.testing.assert_allclose(looked.log_odds, twin.log_odds, atol=0.3)
+    np.testing.assert_allclose(boxes.offsets(astray, looked.boxes), whole_move / 2, atol=0.005)
 
 
 def test_a_damaged_network_is_refused(tmp_path):
