@@ -35,7 +35,7 @@ def evaluate(
         Path | None, typer.Option(metavar="PAGE.html", help="Write a page of misses and false alarms, with causes.")
     ] = None,
     by: Annotated[
-        Literal["dataset", "sequence"] | None, typer.Option(help="Give the figures of each, at the threshold too.")
+        Literal["dataset", "sequence", "kind"] | None, typer.Option(help="Give each its figures, at the threshold too.")
     ] = None,
     camera: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A camera's TOML file, for the miss rate by distance.")

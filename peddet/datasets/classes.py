@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from peddet.datasets.labelled import LabelledFrame
 from peddet.errors import PeddetError
 from peddet.text import counted, folded, listed
 
@@ -21,6 +22,7 @@ class Label:
     category: int | str
     box: list[float]  # x1, y1, x2, y2
     ignore: bool = False  # marked as a crowd, or as difficult
+    kind: str = ""  # its attribute of that name
 
 
 @dataclass(frozen=True)
@@ -47,15 +49,18 @@ class Classes:
     def __contains__(self, category: int | str) -> bool:
         return category in self.people or category in self.ignored
 
-    def people_and_ignored(self, labels: Iterable[Label]) -> tuple[np.ndarray, np.ndarray]:
-        people = []
-        ignored = []
+    def frame(
+        self, frame_id: int | str, path: Path, labels: Iterable[Label], size: tuple[int, int] | None
+    ) -> LabelledFrame:
+        """A person whose label has no kind takes the name of their class."""
+        people, ignored, kinds = [], [], []
         for label in labels:
             if label.category in self.people and not label.ignore:
                 people.append(label.box)
+                kinds.append(label.kind or self.names[label.category].strip())
             elif label.category in self:
                 ignored.append(label.box)
-        return np.array(people, np.float64).reshape(-1, 4), np.array(ignored, np.float64).reshape(-1, 4)
+        return LabelledFrame(frame_id, path, _as_array(people), _as_array(ignored), size, kinds=tuple(kinds))
 
     def notes_on_others(self, categories: Iterable[int | str]) -> list[str]:
         """Given the category of every box, says which are left out."""
@@ -64,6 +69,10 @@ class Classes:
             return []
         others = listed([f"{name} ({count:,})" for name, count in counts.most_common()])
         return [f"left out {counted(counts.total(), 'box', 'boxes')} of other classes: {others}"]
+
+
+def _as_array(corners: list[list[float]]) -> np.ndarray:
+    return np.array(corners, np.float64).reshape(-1, 4)
 
 
 def upright_around(box: list[float], degrees: float) -> list[float]:

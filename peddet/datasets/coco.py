@@ -6,6 +6,7 @@ import math
 import os
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from peddet.datasets.entries import entry, identifier
 from peddet.datasets.files import RAW_FOLDER, possible_stems, raw_twin
 from peddet.datasets.labelled import LabelledFrame, LabelledSet
 from peddet.errors import PeddetError
-from peddet.text import counted, listed
+from peddet.text import counted, folded, listed
 
 _DRAFT_NOTE = "it is marked as model-labelled; if it was not corrected, figures show only agreement with that model"
 
@@ -56,10 +57,9 @@ def read_labels(path: Path, person: Collection[str] = ()) -> LabelledSet:
     for number, (image, file) in enumerate(zip(document["images"], _image_files(path, document), strict=True), 1):
         with entry(path, f"image {number}"):
             image_id = identifier(image["id"])
-            people, ignored = classes.people_and_ignored(labels[image_id])
-            dataset = entries.text(image.get("dataset"))
-            sequence = entries.text(image.get("sequence"))
-            frames.append(LabelledFrame(image_id, file, people, ignored, _size(image), dataset, sequence))
+            frame = classes.frame(image_id, file, labels[image_id], _size(image))
+            dataset, sequence = entries.text(image.get("dataset")), entries.text(image.get("sequence"))
+            frames.append(replace(frame, dataset=dataset, sequence=sequence))
 
     info = document["info"] if isinstance(document.get("info"), dict) else {}
     model_labelled = bool(info.get("model_labelled"))
@@ -91,10 +91,11 @@ def _label(annotation: dict[str, Any], category: int | str, classes: Classes) ->
         if 1 < area < 0.5 * width * height and math.isclose(area, area_of_corners, rel_tol=1e-4):
             raise ValueError(f"by its area, the bbox {[x, y, width, height]} is two corners, not [x, y, width, height]")
 
-    degrees = annotation.get("rotation")
+    attributes = dict(annotation)
     if isinstance(annotation.get("attributes"), dict):
-        degrees = annotation["attributes"].get("rotation", degrees)
-    return Label(category, upright_around(box, entries.number(degrees or 0)), ignore)
+        attributes |= {folded(name): value for name, value in annotation["attributes"].items()}
+    box = upright_around(box, entries.number(attributes.get("rotation") or 0))
+    return Label(category, box, ignore, entries.text(attributes.get("kind")))
 
 
 def _size(image: dict[str, Any]) -> tuple[int, int] | None:
@@ -160,12 +161,16 @@ def write_labels(labels: LabelledSet) -> None:
         size = dict(zip(("width", "height"), frame.size or (), strict=False))
         origin = {"dataset": frame.dataset, "sequence": frame.sequence}
         images.append({"id": frame.id, "file_name": name, **size, **origin})
+        first = len(annotations)
         for crowd, group in enumerate((frame.people, frame.ignored)):
             for sides in boxes.to_xywh(group).round(4).tolist():
                 identity = {"id": len(annotations) + 1, "image_id": frame.id, "category_id": 1}
                 annotations.append(
                     identity | {"bbox": sides, "area": round(sides[2] * sides[3]), "iscrowd": crowd, "segmentation": []}
                 )
+        for annotation, kind in zip(annotations[first : first + len(frame.people)], frame.kinds, strict=False):
+            if kind != "person":
+                annotation["attributes"] = {"kind": kind}
     info = {"description": labels.path.stem, "synthetic": labels.synthetic}
     if labels.model_labelled:
         info |= {"description": "model-labelled drafts by peddet, to be corrected", "model_labelled": True}

@@ -23,6 +23,7 @@ class LabelledFrame:
     dataset: str = ""
     sequence: str = ""
     raw: Path | None = None  # the same frame at the camera's full depth
+    kinds: tuple[str, ...] = ()  # of each person, as read from a label file
 
     @property
     def pixels(self) -> Path:

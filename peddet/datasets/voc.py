@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element
 from peddet.datasets.classes import Classes, Label, upright_around
 from peddet.datasets.entries import MAX_COORDINATE
 from peddet.datasets.files import NameIndex, frames_among, images_among, nearest, only_image, read_bytes
-from peddet.datasets.labelled import LabelledFrame, LabelledSet
+from peddet.datasets.labelled import LabelledSet
 from peddet.errors import PeddetError
 from peddet.text import counted, folded, listed
 
@@ -32,7 +32,7 @@ def read_folder(folder: Path, files: Sequence[Path], person: Collection[str]) ->
             file = label_files[image]
             labels = _labels(file, documents[file], classes)
             size = _size(documents[file])
-        frames.append(LabelledFrame(number, image, *classes.people_and_ignored(labels), size))
+        frames.append(classes.frame(number, image, labels, size))
     return LabelledSet(folder, frames, person_categories=()).noting(*notes, *classes.notes_on_others(names))
 
 
@@ -80,11 +80,11 @@ def _labels(file: Path, root: Element, classes: Classes) -> list[Label]:
         if not (box[0] < x2 and box[1] < y2):
             cause = f"object {number} has no bndbox of xmin, ymin, xmax and ymax in order"
             raise PeddetError(file, cause, "correct it")
-        degrees = _rotation(element)
+        degrees = _number(_attribute(element, "rotation") or "0")
         if math.isnan(degrees):
             raise PeddetError(file, f"the rotation of object {number} is no number", "give it in degrees")
         difficult = _text(element, "difficult").lower() in ("1", "1.0", "true")
-        labels.append(Label(_name(element), upright_around(box, degrees), difficult))
+        labels.append(Label(_name(element), upright_around(box, degrees), difficult, _attribute(element, "kind")))
     return labels
 
 
@@ -95,11 +95,12 @@ def _first_pixel(root: Element) -> int:
     return 0 if by_datumaro or by_label_studio else 1
 
 
-def _rotation(element: Element) -> float:
+def _attribute(element: Element, name: str) -> str:
+    """One of CVAT's list of attributes, or else a tag of that name."""
     for attribute in element.findall("attributes/attribute"):
-        if _name(attribute) == "rotation":
-            return _number(_text(attribute, "value") or "0")
-    return _number(_text(element, "rotation") or "0")
+        if folded(_name(attribute)) == name:
+            return _text(attribute, "value")
+    return _text(element, name)
 
 
 def _size(root: Element) -> tuple[int, int] | None:

@@ -15,7 +15,7 @@ import yaml
 
 from peddet.datasets.classes import Classes, Label
 from peddet.datasets.files import NameIndex, files_under, frames_among, images_among, nearest, only_image, read_text
-from peddet.datasets.labelled import LabelledFrame, LabelledSet
+from peddet.datasets.labelled import LabelledSet
 from peddet.errors import PeddetError
 from peddet.sources.stills import is_image, read_still
 from peddet.text import counted, folded, listed
@@ -152,7 +152,7 @@ def _read(
         height, width = read_still(image).image.shape[:2]
         size = (width, height)
         labels = [Label(row.category, _box(row, keypoint_values, size)) for row in rows_by_image.get(image, ())]
-        frames.append(LabelledFrame(number, image, *classes.people_and_ignored(labels), size))
+        frames.append(classes.frame(number, image, labels, size))
     return LabelledSet(path, frames, person_categories=()).noting(*notes)
 
 

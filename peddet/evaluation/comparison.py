@@ -1,7 +1,7 @@
 """Models and stored detections, side by side on one labelled set."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,8 +14,9 @@ from peddet.detection.model import Model
 from peddet.detector import Detector
 from peddet.errors import warn
 from peddet.evaluation import intervals
+from peddet.evaluation.groups import Groups
 from peddet.evaluation.matching import Protocol
-from peddet.evaluation.summary import Figures, FrameDetections, by_name, by_people, matches_of, summarise
+from peddet.evaluation.summary import Figures, FrameDetections, by_kind, by_name, by_people, matches_of, summarise
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +69,8 @@ def compare(
     protocol: Protocol,
     *,
     by_sequence: bool = False,
-    distance_bands: Mapping[str, Sequence[np.ndarray]] | None = None,
+    distance_bands: Groups | None = None,
+    kinds: Groups | None = None,
 ) -> list[Figures]:
     """Each one's figures, and from the second on the difference to the first."""
     named = sequences.named(truth).frames
@@ -79,6 +81,8 @@ def compare(
             figures["by_sequence"] = by_name(one.frames, _sequence_names(named), protocol, one.threshold)
         if distance_bands:
             figures["by_distance"] = by_people(one.frames, distance_bands, protocol, one.threshold)
+        if kinds:
+            figures["by_kind"] = by_kind(one.frames, kinds, protocol, one.threshold)
         scored.append(figures)
 
     recordings = [frame.recording for frame in named]

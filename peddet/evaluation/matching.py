@@ -9,6 +9,7 @@ from peddet import boxes
 from peddet.datasets.labelled import LabelledFrame
 
 MATCH_IOU = 0.5
+WITHIN_LABEL = 0.6  # of a box's area, and of the label's height
 HEIGHT_SLACK = 1.25  # a person at the limit may be found by a box somewhat past it
 
 
@@ -21,10 +22,14 @@ class Protocol:
     def shaped(self, found: np.ndarray) -> np.ndarray:
         return found if self.aspect is None else boxes.with_aspect(found, self.aspect)
 
+    def counts(self, people: np.ndarray) -> np.ndarray:
+        """For each labelled person, whether they count."""
+        height = boxes.heights(people).round(6)  # y + 30 - y can fall short of 30
+        return (height >= self.min_height) & (height < self.max_height)
+
     def truth(self, frame: LabelledFrame) -> tuple[np.ndarray, np.ndarray]:
         """The people who count, and the ignore regions, among them the people who do not."""
-        height = boxes.heights(frame.people).round(6)  # y + 30 - y can fall short of 30
-        counts = (height >= self.min_height) & (height < self.max_height)
+        counts = self.counts(frame.people)
         return self.shaped(frame.people[counts]), np.vstack([frame.ignored, frame.people[~counts]])
 
     def __str__(self) -> str:
@@ -66,6 +71,18 @@ def match(frame: LabelledFrame, found: np.ndarray, scores: np.ndarray, protocol:
             overlap[:, best] = 0
     counts = (person >= 0) | (boxes.share_inside(found, ignored) < 0.5)
     return Matches(scores[counts], found[counts], person[counts], people)
+
+
+def loosely_found(frame: LabelledFrame, found: np.ndarray, scores: np.ndarray, protocol: Protocol) -> np.ndarray:
+    """For each person who counts, whether a box matches them, or lies mostly within their label and is nearly as tall.
+
+    A label that takes in a wheelchair or a bicycle is wide, and the person is often off its centre.
+    """
+    labels = frame.people[protocol.counts(frame.people)]
+    inside = boxes.intersections(labels, found) >= WITHIN_LABEL * boxes.areas(found)
+    tall = boxes.heights(found) >= WITHIN_LABEL * boxes.heights(labels)[:, None]
+    matched = np.isin(np.arange(len(labels)), match(frame, found, scores, protocol).person)
+    return matched | (inside & tall).any(axis=1)
 
 
 def reached(frame: LabelledFrame, candidates: np.ndarray, protocol: Protocol) -> np.ndarray:

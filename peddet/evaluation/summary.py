@@ -1,4 +1,4 @@
-"""A detector's figures on a labelled set: overall, and by data set, sequence, person height and distance."""
+"""A detector's figures on a labelled set: overall, and by data set, sequence, height, distance and kind."""
 
 import math
 from collections import defaultdict
@@ -12,7 +12,7 @@ import numpy as np
 from peddet.datasets.labelled import LabelledFrame, LabelledSet
 from peddet.errors import PeddetError
 from peddet.evaluation.curve import Curve
-from peddet.evaluation.matching import Matches, Protocol, match, reached
+from peddet.evaluation.matching import Matches, Protocol, loosely_found, match, reached
 
 HEIGHT_BANDS = (30, 50, 80)
 
@@ -80,6 +80,25 @@ def by_people(
     for name, masks in groups.items():
         curve = Curve.of([frame.only_of(mask) for frame, mask in zip(matches, masks, strict=True)])
         figures[name] = _figures(curve, None if in_reach is None else in_reach[np.concatenate(masks)], threshold)
+    return figures
+
+
+def by_kind(
+    frames: Sequence[FrameDetections],
+    kinds: Mapping[str, Sequence[np.ndarray]],
+    protocol: Protocol,
+    threshold: float | None,
+) -> dict[str, Figures]:
+    """As `by_people`, with the percentage that is found at the threshold by a rule that suits wide labels."""
+    figures = by_people(frames, kinds, protocol, threshold)
+    if threshold is None:
+        return figures
+    found = []
+    for one in frames:
+        reported = one.scores >= threshold
+        found += loosely_found(one.frame, one.boxes[reported], one.scores[reported], protocol).tolist()
+    for kind, masks in kinds.items():
+        figures[kind]["at_threshold"]["loosely_found"] = 100 * float(np.mean(found, where=np.concatenate(masks)))
     return figures
 
 

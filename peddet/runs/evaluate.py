@@ -12,7 +12,7 @@ from peddet.datasets import labels
 from peddet.datasets.labelled import LabelledSet
 from peddet.detector import Detector, finder_of
 from peddet.errors import PeddetError, UsageError
-from peddet.evaluation import comparison, distances
+from peddet.evaluation import comparison, groups
 from peddet.evaluation.matching import Protocol
 from peddet.evaluation.summary import Figures, curve_of, require_people
 from peddet.road.camera import Camera
@@ -57,7 +57,7 @@ def evaluate(request: Request, say: Callable[[str], None]) -> Evaluation:
     _protect_inputs(request, truth)
     if request.mistakes:
         truth.check_images()
-    bands = distances.bands(truth.frames, Camera.load(camera), str(camera), protocol) if camera else None
+    bands = groups.by_distance(truth.frames, Camera.load(camera), str(camera), protocol) if camera else None
     detectors = [Detector(name, min_height=request.min_height, max_candidates=request.max_candidates) for name in names]
     models = [finder_of(detector).model for detector in detectors]
     stored = [comparison.from_file(path, truth, request.detections_class) for path in request.detections]
@@ -68,8 +68,14 @@ def evaluate(request: Request, say: Callable[[str], None]) -> Evaluation:
         say(f"{request.labels}: {note}")
     if request.by == "dataset" and not any(frame.dataset for frame in truth.frames):
         say(f"{request.labels}: names no data sets; give each image a `dataset`, or use --by sequence")
+    kinds = groups.by_kind(truth.frames, protocol) if request.by == "kind" else None
+    if kinds and len(kinds) == 1:
+        remedy = "give each label a `kind` attribute, or name several classes with --person"
+        say(f"{request.labels}: has one kind of person; {remedy}")
     heading = f"{request.labels.resolve().name}{' (synthetic)' if truth.synthetic else ''}: {protocol}"
-    figures = comparison.compare(outputs, truth, protocol, by_sequence=request.by == "sequence", distance_bands=bands)
+    figures = comparison.compare(
+        outputs, truth, protocol, by_sequence=request.by == "sequence", distance_bands=bands, kinds=kinds
+    )
     return Evaluation(heading, truth.synthetic, outputs, figures)
 
 

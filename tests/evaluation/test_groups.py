@@ -10,6 +10,9 @@ import pytest
 from peddet import boxes
 from peddet.datasets import coco
 from peddet.datasets.labelled import LabelledFrame, LabelledSet
+from peddet.evaluation import groups, summary
+from peddet.evaluation.matching import Protocol
+from peddet.evaluation.summary import FrameDetections
 
 CAMERA = "height = 1.2\nfocal_length = 1500\nsize = [640, 512]\n"
 
@@ -96,3 +99,40 @@ def test_a_table_is_sent_to_predict(cli, name):
     outcome.assert_one_line(name, f"peddet predict MODEL {name}")
     assert "COCO" not in outcome.err
     cli("evaluate", "absent.csv").assert_one_line("no such file")
+
+
+def test_by_kind_goes_by_the_attribute_and_else_by_the_class(evaluate):
+    assert "has one kind of person" in evaluate("--by", "kind").err
+    document = json.loads(Path("labels.json").read_text())
+    document["categories"].append({"id": 2, "name": "cyclist"})
+    for number, annotation in enumerate(document["annotations"]):
+        if number % 4 == 2:
+            annotation["category_id"] = 2
+        if number % 4 in (1, 3):
+            annotation["attributes"] = {"Kind": "pram" if number < 8 else "Pram "}
+    Path("labels.json").write_text(json.dumps(document))
+    both = ("--person", "person", "--person", "cyclist", "--by", "kind")
+    expected = {"pram": (8, 25), "person": (4, 0), "cyclist": (4, 50)}
+    assert people_and_misses(json.loads(evaluate(*both, "--json").out)["by_kind"]) == expected
+    assert "\n  cyclist " in evaluate(*both).out
+
+    coco.write_labels(coco.read_labels(Path("labels.json"), ["person", "cyclist"]))  # as a run stores its splits
+    assert people_and_misses(json.loads(evaluate("--by", "kind", "--json").out)["by_kind"]) == expected
+
+
+@pytest.mark.parametrize(
+    ("box", "found"),
+    [
+        ([100, 100, 141, 200], True),  # at one end of the label, so no match
+        ([84, 100, 125, 200], True),  # 61% inside
+        ([83, 100, 124, 200], False),
+        ([110, 139, 135, 200], True),  # 61% as tall
+        ([110, 141, 135, 200], False),
+    ],
+)
+def test_someone_in_a_wide_label_is_loosely_found(box, found):
+    frame = LabelledFrame(1, Path("a.png"), np.array([[100.0, 100, 220, 200]]), np.empty((0, 4)), kinds=("rider",))
+    kinds = groups.by_kind([frame], Protocol())
+    output = [FrameDetections(frame, np.array([box], float), np.array([0.5]))]
+    low, high = (summary.by_kind(output, kinds, Protocol(), t)["rider"]["at_threshold"] for t in (0.5, 0.6))
+    assert (low["miss_rate"], low["loosely_found"], high["loosely_found"]) == (100, 100 * found, 0)

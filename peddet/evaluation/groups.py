@@ -1,6 +1,7 @@
-"""How far away each labelled person is, going by where their feet meet the road."""
+"""The people of a labelled set in groups: by kind, and by how far away their feet meet the road."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -12,15 +13,24 @@ from peddet.errors import warn
 from peddet.evaluation.matching import Protocol
 from peddet.road.camera import Camera, road_in_frame
 from peddet.road.ground import Road
+from peddet.text import folded
 
 BAND_EDGES = (0, 10, 20, 30, 50, 80, math.inf)  # metres ahead
 NO_DISTANCE = "no distance"  # their feet are at or above the horizon
 
+Groups = dict[str, list[np.ndarray]]  # for each group's name, a mask of every frame's people who count
 
-def bands(
-    frames: Sequence[LabelledFrame], camera: Camera, camera_name: str, protocol: Protocol
-) -> dict[str, list[np.ndarray]]:
-    """For each band of distance, a mask of every frame's people who count. Warns if the camera does not fit them."""
+
+def by_kind(frames: Sequence[LabelledFrame], protocol: Protocol) -> Groups:
+    """The largest group first, under the first spelling of its name."""
+    spellings = {folded(kind): kind for frame in reversed(frames) for kind in reversed(frame.kinds)}
+    kinds = [np.array([folded(kind) for kind in frame.kinds], str)[protocol.counts(frame.people)] for frame in frames]
+    sizes = Counter(np.concatenate(kinds).tolist())
+    return {spellings[kind]: [own == kind for own in kinds] for kind, _ in sizes.most_common()}
+
+
+def by_distance(frames: Sequence[LabelledFrame], camera: Camera, camera_name: str, protocol: Protocol) -> Groups:
+    """Warns if the camera does not fit the people."""
     distances, plausible = [], []
     for frame in frames:
         shape = frame.size[::-1] if frame.size else frame.read().shape
