@@ -29,7 +29,7 @@ def calibrate(
 ) -> None:
     """Estimate a camera's pitch and height from people, and write its file.
 
-    A picture with the horizon and distance marks is written beside it, as a PNG of the same name.
+    A picture with the horizon and distance marks is written beside it, as a PNG of the same name if that is free.
     """
     from peddet.detection import storage
     from peddet.runs import calibrate as job

@@ -16,6 +16,8 @@ from peddet.road.ground import USUAL_STATURE, Road
 
 LEAST_PEOPLE, LEAST_SIGHTINGS = 4, 12
 MOST_PITCH_MARGIN = 5.0  # degrees, past which an estimate is of no use
+# Ratios between a given height and the nearest that the people allow. Children and slopes may explain the first.
+DOUBTFUL_HEIGHT, IMPOSSIBLE_HEIGHT = 1.2, 1.5
 USUAL_CAMERA_HEIGHT = 1.3  # metres. It steadies the fit when all the people are about equally far
 
 # Standard deviations.
@@ -81,6 +83,7 @@ class Estimate:
     height: float  # metres
     height_margin: float
     people: int
+    doubt: str | None = None  # about a height that was given
 
 
 def estimate(sightings: Sightings, optics: Road, known_height: float | None = None) -> Estimate:
@@ -95,6 +98,7 @@ def estimate(sightings: Sightings, optics: Road, known_height: float | None = No
     line = _Line(optics, pixels)
     prior = _Prior(USUAL_CAMERA_HEIGHT, CAMERA_HEIGHT_SPREAD)
     if known_height is not None:
+        doubt = _doubt_about(known_height, line, weights)
         prior = _Prior(known_height, MEAN_STATURE_ERROR)
     best, expected_errors = line.fit(line.first_guess(weights, prior, rng), weights, prior)
 
@@ -111,10 +115,21 @@ def estimate(sightings: Sightings, optics: Road, known_height: float | None = No
         cause = f"shows too few people at different distances: the pitch is uncertain by {pitch_margin:.1f} degrees"
         raise CalibrationError(cause, "record people both near and far, or give --height")
     if known_height is not None:
-        return Estimate(math.degrees(best[0]), pitch_margin, known_height, 0, sightings.people)
+        return Estimate(math.degrees(best[0]), pitch_margin, known_height, 0, sightings.people, doubt)
     height = math.exp(best[1])
     height_margin = 2 * height * math.hypot(log_height_error, MEAN_STATURE_ERROR)
     return Estimate(math.degrees(best[0]), pitch_margin, height, height_margin, sightings.people)
+
+
+def _doubt_about(known_height: float, line: "_Line", weights: np.ndarray) -> str | None:
+    """Held to a wrong height, the fit would tilt the camera to make up for it."""
+    loose = _Prior(known_height, spread=1.0)
+    (_, log_height), (_, error) = line.fit(line.first_guess(weights, loose, np.random.default_rng(0)), weights, loose)
+    ratio = math.exp(abs(log_height - math.log(known_height)) - 2 * error)
+    cause = f"shows people as from a height of about {math.exp(log_height):.1f} m, and not {known_height:g} m"
+    if ratio > IMPOSSIBLE_HEIGHT:
+        raise CalibrationError(cause, "give --height in metres above the road, or leave it out")
+    return cause if ratio > DOUBTFUL_HEIGHT else None
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import json
 import math
 import sys
+from collections.abc import Sequence
 from dataclasses import Field, dataclass, fields
 from numbers import Real
 from os import PathLike
@@ -11,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from peddet.errors import PeddetError, reading
+from peddet.errors import PeddetError, reading, warn
 from peddet.road import lens
 from peddet.road.ground import Road
 
@@ -23,6 +24,9 @@ else:
 MAX_PITCH = 45  # degrees
 MAX_FILE_BYTES = 2**20
 SAME_SHAPE = 0.01  # the share by which a resized frame's proportions may differ from the original's
+OFF_CENTRE = 1.2  # a principal point this many times too far from the corner, or too near, is of another frame size
+
+_USUAL_SCALES = (1 / 8, 1 / 4, 1 / 3, 1 / 2, 2 / 3, 3 / 4, 4 / 3, 3 / 2, 2, 3, 4, 8)
 
 _RANGES = {
     "height": (0.1, 50, "metres"),
@@ -81,6 +85,10 @@ class Camera:
         if self.pitch is not None and self.horizon is not None:
             raise ValueError("give pitch or horizon, not both")
         self._check()
+        if not self._lens.is_possible(self._edge):
+            raise ValueError(
+                f"no lens has the distortion {self.distortion!r}; its decimal points may have become commas"
+            )
 
     def __repr__(self) -> str:
         return f"Camera({', '.join(f'{name}={value!r}' for name, value in _given(self).items())})"
@@ -153,7 +161,7 @@ class Camera:
         if abs(shape[0] / (scale * height) - 1) > SAME_SHAPE:
             cause = f"describes {width}x{height} frames, which cannot be scaled to {shape[1]}x{shape[0]}"
             raise FrameSizeError("the camera", cause, "calibrate it on frames of this size")
-        optics = lens.Lens(self.distortion_model, () if self.distortion is None else tuple(self.distortion))
+        optics = self._lens
         focal = self.focal_length or self._focal_length_across(width, optics)
         x, y = (width / 2, height / 2) if self.principal_point is None else self.principal_point
         if (degrees := self.pitch) is not None:  # read once, since another thread may set it
@@ -164,6 +172,19 @@ class Camera:
             pitch = 0.0
         tolerance = math.radians(self.pitch_tolerance)
         return Road(self.height, scale * focal, scale * x, scale * y, pitch, tolerance, optics, self.pixel_aspect)
+
+    @property
+    def _lens(self) -> lens.Lens:
+        return lens.Lens(self.distortion_model, () if self.distortion is None else tuple(self.distortion))
+
+    @property
+    def _edge(self) -> float:
+        """Half the frame's width in focal lengths, roughly, or 0 if that is unknown."""
+        if self.focal_length is None:
+            return math.radians(self.field_of_view or 0) / 2
+        if self.size is not None:
+            return self.size[0] / 2 / self.focal_length
+        return 0 if self.principal_point is None else self.principal_point[0] / self.focal_length
 
     def _focal_length_across(self, width: float, optics: lens.Lens) -> float:
         edge = math.tan(math.radians(self.field_of_view or 0) / 2)
@@ -200,7 +221,23 @@ def road_in_frame(camera: Camera, shape: tuple[int, ...], name: str) -> Road:
         point = f"({road.centre_x:g}, {road.centre_y:g})"
         cause = f"has its principal point {point} outside the {shape[1]}x{shape[0]} frame"
         raise FrameSizeError(name, cause, "add size = [width, height] of the frames that it describes")
+    size = (shape[1], shape[0]) if camera.size is None else camera.size
+    if camera.principal_point is not None and (fitting := other_size_that_fits(camera.principal_point, size)):
+        cause = f"has a principal point that fits frames of {fitting}, and not {size[0]}x{size[1]}"
+        warn(name, f"{cause}; unless the frames are cropped, distances will be wrong until that is its size")
     return road
+
+
+def other_size_that_fits(principal_point: Sequence[float], size: Sequence[int]) -> str | None:
+    """Such as "about 640x512", if the point is the centre of a larger or a smaller frame than this one."""
+    across, down = (2 * centre / side for centre, side in zip(principal_point, size, strict=True))
+    is_larger, is_smaller = min(across, down) > OFF_CENTRE, max(across, down) < 1 / OFF_CENTRE
+    if not (is_larger or is_smaller) or not math.isfinite(across + down):
+        return None
+    scale = min(_USUAL_SCALES, key=lambda usual: abs((across + down) / 2 / usual - 1))
+    if abs((across + down) / 2 / scale - 1) < 0.08:
+        across = down = scale
+    return f"about {across * size[0]:.0f}x{down * size[1]:.0f}"
 
 
 def as_toml(camera: Camera) -> str:

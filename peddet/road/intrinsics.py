@@ -1,4 +1,7 @@
-"""A lens's calibration, from the files that ROS, OpenCV and Kalibr write."""
+"""A lens's calibration, from the files that ROS, OpenCV, Kalibr and MATLAB write.
+
+Each key is taken out of the camera's section as it is read, so that what remains is what was not understood.
+"""
 
 import json
 import re
@@ -8,11 +11,13 @@ from xml.etree import ElementTree
 
 import yaml
 
-from peddet.errors import PeddetError, read_at_most
-from peddet.road.camera import Camera
+from peddet.errors import PeddetError, read_at_most, warn
+from peddet.road.camera import Camera, other_size_that_fits
+from peddet.text import listed
 
 MAX_FILE_BYTES = 4 * 2**20  # OpenCV's sample also stores every corner that it found
 SQUARE_PIXELS = 0.001  # the share by which fx and fy may differ and be taken as one
+MOST_SKEW = 0.01  # of the focal length, which is left out
 
 # The names under which each thing is stored, in lower case and without underscores.
 _MATRIX = ("cameramatrix", "k", "mtx", "intrinsicmatrix", "intrinsics")
@@ -23,13 +28,22 @@ _MODELS = {
     **dict.fromkeys(("plumbbob", "rationalpolynomial", "radtan", "none"), "plumb_bob"),
     **dict.fromkeys(("equidistant", "fisheye", "equi"), "fisheye"),
 }
+_FLAGS = {"0": "plumb_bob", "false": "plumb_bob", "1": "fisheye", "true": "fisheye"}
+# These tell how the calibration was made, where the camera is, or what the matrix already says.
+_BESIDE_THE_POINT = re.compile(
+    "header|(camera)?name|r|p|(rectification|projection)matrix|calibrationtime|n(rof)?frames|flags|(fix)?aspectratio"
+    "|board(width|height)|(square|marker)size|.*errors?|rms|ret|[rt]vecs|extrinsicparameters|(image|grid|world)points"
+    "|rostopic|camoverlaps|tcncnm1|tcamimu|timeshiftcamimu|focallength|principalpoint|skew|estimate.*|num.*|worldunits"
+)
+_OF_A_LENS = re.compile(r".*(?:dist(?!ance)|coeff|radial|tangential|fisheye).*|[kp]\d|xi")
 
 
 def read_intrinsics(path: Path) -> dict[str, Any]:
     """Camera's arguments, all but `height` and `pitch`."""
     content = read_at_most(path, MAX_FILE_BYTES, "is past the limit of 4 MiB", "name a calibration file")
     try:
-        return lens_settings(_parse(content.decode("utf-8-sig")))
+        section = _camera_section(_parse(content.decode("utf-8-sig")))
+        settings = _settings(section)
     except UnicodeDecodeError:
         raise PeddetError(path, "is not UTF-8 text", "name a YAML, JSON or XML file, saved as UTF-8") from None
     except (yaml.YAMLError, ElementTree.ParseError, json.JSONDecodeError, RecursionError) as error:
@@ -37,13 +51,14 @@ def read_intrinsics(path: Path) -> dict[str, Any]:
         raise PeddetError(path, cause, "name the calibration that ROS or OpenCV wrote") from None
     except ValueError as error:
         raise PeddetError(path, str(error), "correct the file, or give --focal-length") from None
+    if unread := _unread(section):
+        warn(path, f"has keys that are not understood, and were left out: {listed(unread)}")
+    return settings
 
 
 def lens_settings(document: Any) -> dict[str, Any]:
-    """The same from a parsed file, or from the fields of a CameraInfo. A ValueError says what is wrong with it."""
-    settings = _settings(_camera_section(document))
-    Camera(height=1, **settings)
-    return settings
+    """The same from the fields of a CameraInfo. A ValueError says what is wrong with them."""
+    return _settings(_camera_section(document))
 
 
 def _parse(text: str) -> Any:
@@ -65,67 +80,120 @@ def _from_xml(element: ElementTree.Element) -> Any:
 
 
 def _camera_section(document: Any) -> dict[str, Any]:
-    """The mapping that holds the camera matrix: the whole document, or its only section with one."""
+    """The whole document, with the keys of its only section that has a camera matrix."""
     top = _plain_keys(document)
-    if _find(top, _MATRIX) is not None:
+    if not top.keys().isdisjoint(_MATRIX):
         return top
-    sections = {name: _plain_keys(section) for name, section in top.items()}
-    cameras = [name for name, section in sections.items() if _find(section, _MATRIX) is not None]
+    cameras = [name for name, section in top.items() if not _plain_keys(section).keys().isdisjoint(_MATRIX)]
     if len(cameras) > 1:
-        raise ValueError(f"describes several cameras ({', '.join(cameras[:5])}), and only one may remain")
+        raise ValueError(f"describes several cameras ({listed(cameras)}), and only one may remain")
     if not cameras:
         raise ValueError("has no camera_matrix")
-    return sections[cameras[0]]
+    section = _plain_keys(top.pop(cameras[0]))
+    return top | section
 
 
 def _settings(section: dict[str, Any]) -> dict[str, Any]:
-    if section.get("cameramodel", "pinhole") not in ("pinhole", "PINHOLE"):
-        raise ValueError("has a camera_model other than pinhole")
-    matrix = _numbers(_find(section, _MATRIX), "camera_matrix")
-    if len(matrix) == 4:
-        fx, fy, x, y = matrix
-    elif len(matrix) == 9 and matrix[6:] == [0, 0, 1]:
-        fx, _, x, _, fy, y = matrix[:6]
-    else:
-        raise ValueError("has a camera_matrix that is not of the form fx, 0, cx, 0, fy, cy, 0, 0, 1")
-    if not (fx > 0 and fy > 0):
-        raise ValueError("has no focal length, as a camera that was never calibrated")
-    settings: dict[str, Any] = {"focal_length": fy, "principal_point": (x, y), "size": _size(section)}
+    from_matlab = "radialdistortion" in section
+    fx, fy, x, y = _matrix(section)
+    size = _size(section)
+    if size and from_matlab and (size[0] > size[1]) != (x > y):  # its ImageSize is rows and columns
+        size = size[::-1]
+    if size and (fitting := other_size_that_fits((x, y), size)):
+        raise ValueError(f"says that it is for {size[0]}x{size[1]} frames, but its camera_matrix fits {fitting}")
+
+    # ROS describes the whole sensor, and then the region and the binning that make the frames.
+    if region := _region(section):
+        x, y, size = x - region[0], y - region[1], region[2:]
+    across, down = (max(_whole_number(section.pop(name, 1), name), 1) for name in ("binningx", "binningy"))
+    size = (size[0] // across, size[1] // down) if size else None
+    fx, fy, x, y = fx / across, fy / down, x / across, y / down
+
+    settings = {"focal_length": fy, "principal_point": (x, y), "size": size} | _distortion(section)
     if abs(fy / fx - 1) > SQUARE_PIXELS:
         settings["pixel_aspect"] = round(fy / fx, 5)
-    return settings | _distortion(section)
+    Camera(height=1, **settings)
+    return settings
+
+
+def _matrix(section: dict[str, Any]) -> list[float]:
+    """fx, fy, cx and cy."""
+    may_be_transposed = "intrinsicmatrix" in section  # as by MATLAB before 2022
+    matrix = _numbers(_take(section, _MATRIX), "camera_matrix")
+    if may_be_transposed and matrix[2::3] == [0, 0, 1]:
+        matrix = matrix[0::3] + matrix[1::3] + matrix[2::3]
+    if len(matrix) == 9 and matrix[6:] == [0, 0, 1] and abs(matrix[1]) + abs(matrix[3]) <= MOST_SKEW * abs(matrix[0]):
+        matrix = [matrix[0], matrix[4], matrix[2], matrix[5]]
+    if len(matrix) != 4:
+        raise ValueError("has a camera_matrix that is not of the form fx, 0, cx, 0, fy, cy, 0, 0, 1")
+    if not (matrix[0] > 0 and matrix[1] > 0):
+        raise ValueError("has no focal length, as a camera that was never calibrated")
+    return matrix
 
 
 def _size(section: dict[str, Any]) -> tuple[int, ...] | None:
-    sides = _find(section, _SIZE)
+    sides = _take(section, _SIZE)
     if sides is None:
-        sides = [side for side in (_find(section, _WIDTH), _find(section, _HEIGHT)) if side is not None]
-    numbers = _numbers(sides, "the image's size")
-    if not all(side.is_integer() for side in numbers):
-        raise ValueError("has an image size that is not in whole pixels")
-    return tuple(map(int, numbers)) or None
+        sides = [side for side in (_take(section, _WIDTH), _take(section, _HEIGHT)) if side is not None]
+    size = tuple(_whole_number(side, "the image's size") for side in _numbers(sides, "the image's size"))
+    if size and (len(size) != 2 or 0 in size):
+        raise ValueError("has an image size that is not a width and a height")
+    return size or None
+
+
+def _region(section: dict[str, Any]) -> tuple[int, ...] | None:
+    """x, y, width and height. All are zero where the whole sensor is read."""
+    if "roi" not in section:
+        return None
+    stored = _plain_keys(section["roi"])
+    if not {"width", "height"} <= stored.keys() <= {"xoffset", "yoffset", "width", "height", "dorectify"}:
+        return None  # OpenCV's list of that name is the valid part of an undistorted frame
+    del section["roi"]
+    region = tuple(_whole_number(stored.get(name, 0), "roi") for name in ("xoffset", "yoffset", "width", "height"))
+    return region if any(region) else None
 
 
 def _distortion(section: dict[str, Any]) -> dict[str, Any]:
-    stored = _find(section, _COEFFICIENTS)
-    if stored is None:
-        if unread := [name for name in section if re.match(r"dist(?!ortionmodel)|k1$", name)]:
-            raise ValueError(f"has {unread[0]} where distortion_coefficients are expected")
-        return {}
-    coefficients = _numbers(stored, "distortion_coefficients")
+    model = _model(section)
+    if "radialdistortion" in section:
+        radial = _numbers(section.pop("radialdistortion"), "RadialDistortion")
+        tangential = _numbers(section.pop("tangentialdistortion", [0, 0]), "TangentialDistortion")
+        if len(radial) not in (2, 3, 6) or len(tangential) != 2 or model == "fisheye":
+            raise ValueError("must have 2, 3 or 6 radial and 2 tangential coefficients, of a lens that is no fisheye")
+        coefficients, model = radial[:2] + tangential + (radial[2:] or [0.0]), "plumb_bob"
+    else:
+        stored = _take(section, _COEFFICIENTS)
+        coefficients = [] if stored is None else _numbers(stored, "distortion_coefficients")
+    if of_a_lens := list(filter(_OF_A_LENS.fullmatch, _unread(section))):
+        raise ValueError(f"has {listed(of_a_lens)} where only distortion_coefficients are expected")
     if any(coefficients[8:]):
-        raise ValueError("has thin-prism or tilt coefficients, which peddet does not model")
-    named = section.get("distortionmodel")
-    if not named and "fisheyemodel" in section:
-        named = "plumb_bob" if section["fisheyemodel"] in ("0", 0) else "fisheye"
-    if not named and len(coefficients) == 4 and any(coefficients):
+        raise ValueError("has thin-prism or tilt coefficients, which are not modelled, or else decimal commas")
+    if not model and len(coefficients) == 4 and any(coefficients):
         raise ValueError("has four coefficients, so it needs a distortion_model of fisheye or plumb_bob")
-    if not isinstance(named, str | None) or _plain(named or "none") not in _MODELS:
-        raise ValueError("has a distortion_model other than plumb_bob, rational_polynomial, equidistant or fisheye")
-    model = _MODELS[_plain(named or "none")]
     if model == "fisheye" and not any(coefficients[4:]):
         coefficients = coefficients[:4]
-    return {"distortion": tuple(coefficients[:8]) or None, "distortion_model": model}
+    return {"distortion": tuple(coefficients[:8]) or None, "distortion_model": model or "plumb_bob"}
+
+
+def _model(section: dict[str, Any]) -> str | None:
+    """The model of distortion, which tools state under three names."""
+    stated = set()
+    # ROS's calibrator 1.14 wrote it as the camera_model.
+    if (name := _word(section.pop("cameramodel", "pinhole"))) != "pinhole":
+        if name not in _MODELS:
+            raise ValueError("has a camera_model other than pinhole")
+        stated.add(_MODELS[name])
+    if name := _word(section.pop("distortionmodel", None) or ""):
+        if name not in _MODELS:
+            raise ValueError("has a distortion_model other than plumb_bob, rational_polynomial, equidistant or fisheye")
+        stated.add(_MODELS[name])
+    if "fisheyemodel" in section:
+        if (flag := _word(section.pop("fisheyemodel"))) not in _FLAGS:
+            raise ValueError("has a fisheye_model that is neither true nor false")
+        stated.add(_FLAGS[flag])
+    if len(stated) > 1:
+        raise ValueError("calls its lens both a fisheye and not one")
+    return stated.pop() if stated else None
 
 
 def _numbers(value: Any, name: str) -> list[float]:
@@ -141,13 +209,25 @@ def _numbers(value: Any, name: str) -> list[float]:
         raise ValueError(f"has something other than numbers for {name}") from None
 
 
-def _find(section: dict[str, Any], names: tuple[str, ...]) -> Any:
-    return next((section[name] for name in names if name in section), None)
+def _whole_number(value: Any, name: str) -> int:
+    numbers = _numbers([value], name)
+    if len(numbers) != 1 or not numbers[0].is_integer() or numbers[0] < 0:
+        raise ValueError(f"has something other than whole pixels for {name}")
+    return int(numbers[0])
+
+
+def _take(section: dict[str, Any], names: tuple[str, ...]) -> Any:
+    return next((section.pop(name) for name in names if name in section), None)
+
+
+def _unread(section: dict[str, Any]) -> list[str]:
+    return [name for name in section if not _BESIDE_THE_POINT.fullmatch(name)]
 
 
 def _plain_keys(mapping: Any) -> dict[str, Any]:
-    return {_plain(key): value for key, value in mapping.items()} if isinstance(mapping, dict) else {}
+    return {_word(key): value for key, value in mapping.items()} if isinstance(mapping, dict) else {}
 
 
-def _plain(name: str) -> str:
-    return re.sub(r"[\s_-]", "", name).lower()
+def _word(value: Any) -> str:
+    """In lower case and without separators. A list is never spelled out, as a few aliases can make it vast."""
+    return "?" if isinstance(value, list | dict) else re.sub(r"[\s_-]", "", str(value)).lower()

@@ -11,6 +11,7 @@ import numpy as np
 # For each model, the numbers of coefficients that it takes.
 MODELS = {"plumb_bob": (4, 5, 8), "fisheye": (4,)}
 
+MOST_TANGENTIAL = 0.1  # a sensor that is tilted by several degrees stays under this
 _TANGENTIAL_ROUNDS = 4
 
 
@@ -48,6 +49,18 @@ class Lens:
             right, down = self._tangential_shift(ideal_x, ideal_y)
             radial_x, radial_y = x - right, y - down
         return ideal_x, ideal_y
+
+    def is_possible(self, edge: float) -> bool:
+        """Whether a real lens could have these coefficients, if its frame ends `edge` focal lengths from the centre."""
+        if not any(self.coefficients):
+            return True
+        if all(float(value).is_integer() for value in self.coefficients):
+            return False
+        if self.model == "plumb_bob" and max(map(abs, self.coefficients[2:4])) > MOST_TANGENTIAL:
+            return False
+        # Honest fits go astray near the corners, where few targets were seen, so only half the way is looked at.
+        ideal, shown = _radii(self)
+        return len(shown) > 0 and shown[-1] >= edge / 2 and 0.5 < np.interp(edge / 2, shown, shown / ideal) < 1.5
 
     @property
     def _has_tangential_terms(self) -> bool:

@@ -1,12 +1,14 @@
 """The job of `peddet calibrate`: from a drive past people to a camera's file."""
 
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
+from PIL import Image, PngImagePlugin
 from tqdm import tqdm
 
 from peddet import atomic, boxes
@@ -17,7 +19,7 @@ from peddet.errors import PeddetError, UsageError
 from peddet.output import drawing
 from peddet.road import calibration
 from peddet.road.calibration import CalibrationError, Estimate, Sightings
-from peddet.road.camera import Camera, as_toml, road_in_frame
+from peddet.road.camera import Camera, as_toml, other_size_that_fits, road_in_frame
 from peddet.road.intrinsics import read_intrinsics
 from peddet.sources.source import Source
 from peddet.streaming.step import FrameResult
@@ -27,6 +29,7 @@ from peddet.streaming.tally import Tally, stopping_between_frames
 CONFIDENT = 0.6
 LEAST_HEIGHT = 30  # pixels. Smaller people tend to get boxes that are too tall
 BORDER = 2  # pixels from the frame's edge within which a person may be cut
+SOFTWARE = "peddet calibrate"  # the mark of its pictures
 
 
 @dataclass(frozen=True)
@@ -39,9 +42,11 @@ class Request:
     other_inputs: Sequence[Path] = ()
     topic: str | None = None  # of a ROS bag
 
-    @property
+    @cached_property
     def picture(self) -> Path:
-        return self.output.with_suffix(".png")
+        """Beside the output, and never in the place of a picture that is the user's own."""
+        usual = self.output.with_suffix(".png")
+        return usual if _is_free_or_ours(usual) else self.output.with_suffix(".peddet.png")
 
 
 def calibrate(detector: Detector, names: Sequence[str], request: Request, tally: Tally) -> Estimate | None:
@@ -57,7 +62,7 @@ def calibrate(detector: Detector, names: Sequence[str], request: Request, tally:
     for result in _detected(detector, sources, tally):
         frame = result.frame
         if busiest is None:
-            road_in_frame(camera, frame.image.shape, str(request.intrinsics))
+            _check_lens(camera, frame.image.shape, str(request.intrinsics))
         elif frame.image.shape[:2] != busiest[0].shape[:2]:
             raise PeddetError(frame.source, "has another frame size than the frames before", "give one camera's frames")
         people, feet = _whole_people(result)
@@ -75,11 +80,13 @@ def calibrate(detector: Detector, names: Sequence[str], request: Request, tally:
         camera = _mounted(camera, found, image.shape)
     except CalibrationError as error:
         raise PeddetError(", ".join(map(_spelled, sources)), *error.args) from None
+    if found.doubt:
+        tally.complain(f"the drive {found.doubt}; check --height, as the pitch rests on it")
     if found.pitch_margin > camera.pitch_tolerance / 2:
         tally.complain("the pitch is rough; a longer drive past people both near and far would narrow it")
     atomic.write(request.output, f"# {describe(found)}\n{as_toml(camera)}")
     drawn = drawing.camera_check(image, camera.road(image.shape), people)
-    atomic.write(request.picture, cv2.imencode(".png", drawn)[1].tobytes())
+    _write_picture(request.picture, drawn)
     return found
 
 
@@ -109,6 +116,29 @@ def _unmounted_camera(request: Request) -> Camera:
         return Camera(height=1.0 if request.height is None else request.height, **lens)
     except ValueError as error:
         raise UsageError("the camera", str(error), "correct the option") from None
+
+
+def _check_lens(camera: Camera, shape: tuple[int, ...], name: str) -> None:
+    size = shape[1], shape[0]
+    if not camera.size and camera.principal_point and (fitting := other_size_that_fits(camera.principal_point, size)):
+        cause = f"has a principal point that fits frames of {fitting}, and these are {size[0]}x{size[1]}"
+        raise PeddetError(name, cause, "add the image_width and image_height that it was calibrated at")
+    road_in_frame(camera, shape, name)
+
+
+def _is_free_or_ours(picture: Path) -> bool:
+    try:
+        with Image.open(picture) as image:
+            return image.info.get("Software") == SOFTWARE
+    except (OSError, ValueError, Image.DecompressionBombError):
+        return not os.path.lexists(picture)
+
+
+def _write_picture(path: Path, bgr: np.ndarray) -> None:
+    mark = PngImagePlugin.PngInfo()
+    mark.add_text("Software", SOFTWARE)
+    with atomic.replacing(path) as file:
+        Image.fromarray(bgr[..., ::-1]).save(file, "PNG", pnginfo=mark)
 
 
 def _detected(detector: Detector, sources: Sequence[Source], tally: Tally) -> Iterator[FrameResult]:

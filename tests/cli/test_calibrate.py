@@ -8,6 +8,7 @@ import pytest
 
 import peddet
 from peddet.output import drawing
+from peddet.road import calibration
 from peddet.synthetic import drives
 
 CAMERA = peddet.Camera(height=1.4, focal_length=400, pitch=2.5, size=(400, 300), distortion=(-0.3, 0.1, 0, 0, 0))
@@ -72,14 +73,19 @@ def test_too_few_people_leave_an_earlier_file_alone(cli, images, tmp_path, write
         (["--focal-length", 400, "-o", "car.png"], "TOML", 2),
         (["--intrinsics", "wide.yaml"], "cannot be scaled to 400x300", 1),
         (["--intrinsics", "absent.yaml"], "absent.yaml", 1),
+        (["--intrinsics", "sizeless.yaml"], "fits frames of about 200x150, and these are 400x300", 1),
     ],
 )
 def test_a_wrong_lens_gets_one_line(cli, clip, flags, cause, status):
     Path("wide.yaml").write_text(LENS.replace("600", "450"))
+    Path("sizeless.yaml").write_text("K: [200, 0, 100, 0, 200, 75, 0, 0, 1]")
     cli("calibrate", clip, "-o", "car.toml", *flags).assert_one_line(cause, status=status)
 
 
-def test_the_picture_never_replaces_a_frame(cli, images):
+def test_the_picture_replaces_only_one_of_its_own(cli, images, monkeypatch):
+    monkeypatch.setattr(calibration, "estimate", lambda *_: calibration.Estimate(2.5, 0.1, 1.4, 0.1, 20))
     cv2.imwrite("car.png", images[0])
-    cli("calibrate", "car.png", "--focal-length", 400, "-o", "car.toml").assert_one_line("car.png", status=2)
+    for name, picture in (("car", "car.peddet.png"), ("van", "van.png"), ("van", "van.png")):
+        outcome = cli("calibrate", "car.png", "-m", "classic", "--focal-length", 400, "-o", f"{name}.toml")
+        assert f"wrote {picture};" in outcome.err
     np.testing.assert_array_equal(cv2.imread("car.png", cv2.IMREAD_GRAYSCALE), images[0])

@@ -52,6 +52,7 @@ KALIBR = """cam0:
   distortion_coeffs: [-0.05, 0.02, 0, 0]
   resolution: [640, 512]
 """
+MATLAB = {"RadialDistortion": [-0.35, 0.12, 0.01], "TangentialDistortion": [1e-05, -0.002], "ImageSize": [512, 640]}
 NUMPY = json.dumps({"mtx": np.reshape(MATRIX, (3, 3)).tolist(), "dist": [COEFFICIENTS], "image_size": [640, 512]})
 
 
@@ -87,6 +88,44 @@ def test_what_opencv_writes_is_read(tmp_path, suffix):
     assert read_intrinsics(path) == EXPECTED
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        json.dumps({"K": np.reshape(MATRIX, (3, 3)).tolist(), "Skew": 0, "EstimateTangentialDistortion": 1} | MATLAB),
+        json.dumps({"IntrinsicMatrix": np.reshape(MATRIX, (3, 3)).T.tolist()} | MATLAB),
+        ROS.replace("distortion_model: plumb_bob", "fisheye_model: false"),
+        ROS.replace("distortion_model", "camera_model"),
+        json.dumps({"camera": {"K": MATRIX}, "dist": COEFFICIENTS, "resolution": [640, 512]}),
+    ],
+    ids=["matlab", "older matlab", "opencv 5", "ros's calibrator 1.14", "beside the camera's section"],
+)
+@pytest.mark.filterwarnings("error")
+def test_each_tool_s_keys_are_understood(read, content):
+    assert read(content) == EXPECTED
+
+
+def test_a_key_that_is_not_understood_is_named(read):
+    with pytest.warns(peddet.PeddetWarning, match="lens.yaml: .* left out: zoom"):
+        assert read(ROS + "zoom: 2") == EXPECTED
+
+
+def test_a_region_and_binning_leave_each_ray_where_it_was(read):
+    region = "binning_x: 2\nbinning_y: 4\nroi: {x_offset: 160, y_offset: 128, height: 256, width: 320}"
+    whole = peddet.Camera(height=1.2, **read(ROS)).road((512, 640))
+    part = peddet.Camera(height=1.2, **read(ROS + region)).road((64, 160))
+    xs, ys = np.array([170.0, 400]), np.array([300.0, 370])
+    np.testing.assert_allclose(part.locate((xs - 160) / 2, (ys - 128) / 4), whole.locate(xs, ys))
+
+
+def test_a_camera_s_own_file_is_checked_alike(tmp_path):
+    (tmp_path / "car.toml").write_text("height = 1\nfocal_length = 400\ndistortion = [-0,35, 0,12, 0,1, 0,2]")
+    with pytest.raises(peddet.PeddetError, match="commas"):
+        peddet.Camera.load(tmp_path / "car.toml")
+    halved = peddet.Camera(height=1, focal_length=200, principal_point=(80, 63))
+    with pytest.warns(peddet.PeddetWarning, match="fits frames of about 160x128, and not 320x256"):
+        peddet.Detector("classic", camera=halved)(np.zeros((256, 320), np.uint8))
+
+
 def test_a_fisheye_with_pixels_that_are_not_square(read):
     lens = {"distortion": (-0.05, 0.02, 0, 0), "distortion_model": "fisheye"}
     assert read(KALIBR) == EXPECTED | lens | {"focal_length": 500, "pixel_aspect": 1.25}
@@ -113,6 +152,18 @@ def test_a_fisheye_with_pixels_that_are_not_square(read):
         (KALIBR.replace("distortion_model", "note"), "fisheye or plumb_bob"),
         (KALIBR.replace("pinhole", "omni"), "other than pinhole"),
         (KALIBR + KALIBR.replace("cam0", "cam1"), "several cameras"),
+        (ROS.replace("640", "320").replace("512", "256"), "for 320x256 frames, but .* fits about 640x512"),
+        (ROS.replace("640", "2560").replace("512", "2048") + "binning_x: 4\nbinning_y: 4", "fits about 640x512"),
+        (ROS.replace(str(list(COEFFICIENTS)), "[-0,35, 0,12, 0,001, 0,002]"), "commas"),
+        (ROS.replace(str(list(COEFFICIENTS)), "[-0,3, 0, 0]"), "commas"),
+        (ROS.replace("-0.002", "-2.5"), "no lens has"),
+        (ROS.replace("-0.35", "-35.0"), "no lens has"),
+        (ROS.replace("-0.35", "35.0"), "no lens has"),
+        (ROS.replace("764.7, 0,", "764.7, 90,", 1), "not of the form"),
+        (ROS + "k4: 0.2", "has k4 where"),
+        (ROS + "RadialDistortion: [0.1, 0.2]", "has distortioncoefficients where"),
+        (ROS + "fisheye_model: true", "both a fisheye and not"),
+        (ROS + "fisheye_model: maybe", "neither true nor false"),
     ],
     ids=lambda value: value if len(value) < 40 else "",
 )

@@ -51,3 +51,16 @@ def test_three_people_who_stand_for_a_minute_are_too_few():
         sightings.add(found, found[:, 3])
     with pytest.raises(CalibrationError, match=r"about 3\)"):
         estimate(sightings, OPTICS)
+
+
+def test_a_given_height_that_the_people_contradict_is_named(rng):
+    sightings = sightings_of(rng, rng.uniform(8, 40, 60), height=0.8)
+    for wrong in (0.3, 3):
+        with pytest.raises(CalibrationError, match=f"about 0.8 m, and not {wrong} m"):
+            estimate(sightings, OPTICS, wrong)
+    assert "about 0.8 m" in estimate(sightings, OPTICS, 1.15).doubt
+    assert estimate(sightings, OPTICS, 0.85).doubt is None
+
+
+def test_people_at_one_distance_contradict_no_height(rng):
+    assert estimate(sightings_of(rng, rng.uniform(29, 31, 20), height=6, pitch=10), OPTICS, 6).doubt is None
