@@ -5,6 +5,7 @@ import os
 import shutil
 import stat
 import sys
+import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -13,10 +14,13 @@ from typing import BinaryIO
 
 from peddet.errors import PeddetError, UsageError, writing
 
-if sys.platform != "win32":
+if sys.platform == "win32":
+    import msvcrt
+else:
     import fcntl
 
 _ANYONE_MAY_WRITE = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
+_NO_LINKS = getattr(os, "O_NOFOLLOW", 0)
 
 
 @dataclass(frozen=True)
@@ -59,7 +63,12 @@ def drafting(path: Path, buffering: int = -1) -> Iterator[Draft]:
                 target = _link_target(path)
                 _refuse_read_only(path)
                 target.parent.mkdir(parents=True, exist_ok=True)
-                file = stack.enter_context(exclusive_file(_draft_path(target), path, buffering))
+                hidden = _draft_path(target)
+                stack.enter_context(locked(hidden.with_suffix(".lock"), path))
+                hidden.unlink(missing_ok=True)
+                file = hidden.open("xb", buffering)
+                stack.callback(_remove_quietly, hidden)
+                stack.callback(_close_quietly, file)
                 draft = Draft(path, file, is_hidden=True)
         yield draft
 
@@ -77,6 +86,30 @@ def write(path: Path, content: str | bytes, sync: bool = True) -> None:
     """Without `sync` it does not wait for the disk, which suits files that are many and can be made again."""
     with replacing(path, sync) as file:
         file.write(content.encode() if isinstance(content, str) else content)
+
+
+def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
+    """Call it before the work starts, with the files that it will write and those that it reads."""
+    outputs = list(outputs)
+    refuse_overwriting(outputs, inputs)
+    for path in outputs:
+        check_writable(path)
+
+
+def check_writable(path: Path, is_folder: bool = False) -> None:
+    """Only trying tells, since a share or a read-only disk may refuse what its modes allow. Nothing is left behind."""
+    with writing(path):
+        if is_folder:
+            folder = path.absolute()
+        elif path.is_dir():
+            raise PeddetError(path, "cannot be written (it is a folder)", "name a file")
+        elif path.exists() and not path.is_file():  # opening a pipe would wait for its reader
+            return
+        else:
+            _refuse_read_only(path)
+            folder = _link_target(path).parent
+        nearest = next((place for place in (folder, *folder.parents) if place.exists()), folder)
+        tempfile.TemporaryFile(dir=nearest).close()
 
 
 def refuse_overwriting(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
@@ -116,51 +149,50 @@ def _identity(path: Path) -> tuple[int, int]:
 
 
 @contextmanager
-def exclusive_file(path: Path, subject: object, buffering: int = -1) -> Iterator[BinaryIO]:
-    """Create `path`, in place of any that a dead process left. It is removed at the end, unless it was renamed.
+def locked(path: Path, subject: object) -> Iterator[None]:
+    """Keep other processes out by a lock on the empty file `path`. If a living one has it, the error names `subject`.
 
-    If a living process has it, the error names `subject`.
+    The system ends a lock with its process. NFS locks only a file that is open for writing, and SMB refuses other
+    writes to a locked one, so a lock needs a file of its own.
     """
-    with ExitStack() as stack:
-        try:
-            _remove_abandoned(path)
-            file = path.open("xb", buffering)
-            stack.callback(_remove_own, path, os.fstat(file.fileno()))
-            stack.callback(_close_quietly, file)
-            stack.enter_context(_locked(path))
-        except (BlockingIOError, FileExistsError):
+    with open(path, "ab", opener=lambda name, flags: os.open(name, flags | _NO_LINKS, 0o666)) as file:
+        if not _try_lock(file) or not _is_still_at(path, file):
             remedy = "wait for that to end, or choose another output"
-            raise PeddetError(subject, "is being written by another run", remedy) from None
-        yield file
+            raise PeddetError(subject, "is being written by another run", remedy)
+        try:
+            yield
+        finally:
+            if sys.platform == "win32":  # it removes no open file
+                file.close()
+            _remove_quietly(path)
 
 
-def _remove_abandoned(path: Path) -> None:
-    with suppress(FileNotFoundError), _locked(path):
-        path.unlink()  # Windows has no such locks, but refuses this while another process has the file open
+def _try_lock(file: BinaryIO) -> bool:
+    try:
+        if sys.platform == "win32":
+            msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
+        else:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except (BlockingIOError, PermissionError):  # SMB and Windows give the second
+        return False
+    except OSError:  # some network file systems have no locks
+        pass
+    return True
 
 
-def _remove_own(path: Path, own: os.stat_result) -> None:
+def _is_still_at(path: Path, file: BinaryIO) -> bool:
+    """The last holder may have removed the file between its opening and its locking."""
+    try:
+        return os.path.samestat(path.stat(), os.fstat(file.fileno()))
+    except FileNotFoundError:
+        return False
+
+
+def _remove_quietly(path: Path) -> None:
     with suppress(OSError):
-        if os.path.samestat(path.stat(), own):
-            path.unlink()
+        path.unlink()
 
 
 def _close_quietly(file: BinaryIO) -> None:
     with suppress(OSError):  # what is still in its buffer is not wanted, and a pipe's reader may have left
         file.close()
-
-
-@contextmanager
-def _locked(path: Path) -> Iterator[None]:
-    """The system ends the lock with its process. Raises BlockingIOError if another has it."""
-    if sys.platform == "win32":
-        yield
-        return
-    with path.open("rb") as handle:
-        try:
-            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise
-        except OSError:  # some network file systems have no locks
-            pass
-        yield

@@ -1,7 +1,10 @@
+import errno
 import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from unittest.mock import Mock
 
 import pytest
 
@@ -66,6 +69,36 @@ def test_the_draft_of_a_killed_process_is_cleared_away(tmp_path):
     program = "import os, pathlib, sys; from peddet import atomic\n"
     program += "with atomic.replacing(pathlib.Path(sys.argv[1])): os._exit(0)"
     subprocess.run([sys.executable, "-c", program, tmp_path / "result.txt"], check=True)
-    assert [entry.suffix for entry in tmp_path.iterdir()] == [".part"]
+    assert {entry.suffix for entry in tmp_path.iterdir()} == {".part", ".lock"}
     atomic.write(tmp_path / "result.txt", "new")
     assert [entry.name for entry in tmp_path.iterdir()] == ["result.txt"]
+
+
+@posix_only
+def test_the_lock_suits_nfs_and_smb(tmp_path, monkeypatch):
+    """NFS locks only a file that is open for writing, and SMB then refuses writes through any other descriptor."""
+    fcntl, locked = pytest.importorskip("fcntl"), []
+
+    def flock(file, operation):
+        assert fcntl.fcntl(file, fcntl.F_GETFL) & os.O_ACCMODE != os.O_RDONLY
+        locked.append(os.fstat(file.fileno()))
+
+    monkeypatch.setattr(fcntl, "flock", flock)
+    with atomic.replacing(tmp_path / "result.txt") as file:
+        assert len(locked) == 1 and not os.path.samestat(locked[0], os.fstat(file.fileno()))
+
+
+@posix_only
+@pytest.mark.parametrize(("number", "is_refused"), [(errno.EACCES, True), (errno.ENOLCK, False)])
+def test_a_share_s_refusal_is_told_from_its_lack_of_locks(tmp_path, monkeypatch, number, is_refused):
+    monkeypatch.setattr("fcntl.flock", Mock(side_effect=OSError(number, "")))
+    with pytest.raises(PeddetError, match="another run") if is_refused else nullcontext():
+        atomic.write(tmp_path / "result.txt", "new")
+    assert (tmp_path / "result.txt").exists() != is_refused
+
+
+def test_checking_an_output_leaves_nothing_behind(tmp_path):
+    atomic.check_outputs([tmp_path / "new" / "deeper" / "result.txt"], [])
+    assert not list(tmp_path.iterdir())
+    with pytest.raises(PeddetError, match="is a folder"):
+        atomic.check_outputs([tmp_path], [])

@@ -22,7 +22,7 @@ def predict(
     from peddet.tables.files import delimited
     from peddet.tables.model import TableModel
 
-    atomic.refuse_overwriting([output] if output else [], [model, table])
+    atomic.check_outputs([output] if output and str(output) != "-" else [], [model, table])
     made = job.predict(TableModel.load(model), table)
     rows = zip(made.rows.tolist(), made.classes.tolist(), made.scores.tolist(), strict=True)
     text = delimited.as_text([("row", "prediction", "score"), *rows])

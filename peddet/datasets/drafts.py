@@ -34,6 +34,7 @@ class Drafts:
         taken = [name for name in ("labels.json", "images", RAW_FOLDER) if os.path.lexists(self.folder / name)]
         if taken and not self._is_unfinished_and_untouched():
             raise UsageError(self.folder, f"already has {taken[0]}, which may be corrected work", "name a new folder")
+        atomic.check_writable(self.folder, is_folder=True)
 
     def add(self, source_name: str, results: Iterable[FrameResult]) -> None:
         """Write one source's frames, without those that hardly differ from the last one kept."""

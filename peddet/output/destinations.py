@@ -61,6 +61,7 @@ def plan(sources: Sequence[Source], outputs: Sequence[str], other_inputs: Iterab
     atomic.refuse_overwriting((place.path for _, place in checked), (*inputs, *other_inputs, *image_folders))
     for job, place in checked:
         _check_fits(place, job.sources)
+        atomic.check_writable(place.path, place.is_folder)
     return jobs
 
 

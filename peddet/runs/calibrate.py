@@ -55,7 +55,7 @@ def calibrate(detector: Detector, names: Sequence[str], request: Request, tally:
     sources = tally.find(names, topic=request.topic)
     inputs = [*request.other_inputs, *filter(None, [request.intrinsics])]
     inputs += [file for source in sources for file in source.files]
-    atomic.refuse_overwriting([request.output, request.picture], inputs)
+    atomic.check_outputs([request.output, request.picture], inputs)
 
     sightings = Sightings()
     busiest: tuple[np.ndarray, np.ndarray] | None = None  # the frame with the most people, and their boxes

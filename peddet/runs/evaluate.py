@@ -121,7 +121,7 @@ def _protect_inputs(request: Request, truth: LabelledSet) -> None:
     outputs = [request.plot, request.reliability, request.mistakes]
     inputs = [request.labels, truth.path, request.camera, *map(Path, request.models), *request.detections]
     inputs += [path for frame in truth.frames for path in (frame.path, frame.pixels)]
-    atomic.refuse_overwriting(filter(None, outputs), filter(None, inputs))
+    atomic.check_outputs(filter(None, outputs), filter(None, inputs))
 
 
 def _refuse_table(path: Path) -> None:

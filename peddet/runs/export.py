@@ -40,7 +40,7 @@ def export(name: str, width: int, height: int, output: Path) -> Exported:
     if output.suffix.lower() != ".onnx":
         raise UsageError(output, "is not named as an ONNX file", "give it the ending .onnx")
     model = storage.load_model(name)
-    atomic.refuse_overwriting([output], [storage.locate(name)])
+    atomic.check_outputs([output], [storage.locate(name)])
     _check_size(width, height, model.pipeline.min_height)
 
     graph = _graph(name, model, width, height)

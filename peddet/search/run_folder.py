@@ -66,7 +66,7 @@ class RunFolder:
                     if not self.path.exists():
                         self.path.mkdir(parents=True, exist_ok=True)
                         stack.callback(_remove_if_empty, self.path)
-                    stack.enter_context(atomic.exclusive_file(self.path / ".in-use", self.path))
+                    stack.enter_context(atomic.locked(self.path / ".in-use", self.path))
             yield
 
     @contextmanager
@@ -96,7 +96,7 @@ class RunFolder:
             raise UsageError(self.path, f"already has a {taken[0]}", "name another folder with -o")
 
     def protect_from(self, output: Path) -> None:
-        atomic.refuse_overwriting([output], [*self.contents, *self.state.glob("*"), *self.splits.glob("*")])
+        atomic.check_outputs([output], [*self.contents, *self.state.glob("*"), *self.splits.glob("*")])
 
     def read_manifest(self) -> dict[str, Any]:
         if not self.started:

@@ -23,6 +23,7 @@ def write_sample(folder: Path) -> None:
     for path in (folder / CLIP_NAME, folder / "labelled"):
         if path.exists():
             raise UsageError(path, "already exists", "remove it or name another folder")
+    atomic.check_writable(folder, is_folder=True)
     write_clip(folder / CLIP_NAME)
     write_labelled(folder / "labelled")
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -133,3 +134,35 @@ def test_a_stopped_label_that_was_then_corrected_is_not_overwritten(cli, clip, m
     assert len(labels["images"]) == 3
     Path("set/labels.json").write_text(json.dumps(labels | {"annotations": labels["annotations"][1:]}))
     cli("label", clip, "--every", 1, "-o", "set").assert_one_line("may be corrected work", status=2)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "detect CLIP -o r.jsonl -o file/r.mp4",
+        "detect CLIP -o file/stills/",
+        "label CLIP -o file/set",
+        "calibrate CLIP --focal-length 400 -o file/car.toml",
+        "evaluate LABELS/test.json --plot file/curve.png",
+        "evaluate LABELS/test.json --mistakes file/page.html",
+        "export --size 160x120 -o file/people.onnx",
+        "optimize LABELS -o file/run",
+        "tune LABELS -o file/run",
+        "select STORED/run -o file/model.npz",
+        "select STORED/table-run -o file/model.npz",
+        "select STORED/tuned-run -o file/model.npz",
+        "predict STORED/table-run/model.npz absent.csv -o file/rows.csv",
+        "sample file/try",
+    ],
+)
+def test_an_output_that_cannot_be_written_is_found_before_any_work(cli, clip, repository, monkeypatch, line):
+    Path("file").touch()
+    for work in ("peddet.detection.pipeline.Pipeline.run", "peddet.search.run_folder.RunFolder.load_front"):
+        monkeypatch.setattr(work, lambda *_: pytest.fail("the work has started"))
+    places = {
+        "CLIP": clip,
+        "LABELS": repository / "sample_data/labelled",
+        "STORED": repository / "tests/releases/format-2",
+    }
+    words = [re.sub("CLIP|LABELS|STORED", lambda name: str(places[name[0]]), word) for word in line.split()]
+    cli(*words).assert_one_line("file/", "cannot be written")

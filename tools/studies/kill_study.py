@@ -45,7 +45,7 @@ def contents(folder: Path) -> dict[str, bytes]:
 
 
 def leftovers(folder: Path) -> Iterator[str]:
-    for draft in folder.rglob(".*.part"):
+    for draft in (*folder.rglob(".*.part"), *folder.rglob(".*.lock")):
         yield f"{draft.name} outlived the next run"
 
 

@@ -3,7 +3,7 @@
 import sqlite3
 from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from peddet.sources.ros.storage import DamagedError, Message, Storage, Topic, UnsupportedError
 
@@ -12,13 +12,19 @@ MAGIC = b"SQLite format 3\0"
 _LONGEST_LEAP = 2**32  # rows, in search of sound ones behind damage
 
 
+def sqlite_uri(path: PurePath) -> str:
+    """SQLite refuses a host in a URI, so the server of a Windows share must be part of the path."""
+    uri = path.as_uri()
+    return uri if uri.startswith("file:///") else uri.replace("file://", "file:////", 1)
+
+
 class Db3(Storage):
     def __init__(self, path: Path) -> None:
         # A recorder that died may have left its last messages in a write-ahead log, which `immutable` ignores.
         # Without that flag, though, SQLite puts files of its own beside a sound bag.
         log = path.resolve().with_name(f"{path.resolve().name}-wal")
         has_log = log.exists() and log.stat().st_size > 0
-        address = f"{path.resolve().as_uri()}?mode=ro&immutable={int(not has_log)}"
+        address = f"{sqlite_uri(path.resolve())}?mode=ro&immutable={int(not has_log)}"
         self._database = sqlite3.connect(address, uri=True, check_same_thread=False)
         try:
             self._database.execute("PRAGMA writable_schema = ON")  # or a cut file is refused whole
