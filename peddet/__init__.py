@@ -1,5 +1,6 @@
 """A pedestrian detector for thermal infrared video."""
 
+import os
 import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -41,6 +42,8 @@ _HOMES = {
     "describe": "peddet.descriptor",
 }
 
+# onnxruntime reads this once, on import. Without it, it stores a device id and reports to Microsoft.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 sys.meta_path.insert(0, pickles.Aliases())
 
 

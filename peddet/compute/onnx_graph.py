@@ -50,9 +50,10 @@ class OnnxGraph:
 
     @cached_property
     def _session(self) -> Any:
-        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # or it stores a device id and reports to Microsoft
         import onnxruntime
 
+        if os.environ.get("ORT_DISABLE_TELEMETRY") == "1":  # it may have been imported before peddet set this
+            onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.enable_mem_pattern = False  # it would keep a plan for every batch size

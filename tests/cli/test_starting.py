@@ -18,14 +18,13 @@ peddet.cli.app.command("one")(lambda: peddet.boxes.suppress(numpy.ones((1, 4)), 
 peddet.cli.main(["one"])
 """
 UNTIL_ONNXRUNTIME_LOADS = """
-import os, sys, peddet
+import os, sys
 os.environ.pop("ORT_DISABLE_TELEMETRY", None)
 def stop(event, arguments):
     if event == "import" and arguments[0] == "onnxruntime":
         print(os.environ.get("ORT_DISABLE_TELEMETRY"), flush=True)
         os._exit(0)
 sys.addaudithook(stop)
-peddet.Detector("accurate")
 """
 
 
@@ -49,8 +48,9 @@ def test_help_loads_no_numeric_library():
     assert not {"numpy", "numba", "cv2"} & set(python(program, "--help").stdout.split())
 
 
-def test_onnxruntime_loads_with_its_telemetry_off():
-    assert python(UNTIL_ONNXRUNTIME_LOADS).stdout.strip() == "1"
+@pytest.mark.parametrize("then", ["peddet.Detector()", "import onnxruntime.quantization"])
+def test_onnxruntime_loads_with_its_telemetry_off(then):
+    assert python(f"{UNTIL_ONNXRUNTIME_LOADS}import peddet; {then}").stdout.strip() == "1"
 
 
 @pytest.mark.parametrize(("options", "overlaps"), [(["--threads", "1"], False), ([], True)])
