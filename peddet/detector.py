@@ -14,7 +14,7 @@ from peddet.detection.finder import Finder
 from peddet.detection.model import Model
 from peddet.detection.pipeline import CANDIDATE_RANGE, HEIGHT_RANGE
 from peddet.errors import warn
-from peddet.heat import palettes
+from peddet.heat import double_frames, palettes
 from peddet.heat.pixels import Crop
 from peddet.heat.reader import HeatReader
 from peddet.road.camera import Camera
@@ -137,7 +137,8 @@ class Detector:
             (2, 25)
         """
         finder, notify = finder_of(self), partial(warn, "the frame")
-        found, candidates, _ = finder.find(finder.view(checked_array(frame), HeatReader(self._palette), notify))
+        frame = double_frames.single(checked_array(frame), notify)
+        found, candidates, _ = finder.find(finder.view(frame, HeatReader(self._palette), notify))
         Crowding(finder, notify).check(found)
         return found, candidates
 

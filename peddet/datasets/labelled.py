@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from peddet.errors import PeddetError, reading, warn
+from peddet.heat import double_frames
 from peddet.heat.reader import heat_of
 from peddet.sources.stills import read_still
 
@@ -34,9 +35,11 @@ class LabelledFrame:
         return self.dataset.casefold(), self.sequence.casefold()
 
     def read(self) -> np.ndarray:
-        image = heat_of(read_still(self.pixels).image, None, partial(warn, f"a frame in {self.path.parent}"))
+        notify = partial(warn, f"a frame in {self.path.parent}")
+        stored = read_still(self.pixels).image
+        image = heat_of(double_frames.single(stored, notify), None, notify)
         height, width = image.shape
-        if self.size and self.size != (width, height):
+        if self.size and self.size not in ((width, height), stored.shape[1::-1]):
             cause = f"the image is {width}x{height} but was labelled at {self.size[0]}x{self.size[1]}"
             raise PeddetError(self.pixels, cause, "use the frames that were labelled, or rescale the labels")
         return image

@@ -42,6 +42,12 @@ def byte_order(pairs: np.ndarray) -> str | None:
     return None
 
 
+def order_in_either_half(pairs: np.ndarray) -> str | None:
+    """As `byte_order`, for a frame that may be half picture."""
+    upper, lower = np.array_split(pairs, 2)
+    return byte_order(lower) or byte_order(upper)
+
+
 def _is_swapped(image: np.ndarray) -> bool:
     rows = _some_rows(image, 4)
     # Eight bits that were shifted into the high byte give the same picture either way.

@@ -10,7 +10,7 @@ from peddet.heat.palettes import GREYS, Fit, Palette
 
 GUESSED_SHARE = 0.5  # of the colours must be near a palette for it to be taken
 HELD_SHARE = 0.2  # or for it to be kept, in a picture that no palette fits
-NAMED_SHARE = 0.8  # or for a named one to go unquestioned
+GOOD_SHARE = 0.8  # or for it to go unquestioned
 
 # Distances, in the units of palettes.NEAR.
 CLOSE_FIT = 10.0  # a palette that fits one picture this well, and by this much better, replaces the source's
@@ -30,6 +30,7 @@ class HeatReader:
         self._held: Palette | None = None
         self._distances: dict[Palette, float] = {}
         self._pictures = 0
+        self._shape: tuple[int, ...] = ()
 
     def read(self, picture: np.ndarray, notify: Callable[[str], None]) -> np.ndarray:
         picture = channels.plain(picture)
@@ -46,6 +47,8 @@ class HeatReader:
         return inverted(picture) if self._name == "black-hot" else picture
 
     def through_palette(self, picture: np.ndarray, notify: Callable[[str], None]) -> np.ndarray:
+        if picture.shape != self._shape:  # it is from another camera
+            self._shape, self._held = picture.shape, None
         fits = palettes.fits(picture, self._name)
         best = min(fits, key=lambda palette: fits[palette].distance)
         held_fits = self._held is not None and fits[self._held].share >= HELD_SHARE
@@ -56,9 +59,14 @@ class HeatReader:
             )
             return cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY)
         chosen = self._held = self._chosen(fits, best)
-        if self._name is None:
+        if self._name is None and fits[chosen].share < GOOD_SHARE:
+            notify(
+                "is in colours that match every known palette badly, so people may be missed; it is read through "
+                f"the one that best fits, {chosen.name}; record white-hot, or crop overlays away"
+            )
+        elif self._name is None:
             notify(f"is in colour, and is read through the palette that fits, {chosen.name}; name one to be sure")
-        elif fits[chosen].share < NAMED_SHARE:
+        elif fits[chosen].share < GOOD_SHARE:
             notify(f"has colours that {self._name} does not; check the palette, and that arrays are in BGR order")
         return chosen.heat(picture)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from threading import Event
 
 from peddet.errors import PeddetError, warn
-from peddet.heat import counts
+from peddet.heat import counts, double_frames
 from peddet.sources.frame import Frame
 
 FILES_NAMED = 3  # with the same notice, before the rest go unsaid
@@ -74,7 +74,8 @@ class Source(ABC):
 
 def _undisguised(frame: Frame, notices: Notices) -> Frame:
     """Corrected at the source, so that whatever draws or saves the frame sees what the detector does."""
-    image = counts.undisguised(frame.image, partial(notices.add, frame.source))
+    notify = partial(notices.add, frame.source)
+    image = counts.undisguised(double_frames.single(frame.image, notify), notify)
     return frame if image is frame.image else replace(frame, image=image)
 
 

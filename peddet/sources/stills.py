@@ -14,7 +14,7 @@ from PIL import ExifTags, Image, ImageSequence
 from peddet.errors import PeddetError, reading
 from peddet.heat import channels
 from peddet.heat.pixels import MAX_PIXELS, Orientation
-from peddet.sources import flir, stacks
+from peddet.sources import flir, stacks, unreadable
 from peddet.sources.frame import Frame, check_size
 from peddet.sources.source import Listener, Recording, Source
 
@@ -100,7 +100,7 @@ def decode(path: Path) -> Decoded:
         # imread would fill a truncated JPEG with grey, and it crashes on names that are not UTF-8.
         picture = cv2.imdecode(np.frombuffer(encoded, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
     if picture is None:
-        raise _damaged(path)
+        raise unreadable.image(path)
     return Decoded(picture, degrees, Orientation.from_exif(tag))
 
 
@@ -124,8 +124,4 @@ def _opened(path: Path, content: Path | io.BytesIO) -> Iterator[Image.Image]:
     except Image.DecompressionBombError:
         raise PeddetError(path, f"is past the limit of {MAX_PIXELS:,} pixels", "scale it down") from None
     except (cv2.error, OSError, ValueError, SyntaxError, EOFError):
-        raise _damaged(path) from None
-
-
-def _damaged(path: Path) -> PeddetError:
-    return PeddetError(path, "damaged, or not an image", "export it again as PNG, TIFF or JPEG")
+        raise unreadable.image(path) from None

@@ -16,6 +16,7 @@ from av.video.reformatter import VideoReformatter
 from peddet.errors import PeddetError, reading
 from peddet.heat import channels, counts
 from peddet.heat.pixels import MAX_PIXELS, Orientation, first_field
+from peddet.sources import unreadable
 from peddet.sources.frame import Frame, Picture, check_size
 from peddet.sources.source import Listener, Recording
 
@@ -74,7 +75,7 @@ class Video(Recording):
                 yield Frame(picture.image, index, time, name, pixel_aspect=picture.pixel_aspect)
                 index += 1
         if not index:
-            raise PeddetError(name, "no frame of this video can be decoded", _REMEDY)
+            raise unreadable.by_format(self.path) or PeddetError(name, "no frame of this video can be decoded", _REMEDY)
         if first_damage:
             raise PeddetError(name, f"damaged or cut short near {first_damage}, {index} frames were read", _REMEDY)
 
@@ -102,8 +103,7 @@ def _opened(path: Path) -> Iterator[Container]:
         try:
             container = open_video(path, file)
         except (av.FFmpegError, OSError):
-            remedy = "name a complete video or image file; an MP4 whose recording was not closed has no index"
-            raise PeddetError(path, "not a video, or damaged or cut short", remedy) from None
+            raise unreadable.video(path) from None
         with container:
             yield container
 
@@ -203,8 +203,7 @@ class _Converter:
         self._notify = notify
         self._glance, self._colour, self._grey, self._packed = (VideoReformatter() for _ in range(4))
         self._orientations: dict[int, Orientation] = {}
-        self._count_rows: slice | None = None  # where frames that are labelled as colour hold raw counts
-        self._count_order = "<u2"
+        self._count_order: str | None = None  # if frames that are labelled as colour hold raw counts
 
     def picture(self, frame: av.VideoFrame, time: float | None) -> Picture:
         pixels = self._counts(frame)
@@ -256,22 +255,9 @@ class _Converter:
         if plane.line_size < 0:  # stored from the bottom up
             lines = lines[::-1]
         pairs = lines[:, : 2 * frame.width].reshape(frame.height, frame.width, 2)
-        if self._count_rows is None:
-            self._find_counts(pairs)
-        if self._count_rows is None:
-            return None
-        return pairs[self._count_rows].copy().view(self._count_order)[..., 0].astype(np.uint16)
-
-    def _find_counts(self, pairs: np.ndarray) -> None:
-        middle = len(pairs) // 2
-        order = counts.byte_order(pairs[middle:])
-        if order is None:
-            return
-        self._count_order = order
-        # InfiRay's cameras send a grey picture with its counts below it.
-        if (pairs[:middle, :, 1] == 128).mean() > 0.99 and counts.byte_order(pairs[:middle]) is None:
-            self._count_rows = slice(middle, None)
-            self._notify("is labelled YUYV, but holds a picture above its raw 16-bit counts; the counts are read")
-        else:
-            self._count_rows = slice(None)
+        if self._count_order is None:
+            self._count_order = counts.order_in_either_half(pairs)
+            if self._count_order is None:
+                return None
             self._notify("is labelled YUYV, but holds raw 16-bit counts, and is read as those")
+        return pairs.copy().view(self._count_order)[..., 0].astype(np.uint16)

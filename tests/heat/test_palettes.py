@@ -8,6 +8,7 @@ from sklearn.datasets import load_sample_image
 
 import peddet
 from peddet.heat import palettes
+from peddet.heat.reader import HeatReader
 
 
 @pytest.mark.parametrize("palette", palettes.known_palettes(), ids=lambda palette: palette.name)
@@ -66,3 +67,17 @@ def test_files_from_the_wild(cli, real_data, name, options, people, notice):
     assert outcome.status == 0
     assert np.median([len(json.loads(line)["detections"]) for line in outcome.out.splitlines()]) in people
     assert notice in outcome.err and ("peddet:" in outcome.err) == bool(notice)
+
+
+def test_a_palette_that_fits_badly_is_said_to(detector, scene):
+    picture = cv2.applyColorMap(scene.image(0), cv2.COLORMAP_JET)
+    picture[:, :100] = cv2.applyColorMap(scene.image(0), cv2.COLORMAP_SPRING)[:, :100]
+    with pytest.warns(peddet.PeddetWarning, match="badly, so people may be missed; .* fits, jet"):
+        detector(picture)
+
+
+def test_a_picture_of_another_size_is_not_held_to_the_last_palette(scene):
+    reader, image = HeatReader(), scene.image(0)
+    reader.read(cv2.applyColorMap(image, cv2.COLORMAP_JET), print)
+    vendors = cv2.add(cv2.applyColorMap(image[:200], cv2.COLORMAP_TURBO), (9, 9, 9, 0))
+    np.testing.assert_array_equal(reader.read(vendors, print), HeatReader().read(vendors, print))

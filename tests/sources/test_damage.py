@@ -134,3 +134,21 @@ def test_a_full_disk_leaves_whole_lines(tmp_path, detector, repository, more):
     assert [path.name for path in tmp_path.iterdir()] == ["r.jsonl"]
     frames = [line["frame"] for line in lines(tmp_path / "r.jsonl")]
     assert len(frames) > 5 and frames == list(range(len(frames)))
+
+
+@pytest.mark.parametrize(
+    ("name", "start", "cause"),
+    [
+        ("old.seq", b"AFF\0", "FLIR's older AFF format"),
+        ("V000.seq", b"\xed\xfe\0\0N\0o\0", "Norpix"),
+        ("frames.raw", b"\1\2", "bare pixels"),
+        ("phone.jpg", b"\0\0\0\x18ftypheic", "HEIF"),
+        ("drive.mp4", b"version https://git-lfs.github.com/spec/v1", "git lfs pull"),
+        ("drive.png", b"<!DOCTYPE html>", "web page"),
+    ],
+)
+def test_a_format_that_is_not_read_is_not_called_damaged(cli, name, start, cause):
+    Path(name).write_bytes(start + bytes(5000))
+    outcome = cli("detect", "-m", "classic", name)
+    outcome.assert_one_line(name, cause, "does not read")
+    assert "damaged" not in outcome.err and "MP4" not in outcome.err

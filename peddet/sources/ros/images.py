@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from peddet.errors import PeddetError
-from peddet.heat import channels, counts
+from peddet.heat import channels, counts, double_frames
 from peddet.heat.pixels import MAX_PIXELS
 from peddet.sources.frame import check_size
 
@@ -96,12 +96,10 @@ def _in_bgr_order(values: np.ndarray, layout: str) -> np.ndarray:
 
 def _counts_in(pairs: np.ndarray) -> np.ndarray | None:
     """The raw counts that many USB cameras send as two bytes of colour, or None for real colour."""
-    order = counts.byte_order(pairs[len(pairs) // 2 :])
+    order = counts.order_in_either_half(pairs)
     if order is None:
         return None
-    picture, raw = np.array_split(pairs, 2)
-    is_below_a_picture = (picture[..., 1] == 128).mean() > 0.99  # as InfiRay's cameras send them
-    return np.ascontiguousarray(raw if is_below_a_picture else pairs).view(order)[..., 0]
+    return double_frames.single(np.ascontiguousarray(pairs).view(order)[..., 0], lambda notice: None)
 
 
 def _packed_yuv(pairs: np.ndarray, luma_byte: int) -> np.ndarray:
