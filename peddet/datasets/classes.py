@@ -32,7 +32,9 @@ class Classes:
     ignored: Collection[int | str]
 
     @classmethod
-    def of(cls, path: Path, names: Mapping[Any, str], person: Collection[str]) -> "Classes":
+    def of(
+        cls, path: Path, names: Mapping[Any, str], person: Collection[str], also_ignored: Collection[str] = ()
+    ) -> "Classes":
         """`person` holds the names that the user gave for people, if any."""
         plain_names = {category: folded(name) for category, name in names.items()}
         asked = set(map(folded, person))
@@ -43,7 +45,7 @@ class Classes:
         if not people or not asked <= set(plain_names.values()):
             cause = f"cannot tell which class holds people among {sorted(set(names.values()))[:10]}"
             raise PeddetError(path, cause, "name it with --person")
-        ignored = {category for category, name in plain_names.items() if name in IGNORE_NAMES}
+        ignored = {category for category, name in plain_names.items() if name in (*IGNORE_NAMES, *also_ignored)}
         return cls(names, people, ignored - set(people))
 
     def __contains__(self, category: int | str) -> bool:

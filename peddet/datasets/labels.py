@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from peddet import boxes
-from peddet.datasets import coco, voc, yolo
+from peddet.datasets import coco, kaist, voc, yolo
 from peddet.datasets.files import RAW_FOLDER, NameIndex, files_under, images_among, raw_twin
 from peddet.datasets.labelled import LabelledFrame, LabelledSet
 from peddet.errors import PeddetError, reading
@@ -35,18 +35,21 @@ def _read_folder(folder: Path, person: Collection[str], only_val: bool) -> Label
     json_files = _with_suffix(files, ".json")
     yaml_files = _with_suffix(files, ".yaml", ".yml")
     xml_files = _with_suffix(files, ".xml")
-    text_files = [file for file in _with_suffix(files, ".txt") if images.namesakes(file)]
+    bbgt_files = list(filter(kaist.is_bbgt, _with_suffix(files, ".txt")))
+    text_files = [] if bbgt_files else [file for file in _with_suffix(files, ".txt") if images.namesakes(file)]
 
-    by_format = {"COCO": json_files, "YOLO": yaml_files or text_files, "VOC": xml_files}
+    by_format = {"COCO": json_files, "YOLO": yaml_files or text_files, "VOC": xml_files, "bbGt": bbgt_files}
     present = [f"{name} ({found[0].relative_to(folder)})" for name, found in by_format.items() if found]
     if len(present) > 1:
         cause = f"holds labels as {' and '.join(present)}"
-        raise PeddetError(folder, cause, "name the one file to use, or remove the others")
+        raise PeddetError(folder, cause, "name the one file or folder to use, or remove the others")
     if not present or len(yaml_files) > 1:
         cause = "holds several .yaml files" if present else "holds no labels, or none with the name of an image"
         raise PeddetError(folder, cause, "name a COCO file or a data.yaml")
     if json_files:
         return _read_coco_files(folder, json_files, person)
+    if bbgt_files:
+        return kaist.read_folder(folder, files, person)
     if xml_files:
         return voc.read_folder(folder, files, person)
     if yaml_files:

@@ -1,4 +1,4 @@
-"""Pascal VOC labels: an XML file for each image."""
+"""Pascal VOC labels: an XML file for each image. KAIST's differ in how they give a box."""
 
 import math
 from collections.abc import Collection, Sequence
@@ -6,8 +6,8 @@ from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
+from peddet.datasets import entries, kaist
 from peddet.datasets.classes import Classes, Label, upright_around
-from peddet.datasets.entries import MAX_COORDINATE
 from peddet.datasets.files import NameIndex, frames_among, images_among, nearest, only_image, read_bytes
 from peddet.datasets.labelled import LabelledSet
 from peddet.errors import PeddetError
@@ -19,6 +19,10 @@ _MASK_FOLDERS = ("segmentationclass", "segmentationobject")
 def read_folder(folder: Path, files: Sequence[Path], person: Collection[str]) -> LabelledSet:
     images = [image for image in images_among(files) if image.parent.name.lower() not in _MASK_FOLDERS]
     documents = {file: _parse(file) for file in files if file.suffix.lower() == ".xml"}
+    if any(root.find("object/bndbox/w") is not None for root in documents.values()):
+        return kaist.labelled_set(
+            folder, files, {file: _kaist_labels(file, documents[file]) for file in documents}, person
+        )
     label_files = _label_files(folder, documents, images)
     names = [_name(element) for root in documents.values() for element in root.findall("object")]
     classes = Classes.of(folder, {name: name for name in names}, person)
@@ -83,9 +87,25 @@ def _labels(file: Path, root: Element, classes: Classes) -> list[Label]:
         degrees = _number(_attribute(element, "rotation") or "0")
         if math.isnan(degrees):
             raise PeddetError(file, f"the rotation of object {number} is no number", "give it in degrees")
-        difficult = _text(element, "difficult").lower() in ("1", "1.0", "true")
-        labels.append(Label(_name(element), upright_around(box, degrees), difficult, _attribute(element, "kind")))
+        labels.append(
+            Label(_name(element), upright_around(box, degrees), _is_ignored(element), _attribute(element, "kind"))
+        )
     return labels
+
+
+def _kaist_labels(file: Path, root: Element) -> list[Label]:
+    labels = []
+    for number, element in enumerate(root.findall("object"), 1):
+        with entries.entry(file, f"object {number}"):
+            sides = [_text(element, f"bndbox/{side}") for side in "xywh"]
+            if not all(sides):
+                raise ValueError("its bndbox lacks x, y, w or h, which other labels of this set have")
+            labels.append(kaist.label(_name(element), sides, _text(element, "occlusion"), _is_ignored(element)))
+    return labels
+
+
+def _is_ignored(element: Element) -> bool:
+    return any(_text(element, tag).lower() in ("1", "1.0", "true") for tag in ("difficult", "ignore"))
 
 
 def _first_pixel(root: Element) -> int:
@@ -123,4 +143,4 @@ def _number(text: str) -> float:
         value = float(text.replace(",", "."))
     except ValueError:
         return math.nan
-    return value if abs(value) <= MAX_COORDINATE else math.nan
+    return value if abs(value) <= entries.MAX_COORDINATE else math.nan
