@@ -51,7 +51,7 @@ def _is_picture_of(picture: np.ndarray, counts: np.ndarray) -> bool:
 
 
 def _is_all_grey(values: np.ndarray) -> bool:
-    return np.count_nonzero(values == NO_CHROMA) > 0.99 * values.size
+    return int(np.count_nonzero(values == NO_CHROMA)) > 0.99 * values.size
 
 
 def _is_spoiled(lines: np.ndarray) -> bool:

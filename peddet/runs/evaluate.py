@@ -11,8 +11,8 @@ from peddet.compute.threads import limited
 from peddet.datasets import labels
 from peddet.datasets.labelled import LabelledSet
 from peddet.detector import Detector, finder_of
-from peddet.errors import PeddetError, UsageError
-from peddet.evaluation import comparison, groups
+from peddet.errors import PeddetError, UsageError, warn
+from peddet.evaluation import comparison, groups, unfinished
 from peddet.evaluation.matching import Protocol
 from peddet.evaluation.summary import Figures, curve_of, require_people
 from peddet.road.camera import Camera
@@ -66,6 +66,11 @@ def evaluate(request: Request, say: Callable[[str], None]) -> Evaluation:
 
     for note in truth.notes:
         say(f"{request.labels}: {note}")
+    for output in outputs:
+        sure = unfinished.SURE if output.model else unfinished.sure_score(output.frames, protocol)
+        if doubt := unfinished.notice(truth.frames, output.frames, protocol, sure):
+            warn(request.labels, doubt)
+            break
     if request.by == "dataset" and not any(frame.dataset for frame in truth.frames):
         say(f"{request.labels}: names no data sets; give each image a `dataset`, or use --by sequence")
     kinds = groups.by_kind(truth.frames, protocol) if request.by == "kind" else None

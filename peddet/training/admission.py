@@ -9,9 +9,15 @@ from peddet.datasets import coco, splits
 from peddet.datasets.fingerprints import fingerprint
 from peddet.datasets.labelled import picture_digest
 from peddet.datasets.sequences import grouped, named
+from peddet.detection.storage import load_model
+from peddet.evaluation import unfinished
+from peddet.evaluation.comparison import detect_frames
 from peddet.evaluation.matching import Protocol
 from peddet.evaluation.summary import require_people
 from peddet.search.run_folder import RunFolder
+from peddet.training.sampling import spread
+
+EMPTY_FRAMES_CHECKED = 100  # of each label file
 
 
 def checked_splits(data: splits.Data, person: Collection[str]) -> splits.Splits:
@@ -43,11 +49,23 @@ def record(labels: splits.Splits, folder: RunFolder, say: Callable[[str], None])
         say(note)
     if _is_synthetic(labels):
         say("These scenes are synthetic: the run shows how it works, and its figures say nothing about real footage.")
+    else:
+        check_finished(labels, say)
     for name, part in labels.items():
         sequences = len(grouped(named(part)))
         say(f"{name}: {len(part.frames):,} frames, {part.people:,} people, sequences: {sequences}")
         coco.write_labels(replace(part, path=folder.splits / f"{name}.json"))
     return splits.load(folder.splits, Protocol().min_height)
+
+
+def check_finished(labels: splits.Splits, say: Callable[[str], None]) -> None:
+    """Say if frames with no label show people, whom a run would learn to reject."""
+    for path in dict.fromkeys(part.path for part in labels.values()):
+        frames = [frame for part in labels.values() if part.path == path for frame in part.frames]
+        if sample := spread(list(filter(unfinished.is_empty, frames)), EMPTY_FRAMES_CHECKED):
+            found = detect_frames(load_model("accurate"), sample, 1, "checking empty frames")
+            if doubt := unfinished.notice(frames, found, Protocol()):
+                say(f"{path}: {doubt}")
 
 
 def _is_synthetic(labels: splits.Splits) -> bool:
