@@ -1,13 +1,19 @@
 """The people found in one frame."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass, field, replace
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
 
 from peddet.heat.pixels import Crop
 from peddet.road.ground import Road
+
+Health = Literal["ok", "frozen", "blind", "clock"]
+
+_HEALTHS = get_args(Health)
+_THUMBNAIL_PIXELS = 14_000
 
 # For each optional column, its type and the shape of one person's value.
 _OPTIONAL: dict[str, tuple[type, tuple[int, ...]]] = {
@@ -27,7 +33,7 @@ class Hints:
 
     threshold: float
     faint: "Detections"  # boxes under it that may still be people
-    thumbnail: np.ndarray  # a coarse sample of the frame, from 0 to about 1
+    thumbnail: np.ndarray | None  # by which the feed's health is checked
     shape: tuple[int, ...]  # of the frame
     road: Road | None = None
     crop: Crop | None = None
@@ -77,10 +83,14 @@ class Detections:
     warning: np.ndarray | None = None
     """(n,) bool, with a camera and tracking: the person's path soon meets the vehicle's, or the result is stale."""
     stale: bool = False
-    """After tracking: the camera's picture has been stuck for 2 s, so nothing is known of the road."""
+    """Nothing is known of the road. It is true unless `health` is "ok"."""
+    health: Health = "ok"
+    """In a stream or after tracking: "ok", or the fault of a "frozen" or "blind" picture or of its "clock"."""
     _hints: Hints | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
+        if self.stale or self.health != "ok":
+            self._mark_stale()
         xyxy, confidence = np.asarray(self.xyxy, np.float64), np.asarray(self.confidence, np.float64)
         if not xyxy.size:
             xyxy = xyxy.reshape(0, 4)
@@ -95,6 +105,18 @@ class Detections:
             if values.shape != shape and (len(confidence) or values.size):
                 raise ValueError(f"expected {name} of shape {shape}, got {values.shape}")
             object.__setattr__(self, name, values.reshape(shape))
+
+    def _mark_stale(self) -> None:
+        if self.health not in _HEALTHS:
+            raise ValueError(f"health must be one of {', '.join(_HEALTHS)}, got {self.health!r}")
+        object.__setattr__(self, "stale", True)
+        if self.health == "ok":
+            object.__setattr__(self, "health", "frozen")
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if self.stale:  # earlier releases had no `health`
+            self._mark_stale()
 
     def __len__(self) -> int:
         return len(self.confidence)
@@ -116,7 +138,7 @@ class Detections:
 
     def _take(self, rows: np.ndarray, hints: Hints | None = None) -> "Detections":
         optional: dict[str, Any] = {name: column[rows] for name, column in self._optional().items()}
-        return Detections(self.xyxy[rows], self.confidence[rows], **optional, stale=self.stale, _hints=hints)
+        return Detections(self.xyxy[rows], self.confidence[rows], **optional, health=self.health, _hints=hints)
 
     def _optional(self) -> dict[str, np.ndarray]:
         return {name: getattr(self, name) for name in _OPTIONAL if getattr(self, name) is not None}
@@ -129,6 +151,17 @@ def concatenate(first: Detections, second: Detections) -> Detections:
         name: np.concatenate([getattr(first, name), getattr(second, name)]) for name in ("xyxy", "confidence", *shared)
     }
     return Detections(**columns)
+
+
+def thumbnail_of(heat: np.ndarray) -> np.ndarray:
+    """Evenly spread pixels of one channel. They are not averaged, so that a sensor's noise shows."""
+    step = math.ceil(math.sqrt(heat.size / _THUMBNAIL_PIXELS))
+    pixels = heat[step // 2 % heat.shape[0] :: step, step // 2 % heat.shape[1] :: step].copy()
+    if pixels.dtype.kind == "f":
+        is_known = np.abs(pixels, dtype=np.float64) < 1e30  # and so neither NaN nor a fill value
+        if not is_known.all():
+            pixels[~is_known] = np.median(pixels[is_known]) if is_known.any() else 0
+    return pixels
 
 
 def hints_of(found: Detections) -> Hints | None:

@@ -4,11 +4,10 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from peddet import boxes
-from peddet.detection.detections import Detections, Hints, with_hints
+from peddet.detection.detections import Detections, Hints, thumbnail_of, with_hints
 from peddet.detection.features.foot_row import foot_rows
 from peddet.detection.model import Model
 from peddet.detection.pipeline import Timer, untimed
@@ -21,7 +20,6 @@ from peddet.road.ground import Road
 from peddet.road.search_band import SearchBand
 
 FAINTEST = 0.02  # the least confidence that can continue a track
-_THUMBNAIL = (40, 32)
 
 
 class View(NamedTuple):
@@ -74,7 +72,7 @@ class Finder:
         every = Detections(in_crop + crop.offset, every.confidence[plausible], distance=distance, lateral=lateral)
 
         sure = every.confidence >= self.confidence
-        thumbnail = cv2.resize(described.image, _THUMBNAIL, interpolation=cv2.INTER_LINEAR).astype(np.float16)
+        thumbnail = thumbnail_of(view.heat)
         found = with_hints(every[sure], Hints(self.confidence, every[~sure], thumbnail, view.shape, road, crop))
         return Findings(found, described.candidates * to_stored + crop.offset, described.image)
 

@@ -13,6 +13,7 @@ Colour = tuple[int, int, int]  # blue, green, red
 
 PERSON = (80, 255, 80)
 DANGER = (70, 70, 255)
+FAULT = (255, 130, 255)
 GUIDE = (0, 190, 255)
 WHITE = (255, 255, 255)
 GREY = (110, 110, 110)
@@ -24,6 +25,7 @@ HEADING_SECONDS = 1.0
 DISTANCES, LANE_WIDTH = (3, 5, 10, 20, 40), 3.5  # metres, that are marked on the road
 _SHARE_OF_HEIGHT = 0.36  # that the view from above takes
 _LABEL_HEIGHT = 14  # in pens
+_FAULTS = {"frozen": "FAULT: PICTURE FROZEN", "blind": "FAULT: CAMERA BLIND", "clock": "FAULT: BAD CLOCK"}
 
 
 def viewable(image: np.ndarray) -> np.ndarray:
@@ -61,7 +63,11 @@ def _draw_people(picture: np.ndarray, found: Detections, zoom: int, pen: float) 
     # Weakest first, so that the surest label ends on top.
     for one in found[::-1]:
         box = one.xyxy[0] * zoom
-        colour = DANGER if one.warning is not None and one.warning[0] else PERSON
+        colour = PERSON
+        if one.stale:
+            colour = FAULT
+        elif one.warning is not None and one.warning[0]:
+            colour = DANGER
         is_predicted = one.predicted is not None and one.predicted[0]
         _outline(picture, box, colour, round(pen if is_predicted else 2 * pen))
         _label(picture, _caption(one), box[0] - pen, box[1], colour, pen)
@@ -71,14 +77,14 @@ def _draw_warnings(picture: np.ndarray, found: Detections, pen: float) -> None:
     if found.warning is not None:
         _draw_from_above(picture, found, pen)
     if found.stale:
-        banner = "CAMERA STUCK"
+        banner, colour = _FAULTS[found.health], FAULT
     elif found.warning is not None and found.warning.any():
-        banner = "PERSON IN PATH"
+        banner, colour = "PERSON IN PATH", DANGER
     else:
         return
     height, width = picture.shape[:2]
-    _outline(picture, np.array([0, 0, width - 1, height - 1]), DANGER, round(8 * pen))
-    _label(picture, banner, 0, height, DANGER, 2 * pen)
+    _outline(picture, np.array([0, 0, width - 1, height - 1]), colour, round(8 * pen))
+    _label(picture, banner, 0, height, colour, 2 * pen)
 
 
 def _caption(one: Detections) -> str:

@@ -20,8 +20,8 @@ Recorder = Callable[[Frame, Detections], object]
 def json_line(frame: Frame, found: Detections) -> str:
     detections = [{"box": box, "confidence": confidence, **more} for box, confidence, more in _rows(found.xyxy, found)]
     line = {"source": frame.source, "frame": frame.index, "time": _time(frame), "detections": detections}
-    if found.warning is not None:
-        line["stale"] = found.stale
+    if found.warning is not None or found.stale:
+        line |= {"stale": found.stale, "health": found.health}
     return json.dumps(line) + "\n"
 
 
@@ -32,10 +32,12 @@ def comma_separated(file: TextIO) -> Iterator[Recorder]:
     def record(frame: Frame, found: Detections) -> None:
         nonlocal headed
         if not headed:
-            file.write(csv_line(["source", "frame", "time", "x1", "y1", "x2", "y2", "confidence", *_headings(found)]))
+            headings = [*_headings(found), *_health(found)]
+            file.write(csv_line(["source", "frame", "time", "x1", "y1", "x2", "y2", "confidence", *headings]))
             headed = True
         for box, confidence, more in _rows(found.xyxy, found):
-            file.write(csv_line([_inert(frame.source), frame.index, _time(frame), *box, confidence, *_cells(more)]))
+            cells = _cells(more | _health(found))
+            file.write(csv_line([inert(frame.source), frame.index, _time(frame), *box, confidence, *cells]))
 
     yield record
 
@@ -49,7 +51,7 @@ def coco_results(file: TextIO) -> Iterator[Recorder]:
         nonlocal image_id, separator
         image_id += 1
         for box, score, more in _rows(boxes.to_xywh(found.xyxy), found):
-            result = {"image_id": image_id, "category_id": 1, "bbox": box, "score": score, **more}
+            result = {"image_id": image_id, "category_id": 1, "bbox": box, "score": score, **more, **_health(found)}
             file.write(f"{separator}\n{json.dumps({**result, 'source': frame.source, 'frame': frame.index})}")
             separator = ","
 
@@ -87,6 +89,11 @@ def _extras(found: Detections) -> dict[str, np.ndarray]:
     return {name: column for name, column in columns.items() if column is not None}
 
 
+def _health(found: Detections) -> dict[str, str]:
+    """Beside each `warning`, which a fault sets too."""
+    return {} if found.warning is None else {"health": found.health}
+
+
 def _values(column: np.ndarray) -> list[Any]:
     """Each person's value, or None where it is undefined."""
     if column.dtype.kind != "f":
@@ -116,6 +123,6 @@ def _time(frame: Frame) -> float | None:
     return None if frame.time is None else round(frame.time, 6)
 
 
-def _inert(name: str) -> str:
+def inert(name: str) -> str:
     """The same path, spelled so that a spreadsheet does not run it as a formula."""
     return f"./{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name

@@ -13,6 +13,7 @@ from peddet.sources.frame import Frame
 from peddet.sources.source import Listener, Notices, Source
 from peddet.streaming.checks import BandAudit, Crowding, UnusableFrames
 from peddet.streaming.following import Following, Tracking
+from peddet.streaming.health import PictureHealth
 from peddet.streaming.step import FrameResult, Step
 from peddet.tracking.ground_filter import Vehicle
 
@@ -27,6 +28,8 @@ def steps_for(finder: Finder, source: Source, settings: Settings, notify: Notify
     steps = [Crowding(finder, notify), UnusableFrames(notify), BandAudit(finder, notify)]
     if settings.tracking:
         steps.append(Following(settings.tracking, notify))
+    elif source.is_video:
+        steps.append(PictureHealth())
     return steps
 
 

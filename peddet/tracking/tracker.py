@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from peddet import boxes
-from peddet.detection.detections import Detections, Hints, concatenate, hints_of
+from peddet.detection.detections import Detections, Health, Hints, concatenate, hints_of
 from peddet.errors import Notify, warn
 from peddet.tracking.collision import VEHICLE_WIDTH, WARN_TIME, CollisionCheck
 from peddet.tracking.feed import DEFAULT_STEP, SLOW_STEP, Feed, Step
@@ -30,8 +30,8 @@ _EVERYWHERE = np.array([-1e9, -1e9, 1e9, 1e9])
 class Tracker:
     """Follows people over one camera's frames, and warns of those in the vehicle's path.
 
-    Use one for each camera, from one thread. Frames that are too slow to track, and a picture that is stuck,
-    draw a PeddetWarning.
+    Use one for each camera, from one thread. Frames that are too slow to track draw a PeddetWarning, and so
+    does each fault of the picture or the clock, which the results' `health` then names.
 
     Args:
         warn_time: how many seconds before a predicted collision the warning begins.
@@ -94,9 +94,9 @@ class Tracker:
             raise TypeError(f"expected a peddet.Detections, got {type(detections).__name__}")
         vehicle = _checked_vehicle(speed, yaw_rate)
         hints, everyone = hints_of(detections), _unfiltered(detections)
-        step = self._feed.step(hints, everyone.xyxy, time)
-        if step.frozen:
-            return self._repeat(step, vehicle)
+        step = self._feed.step(hints, time, speed)
+        if step.is_repeat:
+            return _with_health(self._repeat(step, vehicle), step.health)
         if step.new_recording:
             self._tracks = []
         self._focal_length = focal_length(detections) or self._focal_length
@@ -106,7 +106,7 @@ class Tracker:
         self._judge(hints, step)
         self._collision.review(self._tracks, vehicle)
         self._result = self._report(detections)
-        return self._result
+        return _with_health(self._result, step.health)
 
     def _predict(self, step: Step, vehicle: Vehicle, hints: Hints | None) -> None:
         # Time in which the camera sent nothing new is not held against a track.
@@ -171,16 +171,21 @@ class Tracker:
 
     def _repeat(self, step: Step, vehicle: Vehicle) -> Detections:
         """The last result again, for a picture that has not moved."""
-        everyone = np.ones(len(self._result), bool)
-        columns: dict[str, Any] = {"predicted": everyone}
-        if self._result.distance is not None:
-            if step.stuck:
-                for name in ("distance", "lateral", "ttc", "velocity"):
-                    columns[name] = np.full_like(getattr(self._result, name), np.nan)
-                columns["warning"] = everyone
-            else:  # the vehicle drives on, so a warning may fall due
-                columns["warning"] = [self._collision.warns(track, vehicle, step.seconds) for track in self._shown]
-        return replace(self._result, **columns, stale=step.stuck)
+        columns: dict[str, Any] = {"predicted": np.ones(len(self._result), bool)}
+        if self._result.distance is not None:  # the vehicle drives on, so a warning may fall due
+            columns["warning"] = [self._collision.warns(track, vehicle, step.seconds) for track in self._shown]
+        return replace(self._result, **columns)
+
+
+def _with_health(found: Detections, health: Health) -> Detections:
+    """During a fault nobody has metres, and nobody is known to be out of the way."""
+    if health == "ok":
+        return found
+    columns: dict[str, Any] = {}
+    if found.distance is not None:
+        columns = {name: getattr(found, name) * np.nan for name in ("distance", "lateral", "ttc", "velocity")}
+        columns["warning"] = np.ones(len(found), bool)
+    return replace(found, **columns, health=health)
 
 
 def send_notices(tracker: Tracker, notify: Notify) -> None:

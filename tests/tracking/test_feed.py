@@ -38,6 +38,7 @@ def test_ids_survive_a_pause_while_the_car_drives_on(sight, pause, frozen):
     assert ids_by_distance(after) == ids_by_distance(before)
 
 
+@pytest.mark.filterwarnings("ignore:.*the picture has not changed")
 def test_a_warning_falls_due_during_a_freeze(sight):
     drive, tracker = Drive(CAMERA, 8, [Person(8 * 3.5)]), peddet.Tracker()
     for time in np.arange(31) / 30:
