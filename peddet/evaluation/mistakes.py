@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
 
-import cv2
 import numpy as np
 
 from peddet import boxes
@@ -16,7 +15,6 @@ from peddet.evaluation.summary import FrameDetections
 
 NEAR_IOU = 0.2  # a box that overlaps a person this much was meant for them
 SURE = 0.8  # the confidence from which a false alarm casts doubt on the labels
-FLAT = 0.2  # the contrast under which a label seldom holds a person
 
 
 class Cause(Enum):
@@ -38,7 +36,6 @@ class Mistake:
     person: np.ndarray | None  # the label that it concerns
     box: np.ndarray | None  # the detector's, even if it was not reported
     confidence: float | None  # of that box
-    contrast: float | None = None  # within a label on which the detector has no box
 
     @property
     def is_miss(self) -> bool:
@@ -85,10 +82,11 @@ def find(
         mistakes, missed = _of_reported_boxes(found.frame, matches, threshold)
         if not missed:
             return mistakes
-        image = found.frame.read()
-        stages = _stages_of(model, image, protocol) if model else _Stages(matches.boxes, matches.scores, None)
+        stages = _Stages(matches.boxes, matches.scores, None)
+        if model:
+            stages = _stages_of(model, found.frame.read(), protocol)
         hits = matches.boxes[(matches.person >= 0) & (matches.scores >= threshold)]
-        return mistakes + [_miss(found.frame, image, matches.people[k], stages, hits, threshold) for k in missed]
+        return mistakes + [_miss(found.frame, matches.people[k], stages, hits, threshold) for k in missed]
 
     return [mistake for part in map_frames(in_frame, frames, jobs, "finding causes") for mistake in part]
 
@@ -97,12 +95,6 @@ def likely_missing_labels(mistakes: Sequence[Mistake]) -> list[Mistake]:
     """Sure boxes that no label fits, surest first."""
     unfitted = [mistake for mistake in mistakes if mistake.cause in (Cause.NO_LABEL, Cause.BADLY_PLACED)]
     return surest_first([mistake for mistake in unfitted if (mistake.confidence or 0) >= SURE])
-
-
-def likely_empty_labels(mistakes: Sequence[Mistake]) -> list[Mistake]:
-    """Labels with no box and little contrast, flattest first."""
-    flat = [mistake for mistake in mistakes if mistake.contrast is not None and mistake.contrast < FLAT]
-    return sorted(flat, key=lambda mistake: mistake.contrast or 0)
 
 
 def surest_first(mistakes: Sequence[Mistake]) -> list[Mistake]:
@@ -144,9 +136,7 @@ def _stages_of(model: Model, image: np.ndarray, protocol: Protocol) -> _Stages:
     return _Stages(protocol.shaped(described.clipped), confidence, protocol.shaped(proposed))
 
 
-def _miss(
-    frame: LabelledFrame, image: np.ndarray, person: np.ndarray, stages: _Stages, hits: np.ndarray, threshold: float
-) -> Mistake:
+def _miss(frame: LabelledFrame, person: np.ndarray, stages: _Stages, hits: np.ndarray, threshold: float) -> Mistake:
     """The cause is the last stage that still had a box on the person."""
     overlaps = boxes.iou(person[None], stages.judged)[0]
     on_neighbour = boxes.iou(stages.judged, hits).max(axis=1, initial=0) > 0.999  # the very box that found another
@@ -162,14 +152,4 @@ def _miss(
         cause = Cause.REJECTED
     else:
         cause = Cause.NEVER_PROPOSED
-    return Mistake(frame, cause, person, None, None, _contrast(image, person))
-
-
-def _contrast(image: np.ndarray, box: np.ndarray) -> float:
-    """The mean step between the box's columns, in standard deviations of the frame. Shrinking averages out noise."""
-    x1, y1, x2, y2 = np.rint(box).astype(int).clip(0)
-    inside = np.nan_to_num(image[y1:y2, x1:x2].astype(np.float32))
-    if not inside.size:
-        return 0.0
-    small = cv2.resize(inside, (6, 12), interpolation=cv2.INTER_AREA)
-    return float(abs(np.diff(small, axis=1)).mean() / max(float(np.nanstd(image)), 1e-12))
+    return Mistake(frame, cause, person, None, None)

@@ -10,6 +10,7 @@ import numpy as np
 from peddet import boxes
 from peddet.evaluation import mistakes
 from peddet.evaluation.comparison import DetectorOutput
+from peddet.evaluation.curve import Curve
 from peddet.evaluation.matching import Protocol
 from peddet.evaluation.mistakes import Cause, Mistake
 from peddet.evaluation.summary import curve_of
@@ -26,8 +27,19 @@ MEANINGS = {
     Cause.SECOND_BOX: "A further box lies on a person who was found.",
     Cause.NO_LABEL: "A box lies where nobody is labelled.",
 }
+# Words between backticks are shown as code.
+REMEDIES = {
+    Cause.NEVER_PROPOSED: "Try a lower `--min-height` for small people, and more `--max-candidates` in busy frames.",
+    Cause.REJECTED: "Try a lower `--confidence`, or adapt the model to your frames with `optimize --from`.",
+    Cause.SUPPRESSED: "No option changes this. If they stand in a crowd, you may mark it as an ignore region.",
+    Cause.NO_BOX: "Save the detections again at a lower confidence.",
+    Cause.BADLY_PLACED: "Correct the label if it is off. If you box people differently, adapt with `optimize --from`.",
+    Cause.SECOND_BOX: "If it is another person, label them. Otherwise try a higher `--confidence`.",
+    Cause.NO_LABEL: "Label any real people. For the rest, raise `--confidence`, or adapt with `optimize --from`.",
+}
 LABEL_COLOUR, BOX_COLOUR = (80, 220, 0), (0, 150, 255)  # BGR
 
+_ROUND_CONFIDENCES = (0.05, 0.1, 0.2, 0.35, 0.5, 0.7, 0.9)
 _SIDE = 192  # px of a picture
 _MARGIN = 1.8  # a picture's side over that of the boxes in it
 
@@ -47,6 +59,7 @@ class Gallery:
 class CauseCount:
     cause: str
     meaning: str
+    remedy: str
     misses: int
     false_alarms: int
 
@@ -58,9 +71,22 @@ def write_page(path: Path, heading: str, outputs: Sequence[DetectorOutput], prot
         curve = curve_of(output.frames, protocol)
         threshold = curve.best_f1_threshold() if output.threshold is None else output.threshold
         found = mistakes.find(output.frames, protocol, threshold, output.model)
-        section = {"output": output, "curve": curve, "threshold": threshold}
+        section = {
+            "output": output,
+            "curve": curve,
+            "threshold": threshold,
+            "others": _other_thresholds(curve, threshold),
+        }
         sections.append(section | {"counts": cause_counts(found), "galleries": _galleries(found)})
     rendering.write(path, "mistakes_page.html", name="mistakes", heading=heading, sections=sections)
+
+
+def _other_thresholds(curve: Curve, threshold: float) -> list[tuple[float, int, int]]:
+    """Round confidences on both sides of this one, each with its misses and false alarms."""
+    lower = [one for one in _ROUND_CONFIDENCES if one < threshold - 0.02][-2:]
+    higher = [one for one in _ROUND_CONFIDENCES if one > threshold + 0.02][:2]
+    counts = {one: curve.counts_at(one) for one in (*lower, threshold, *higher)}
+    return [(one, curve.people - hits, false_alarms) for one, (hits, false_alarms) in counts.items()]
 
 
 def cause_counts(found: Sequence[Mistake]) -> list[CauseCount]:
@@ -69,7 +95,7 @@ def cause_counts(found: Sequence[Mistake]) -> list[CauseCount]:
         own = [mistake for mistake in found if mistake.cause is cause]
         if own:
             misses, false_alarms = sum(one.is_miss for one in own), sum(one.is_false_alarm for one in own)
-            counts.append(CauseCount(cause.value, MEANINGS[cause], misses, false_alarms))
+            counts.append(CauseCount(cause.value, MEANINGS[cause], REMEDIES[cause], misses, false_alarms))
     return counts
 
 
@@ -85,27 +111,23 @@ def worst(found: Sequence[Mistake], limit: int) -> list[Gallery]:
 
 def _galleries(found: Sequence[Mistake]) -> list[Gallery]:
     """Each mistake is in one of them."""
-    unlabelled, empty = mistakes.likely_missing_labels(found), mistakes.likely_empty_labels(found)
+    unlabelled = mistakes.likely_missing_labels(found)
     galleries = [
         Gallery(
             "Check these labels: missing or misplaced?",
-            "The detector is sure of a person where no label fits. The surest come first.",
+            "The detector is sure of a person where no label fits. Where it is right, add or move the label. "
+            "The surest come first.",
             unlabelled,
-        ),
-        Gallery(
-            "Check these labels: on nobody?",
-            "The detector has no box here, and the label holds little contrast. The flattest come first.",
-            empty,
-        ),
+        )
     ]
-    shown = {*unlabelled, *empty}
+    shown = set(unlabelled)
     for cause in Cause:
         own = [mistake for mistake in found if mistake.cause is cause and mistake not in shown]
         if own and own[0].is_false_alarm:
             own, order = mistakes.surest_first(own), "The surest come first."
         else:
             own, order = mistakes.tallest_first(own), "The tallest come first."
-        galleries.append(Gallery(cause.value.capitalize(), f"{MEANINGS[cause]} {order}", own))
+        galleries.append(Gallery(cause.value.capitalize(), f"{MEANINGS[cause]} {REMEDIES[cause]} {order}", own))
     return [gallery for gallery in galleries if gallery.mistakes]
 
 

@@ -7,9 +7,11 @@ import cv2
 import numpy as np
 import pytest
 
+import peddet
 from peddet import boxes
 from peddet.datasets import coco
 from peddet.datasets.labelled import LabelledFrame
+from peddet.evaluation.matching import Protocol, match
 from peddet.evaluation.mistakes import Cause, Mistake
 from peddet.report import mistakes
 
@@ -34,10 +36,26 @@ def spoiled(sample_labels, tmp_path):
 def test_errors_in_the_labels_come_first(cli, spoiled, page_at):
     assert "wrote m.html" in cli("evaluate", "-m", "classic", "spoiled.json", "--mistakes", "m.html").err
     page = page_at("m.html")
-    first = {(caption["file"], caption["cause"]) for caption in page.captions()[:3]}
-    assert first == set(zip(spoiled, ("no label", "badly placed", "never proposed"), strict=True))
-    assert all(title.startswith("Check these labels") for title in re.findall("<h3>(.*?)</h3>", page.html)[:2])
+    first = {(caption["file"], caption["cause"]) for caption in page.captions()[:2]}
+    assert first == {(spoiled[0], "no label"), (spoiled[1], "badly placed")}
+    # A label on nobody cannot be told from one on a faint person, so it is shown as a miss.
+    assert (spoiled[2], "never proposed") in {(caption["file"], caption["cause"]) for caption in page.captions()}
+    assert page.html.count("Check these labels") == 1
     assert set(re.findall(r'(?:src|href)="(.{5})', page.html)) == {"data:"} and "(synthetic)" in page.html
+
+
+def test_each_cause_has_an_option_and_each_confidence_what_detect_would_give(cli, spoiled, page_at):
+    cli("evaluate", "-m", "classic", "spoiled.json", "--mistakes", "m.html")
+    page = page_at("m.html")
+    remedies = {row[0]: row[-1] for row in page.rows("causes")}
+    assert "--min-height" in remedies["never proposed"] and "--confidence" in remedies["no label"]
+    frames = coco.read_labels(Path("spoiled.json")).frames
+    confidence, misses, false_alarms = page.rows("confidences")[0]
+    detector = peddet.Detector("classic", confidence=float(confidence))
+    found = [detector(frame.read()) for frame in frames]
+    matches = [match(frame, one.xyxy, one.confidence, Protocol()) for frame, one in zip(frames, found, strict=True)]
+    assert int(false_alarms) == sum((one.person < 0).sum() for one in matches)
+    assert int(misses) == sum(len(one.people) - (one.person >= 0).sum() for one in matches)
 
 
 def test_stored_detections_get_a_section_with_the_causes_that_can_be_known(cli, spoiled, page_at):
