@@ -7,6 +7,7 @@ from os import PathLike, fspath
 
 import numpy as np
 
+from peddet import boxes
 from peddet.detection import storage
 from peddet.detection.detections import Detections
 from peddet.detection.features.foot_row import foot_rows
@@ -42,6 +43,8 @@ class Detector:
             through the known palette that fits, with a PeddetWarning.
         max_candidates: how many regions of a frame segmentation passes on. None takes the model's.
         crop: x, y, width and height of the part to search. Boxes stay in the whole frame's pixels.
+        exclude: regions, each as x, y, width and height in the whole frame, such as a bonnet or a statue. A box that
+            lies half or more inside one is not reported.
 
     Raises:
         PeddetError: the model or camera file is missing, damaged or from a newer peddet.
@@ -53,6 +56,8 @@ class Detector:
         Detector(model='classic', confidence=0.5, min_height=28, max_candidates=40)
     """
 
+    _exclude: tuple[Crop, ...] = ()  # also of an earlier release's pickle
+
     def __init__(
         self,
         model: str | PathLike[str] | Model = "accurate",
@@ -63,6 +68,7 @@ class Detector:
         *,
         max_candidates: int | None = None,
         crop: tuple[int, int, int, int] | None = None,
+        exclude: Iterable[tuple[int, int, int, int]] = (),
     ) -> None:
         if isinstance(model, Model):
             self._name = model.pipeline.name
@@ -83,12 +89,20 @@ class Detector:
         self._camera_name = "the camera" if isinstance(camera, Camera | None) else fspath(camera)
         self._palette = None if palette is None else palettes.checked_name(palette)
         self._crop = None if crop is None else Crop.checked(crop)
+        self._exclude = tuple(
+            Crop.checked(np.atleast_1d(region).tolist(), "each region to exclude") for region in exclude
+        )
 
     def __repr__(self) -> str:
         pipeline = self._model.pipeline
         settings = [f"model={self._name!r}", f"confidence={self._confidence:.3g}"]
         settings += [f"min_height={pipeline.min_height:g}", f"max_candidates={pipeline.max_candidates}"]
-        optional = {"camera": self._camera, "palette": self._palette, "crop": self._crop and tuple(self._crop)}
+        optional: dict[str, object] = {
+            "camera": self._camera,
+            "palette": self._palette,
+            "crop": self._crop and tuple(self._crop),
+        }
+        optional["exclude"] = list(map(tuple, self._exclude)) or None
         settings += [f"{name}={value!r}" for name, value in optional.items() if value is not None]
         return f"Detector({', '.join(settings)})"
 
@@ -143,7 +157,12 @@ class Detector:
         return found, candidates
 
     def stream(
-        self, source: str | int | PathLike[str] | Iterable[ArrayItem], track: bool = False, *, topic: str | None = None
+        self,
+        source: str | int | PathLike[str] | Iterable[ArrayItem],
+        track: bool = False,
+        *,
+        topic: str | None = None,
+        scene: bool = True,
     ) -> Iterator[tuple[Frame, Detections]]:
         """Find the people in one frame after another.
 
@@ -151,6 +170,7 @@ class Detector:
             source: a file, folder, glob, ROS bag or live source, or any iterable of arrays or (array, seconds) pairs.
             track: follow people over the frames, with a new Tracker for each video.
             topic: the image topic of a ROS bag that has several.
+            scene: learn where the ground is from earlier frames, and lower the confidence of boxes that are off it.
 
         Returns:
             An iterator of each Frame and its people. It reads one frame at a time.
@@ -170,7 +190,7 @@ class Detector:
             sources: list[Source] = find_sources(source, topic=topic)
         else:
             sources = [Arrays(source)]
-        settings = Settings(Tracking() if track else None)
+        settings = Settings(Tracking() if track else None, scene=scene)
         streams = (Stream(finder_of(self), part, Listener(), settings) for part in sources)
         return ((result.frame, result.found) for stream in streams for result in stream.results())
 
@@ -198,7 +218,8 @@ class Detector:
 def finder_of(detector: Detector) -> Finder:
     """What peddet's own commands run. It is no method, so that it stays out of the public interface."""
     camera = detector._camera, detector._camera_name
-    return Finder(detector._model, detector._confidence, *camera, detector._palette, detector._crop)
+    excluded = boxes.from_xywh(np.reshape(detector._exclude, (-1, 4)))
+    return Finder(detector._model, detector._confidence, *camera, detector._palette, detector._crop, excluded)
 
 
 def _within(name: str, value: float, least: float, most: float) -> float:

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from peddet.cli.console import say
-from peddet.cli.options import cores
 from peddet.compute import threads
+from peddet.compute.threads import cores
 from peddet.datasets import coco
 from peddet.detection import storage
 from peddet.detection.model import Model

@@ -25,6 +25,8 @@ def calibrate(
     model: options.Model = "accurate",
     palette: options.Palette = None,
     crop: options.Crop = None,
+    exclude: options.Exclude = None,
+    threads: options.FrameThreads = None,
     topic: options.Topic = None,
 ) -> None:
     """Estimate a camera's pitch and height from people, and write its file.
@@ -36,9 +38,9 @@ def calibrate(
     from peddet.streaming.tally import Tally
 
     lens = (intrinsics, focal_length, field_of_view)
-    request = job.Request(output, *lens, height, [storage.locate(model)], topic)
+    request = job.Request(output, *lens, height, [storage.locate(model)], topic, threads)
     tally = Tally(complain)
-    found = job.calibrate(options.detector(model, palette=palette, crop=crop), sources, request, tally)
+    found = job.calibrate(options.detector(model, palette=palette, crop=crop, exclude=exclude), sources, request, tally)
     if found is not None:
         print(job.describe(found))
         say(f"wrote {output}\nwrote {request.picture}; look at it to check the horizon")

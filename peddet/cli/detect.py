@@ -24,13 +24,12 @@ def detect(
     confidence: options.Confidence = None,
     min_height: options.MinHeight = None,
     max_candidates: options.MaxCandidates = None,
-    threads: Annotated[
-        int | None,
-        typer.Option(metavar="N", min=1, max=256, help="1 keeps to one core. Without it, the stages overlap."),
-    ] = None,
+    threads: options.FrameThreads = None,
     track: Annotated[bool, typer.Option("--track", help="Follow people over frames, and give them ids.")] = False,
     palette: options.Palette = None,
     crop: options.Crop = None,
+    exclude: options.Exclude = None,
+    no_scene: options.NoScene = False,
     topic: options.Topic = None,
     camera: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A camera's TOML: search only the road, and add distances.")
@@ -51,7 +50,7 @@ def detect(
     Without -o, NAME.peddet.mp4 (or annotated stills) and NAME.peddet.jsonl go into the current folder.
     """
     # OpenBLAS starts a thread for each core when it is imported, and they spin before any limit can reach them.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", str(threads or 1))
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from peddet.detection import storage
     from peddet.runs import detect as job
     from peddet.streaming.following import Tracking
@@ -61,11 +60,11 @@ def detect(
     vehicle = {"speed": speed, "warn_time": warn_time, "vehicle_width": vehicle_width}
     tracking = Tracking.from_flags(track=track, warn=warn, has_camera=camera is not None, **vehicle)
     limits = {"confidence": confidence, "min_height": min_height, "max_candidates": max_candidates}
-    detector = options.detector(model, crop=crop, camera=camera, palette=palette, **limits)
+    detector = options.detector(model, crop=crop, exclude=exclude, camera=camera, palette=palette, **limits)
     asked = job.Options(
         outputs=output or (),
         other_inputs=[path for path in (storage.locate(model), camera) if path],
-        stream=Settings(tracking),
+        stream=Settings(tracking, scene=not no_scene),
         draw_candidates=candidates,
         show=show,
         threads=threads,

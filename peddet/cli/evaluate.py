@@ -40,6 +40,10 @@ def evaluate(
     camera: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A camera's TOML file, for the miss rate by distance.")
     ] = None,
+    scene: Annotated[
+        bool, typer.Option("--scene", help="Learn each sequence's ground as it goes, as `detect` does.")
+    ] = False,
+    threads: options.FrameThreads = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print a JSON line for each detector.")] = False,
 ) -> None:
     """Score and compare models or other detectors' results on labelled frames."""
@@ -60,6 +64,8 @@ def evaluate(
         plot=plot,
         reliability=reliability,
         mistakes=mistakes,
+        scene=scene,
+        threads=threads,
     )
     done = job.evaluate(request, say)
     rates = "Miss rates: the geometric mean over 0.01 to 1 false alarms a frame, and the one at 0.1."

@@ -18,15 +18,19 @@ def label(
     min_height: options.MinHeight = None,
     palette: options.Palette = None,
     crop: options.Crop = None,
+    exclude: options.Exclude = None,
+    threads: options.FrameThreads = None,
     topic: options.Topic = None,
 ) -> None:
     """Write frames and a model's draft labels, to correct and train on."""
     from peddet.runs import label as job
     from peddet.streaming.tally import Tally
 
-    detector = options.detector(model, confidence=confidence, min_height=min_height, palette=palette, crop=crop)
+    detector = options.detector(
+        model, confidence=confidence, min_height=min_height, palette=palette, crop=crop, exclude=exclude
+    )
     tally = Tally(complain)
-    drafts = job.label(detector, sources, folder, every, tally, topic)
+    drafts = job.label(detector, sources, folder, every, tally, topic, threads)
     if drafts.frames:
         labels = drafts.labels
         counts = f"{counted(len(labels.frames), 'frame')} with {counted(labels.people, 'box', 'boxes')}"

@@ -9,6 +9,7 @@ import typer
 from peddet.cli import options
 from peddet.cli.console import say
 from peddet.cli.summaries import about_interruption, about_run
+from peddet.compute.threads import cores
 from peddet.errors import UsageError
 from peddet.search.objectives import COLUMNS
 from peddet.signals import INTERRUPTED
@@ -109,7 +110,7 @@ def optimize(
         resume=resume,
     )
     try:
-        finished = job.optimize(request, jobs=jobs or options.cores(), say=say, scheduler=scheduler)
+        finished = job.optimize(request, jobs=jobs or cores(), say=say, scheduler=scheduler)
     except KeyboardInterrupt:
         say(about_interruption(folder))
         raise typer.Exit(INTERRUPTED) from None

@@ -1,7 +1,6 @@
 """Options that several commands share."""
 
 import math
-import os
 import re
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -9,10 +8,6 @@ import typer
 
 if TYPE_CHECKING:
     from peddet.detector import Detector
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def finite(value: float | None) -> float | None:
@@ -28,13 +23,18 @@ def frame_size(size: str) -> tuple[int, int]:
     return int(sides[1]), int(sides[2])
 
 
+def _region(text: str, option: str) -> tuple[int, ...]:
+    if not re.fullmatch(r"(\s*\d{1,9}\s*,){3}\s*\d{1,9}\s*", text):
+        raise typer.BadParameter("expected X,Y,W,H in pixels, such as 0,0,640,512", param_hint=option)
+    return tuple(map(int, text.split(",")))
+
+
 def detector(model: str, *, crop: str | None = None, **settings: Any) -> "Detector":
     from peddet.detector import Detector
 
     if crop is not None:
-        if not re.fullmatch(r"(\s*\d+\s*,){3}\s*\d+\s*", crop):
-            raise typer.BadParameter("expected X,Y,W,H in pixels, such as 0,0,640,512", param_hint="--crop")
-        settings["crop"] = tuple(map(int, crop.split(",")))
+        settings["crop"] = _region(crop, "--crop")
+    settings["exclude"] = [_region(region, "--exclude") for region in settings.get("exclude") or ()]
     try:
         return Detector(model, **settings)
     except ValueError as error:
@@ -49,6 +49,15 @@ Confidence = Annotated[
 ]
 Palette = Annotated[str | None, typer.Option(metavar="NAME", help=_PALETTES)]
 Crop = Annotated[str | None, typer.Option(metavar="X,Y,W,H", help="Use only this part of each frame.")]
+Exclude = Annotated[
+    list[str] | None,
+    typer.Option(metavar="X,Y,W,H", help="Report nobody in this region, such as a bonnet. May be repeated."),
+]
+NoScene = Annotated[bool, typer.Option("--no-scene", help="Judge each frame alone, and do not learn the ground.")]
+FrameThreads = Annotated[
+    int | None,
+    typer.Option(metavar="N", min=1, max=256, help="Search N frames of a recording at once. Default: one a core."),
+]
 Topic = Annotated[str | None, typer.Option(metavar="NAME", help="The image topic of a ROS bag that has several.")]
 Person = Annotated[list[str] | None, typer.Option(metavar="NAME", help="The labels' class of people. May be repeated.")]
 Models = Annotated[

@@ -23,6 +23,8 @@ def ros(
     track: Annotated[bool, typer.Option("--track", help="Follow people over frames, and give them ids.")] = False,
     palette: options.Palette = None,
     crop: options.Crop = None,
+    exclude: options.Exclude = None,
+    no_scene: options.NoScene = False,
     camera: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A camera's TOML. A published CameraInfo replaces its lens.")
     ] = None,
@@ -45,8 +47,8 @@ def ros(
     vehicle = {"speed": speed, "warn_time": warn_time, "vehicle_width": vehicle_width}
     tracking = Tracking.from_flags(track=track, warn=warn, has_camera=camera is not None, **vehicle)
     limits = {"confidence": confidence, "min_height": min_height, "max_candidates": max_candidates}
-    detector = options.detector(model, crop=crop, camera=camera, palette=palette, **limits)
+    detector = options.detector(model, crop=crop, exclude=exclude, camera=camera, palette=palette, **limits)
     tally = Tally(complain)
-    job.serve(detector, Options(topic, tracking, candidates, ros_arguments or ()), threads, tally)
+    job.serve(detector, Options(topic, tracking, candidates, ros_arguments or (), scene=not no_scene), threads, tally)
     say(f"{counted(tally.frames, 'frame')}, {counted(tally.boxes, 'detection')}")
     raise typer.Exit(tally.status)

@@ -9,6 +9,7 @@ from peddet.cli import options
 from peddet.cli.console import say
 from peddet.cli.summaries import about_model
 from peddet.cli.tune import MaxMs
+from peddet.compute.threads import cores
 
 _Rate = Annotated[
     float | None,
@@ -40,5 +41,5 @@ def select(
 
     rates = {"max_fpr": max_fpr, "max_fnr": max_fnr, "max_fppi": max_fppi, "false_alarms": false_alarms}
     sizes = {"max_sv": max_sv, "max_features": max_features, "vectors": vectors, "max_ms": max_ms}
-    model = job.select(run, output, rates | sizes | {"id": member_id, "choose": choose}, options.cores())
+    model = job.select(run, output, rates | sizes | {"id": member_id, "choose": choose}, cores())
     say(f"wrote {output}: {about_model(model)}")

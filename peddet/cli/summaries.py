@@ -75,5 +75,6 @@ def about_detecting(tally: "Tally") -> str:
         found += f" ({tally.dropped:,} more dropped)"
     if tally.last_ids:
         found = f"{counted(sum(tally.last_ids.values()), 'person', 'people')} tracked, as {found}"
-    speed = f"{tally.frames / tally.seconds:.0f} frames a second ({tally.frames / tally.detecting:.0f} detecting alone)"
+    speed = f"{tally.frames / tally.seconds:.0f} frames a second"
+    speed += f" (detection takes {1000 * tally.detecting / tally.frames:.1f} ms a frame)"
     return "\n".join([f"{found}, at {speed}", *(f"wrote {name}" for name in tally.written)])

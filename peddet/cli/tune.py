@@ -8,6 +8,7 @@ import typer
 from peddet.cli import options
 from peddet.cli.console import say
 from peddet.cli.summaries import about_interruption, about_run
+from peddet.compute.threads import cores
 from peddet.signals import INTERRUPTED
 
 _LABELS_HELP = "Labelled frames from your camera: COCO, YOLO or VOC, or a folder of train, val, test and extern files."
@@ -42,9 +43,7 @@ def tune(
     given = {"model": model, "max_ms": max_ms, "population": population, "generations": generations, "seed": seed}
     recipe = job.recipe_for(folder, {name: value for name, value in given.items() if value is not None}, resume)
     try:
-        finished = job.tune(
-            labels, folder, recipe, jobs=jobs or options.cores(), say=say, resume=resume, person=person or ()
-        )
+        finished = job.tune(labels, folder, recipe, jobs=jobs or cores(), say=say, resume=resume, person=person or ())
     except KeyboardInterrupt:
         say(about_interruption(folder))
         raise typer.Exit(INTERRUPTED) from None

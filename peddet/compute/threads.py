@@ -1,10 +1,13 @@
 """Who runs on which thread: the numeric libraries, and the stages of a loop."""
 
+import math
+import os
 import sys
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
@@ -12,6 +15,21 @@ from tqdm import tqdm
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+CGROUP = Path("/sys/fs/cgroup")
+_QUOTA_FILES = (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"])  # of its versions 2 and 1
+
+
+def cores() -> int:
+    """Those that this process may run on, and no more than its container's quota pays for."""
+    # joblib's cpu_count does the same, but importing joblib would slow the start of every command.
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    for names in _QUOTA_FILES:
+        with suppress(OSError, ValueError):  # there is no such file, or it says "max"
+            quota, period = map(int, " ".join((CGROUP / name).read_text() for name in names).split())
+            if quota > 0:
+                return min(allowed, math.ceil(quota / period))
+    return allowed
 
 
 @contextmanager
@@ -30,6 +48,23 @@ def map_frames(work: Callable[[Item], Result], items: Sequence[Item], jobs: int,
     pool = ThreadPoolExecutor(jobs)
     try:
         return list(tqdm(pool.map(work, items), title, len(items), unit="frame", leave=False, disable=None))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def in_order(work: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Iterator[Result]:
+    """`map` on several threads. The caller's thread takes the items, at most two for each thread before their turn."""
+    if threads == 1:
+        yield from map(work, items)
+        return
+    pool, coming = ThreadPoolExecutor(threads), deque[Future[Result]]()
+    try:
+        for item in items:
+            coming.append(pool.submit(work, item))
+            if len(coming) > 2 * threads:
+                yield coming.popleft().result()
+        while coming:
+            yield coming.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from peddet import atomic
+from peddet import atomic, boxes
 from peddet.datasets import coco
 from peddet.datasets.files import RAW_FOLDER
 from peddet.datasets.labelled import LabelledFrame, LabelledSet
@@ -36,8 +36,11 @@ class Drafts:
             raise UsageError(self.folder, f"already has {taken[0]}, which may be corrected work", "name a new folder")
         atomic.check_writable(self.folder, is_folder=True)
 
-    def add(self, source_name: str, results: Iterable[FrameResult]) -> None:
-        """Write one source's frames, without those that hardly differ from the last one kept."""
+    def add(self, source_name: str, results: Iterable[FrameResult], excluded: np.ndarray) -> None:
+        """Write one source's frames, without those that hardly differ from the last one kept.
+
+        The (n, 4) `excluded` regions become ignore regions, since people in them get no box.
+        """
         sequence = self._names.unique(source_name)
         last = None
         for result in results:
@@ -54,9 +57,9 @@ class Drafts:
             picture = self._save(Path("images", f"{name}.png"), viewable(heat))
             people = (result.found.xyxy - crop.offset).round(1)
             size = crop.width, crop.height
-            self.frames.append(
-                LabelledFrame(len(self.frames) + 1, picture, people, people[:0], size, sequence=sequence)
-            )
+            ignored = (excluded - crop.offset).clip(0.0, size * 2)
+            ignored = ignored[boxes.areas(ignored) > 0]
+            self.frames.append(LabelledFrame(len(self.frames) + 1, picture, people, ignored, size, sequence=sequence))
 
     @property
     def labels(self) -> LabelledSet:

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -38,6 +39,12 @@ def grouped(labels: LabelledSet) -> dict[tuple[str, str], list[LabelledFrame]]:
     for frame in labels.frames:
         groups[frame.recording].append(frame)
     return groups
+
+
+def in_time(frames: Sequence[LabelledFrame]) -> list[int]:
+    """The frames' places, in the order of their file names as they were before any export."""
+    stems = original_stems([frame.path for frame in frames])
+    return sorted(range(len(frames)), key=lambda place: natural_order(Path(stems[frames[place].path])))
 
 
 def in_blocks(labels: LabelledSet) -> LabelledSet:

@@ -35,6 +35,7 @@ class Options:
     tracking: Tracking | None
     draw_candidates: bool
     ros_arguments: Sequence[str]  # such as --ros-args -r odom:=/wheels
+    scene: bool = True
 
 
 def serve(detector: Detector, options: Options, listener: Listener) -> Iterator[Detections]:
@@ -67,7 +68,7 @@ def _publish_each(
     if detector.camera:
         Lens(node, detector.camera, source.raw_name, listener)
     motion = Motion(node)
-    settings = Settings(options.tracking, motion=lambda time: Vehicle(*motion.now()))
+    settings = Settings(options.tracking, motion=lambda time: Vehicle(*motion.now()), scene=options.scene)
     for result in Stream(finder_of(detector), source, listener, settings).results():
         assert isinstance(result.frame, StampedFrame)
         publishers.publish(result.frame, result.found, result.candidates if options.draw_candidates else None)

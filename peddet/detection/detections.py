@@ -1,7 +1,7 @@
 """The people found in one frame."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, Literal, get_args
 
@@ -33,11 +33,12 @@ class Hints:
 
     threshold: float
     faint: "Detections"  # boxes under it that may still be people
-    thumbnail: np.ndarray | None  # by which the feed's health is checked
+    thumbnail: np.ndarray | None  # by which health, cuts and the camera's own motion are seen
     shape: tuple[int, ...]  # of the frame
     road: Road | None = None
     crop: Crop | None = None
     removed: "Detections | None" = None  # boxes that the user filtered out, whose people must not be reported
+    embeddings: Mapping[tuple[float, ...], np.ndarray] | None = None  # the crop network's, by box
 
     @property
     def view(self) -> np.ndarray:
@@ -145,12 +146,12 @@ class Detections:
 
 
 def concatenate(first: Detections, second: Detections) -> Detections:
-    """The rows of both, with the fields that both have."""
+    """The rows of both, with the columns that both have, and what `first` says of the whole frame."""
     shared = first._optional().keys() & second._optional().keys()
-    columns: dict[str, Any] = {
-        name: np.concatenate([getattr(first, name), getattr(second, name)]) for name in ("xyxy", "confidence", *shared)
-    }
-    return Detections(**columns)
+    columns: dict[str, Any] = dict.fromkeys(_OPTIONAL)
+    for name in ("xyxy", "confidence", *shared):
+        columns[name] = np.concatenate([getattr(first, name), getattr(second, name)])
+    return replace(first, **columns, _hints=None)
 
 
 def thumbnail_of(heat: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from peddet import boxes
+from peddet.detection.crop_network import EMBEDDING_SIZE
 from peddet.detection.detections import Detections, Hints, thumbnail_of, with_hints
 from peddet.detection.features.foot_row import foot_rows
 from peddet.detection.model import Model
@@ -20,6 +21,7 @@ from peddet.road.ground import Road
 from peddet.road.search_band import SearchBand
 
 FAINTEST = 0.02  # the least confidence that can continue a track
+EXCLUDED_SHARE = 0.5  # of a box, from which it counts as inside an excluded region
 
 
 class View(NamedTuple):
@@ -48,11 +50,15 @@ class Finder:
     camera_name: str
     palette: str | None
     crop: Crop | None
+    excluded: np.ndarray  # (n, 4) regions in which nobody is reported
 
     def view(self, picture: np.ndarray, reader: HeatReader, notify: Notify, pixel_aspect: float = 1) -> View:
         """Call it on frames in their order, since `reader` remembers a palette and the camera's pitch may change."""
         crop = self.crop or Crop.whole(picture)
         heat = reader.read(crop.of(picture), notify)
+        for x, y, _, _ in self.excluded.tolist():
+            if x >= picture.shape[1] or y >= picture.shape[0]:
+                notify(f"has no pixel at {x:g},{y:g}, where an excluded region begins; give x, y, width and height")
         road = road_in_frame(self.camera, picture.shape, self.camera_name) if self.camera else None
         return View(heat, crop, road, picture.shape[:2], pixel_aspect)
 
@@ -64,6 +70,8 @@ class Finder:
         every, described = self.model.detect(square, search_band(road, crop) if road else None, timer)
 
         plausible = every.confidence >= min(self.confidence, FAINTEST)
+        if len(self.excluded):
+            plausible &= boxes.share_inside(every.xyxy * to_stored + crop.offset, self.excluded) < EXCLUDED_SHARE
         in_crop = every.xyxy[plausible] * to_stored
         distance = lateral = None
         if road:
@@ -73,7 +81,12 @@ class Finder:
 
         sure = every.confidence >= self.confidence
         thumbnail = thumbnail_of(view.heat)
-        found = with_hints(every[sure], Hints(self.confidence, every[~sure], thumbnail, view.shape, road, crop))
+        embeddings = None
+        if self.model.pipeline.crop_network:
+            keys = map(tuple, (described.clipped * to_stored + crop.offset).tolist())
+            embeddings = dict(zip(keys, described.features[:, -EMBEDDING_SIZE:], strict=True))
+        hints = Hints(self.confidence, every[~sure], thumbnail, view.shape, road, crop, embeddings=embeddings)
+        found = with_hints(every[sure], hints)
         return Findings(found, described.candidates * to_stored + crop.offset, described.image)
 
 

@@ -19,6 +19,7 @@ class Model:
     calibration: Calibration
     threshold: float  # the default confidence
     card: Mapping[str, Any] = field(default_factory=dict)  # how it was made and how it scored
+    scene_weight: float = 0.0  # log-odds that a stream takes from a box for each unit that it is off the ground
 
     def detect(
         self, frame: np.ndarray, search_band: SearchBand | None = None, timer: Timer = untimed

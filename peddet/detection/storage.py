@@ -58,6 +58,7 @@ def save_model(path: Path, model: Model) -> None:
     header, arrays = pack_pipeline(model.pipeline)
     numbers, svm_arrays = _pack_classifier(model.classifier)
     header |= numbers | {"calibration": asdict(model.calibration), "threshold": model.threshold}
+    header["scene_weight"] = model.scene_weight
     arrays |= svm_arrays
     modelfile.check_finite(path, header, arrays)
     modelfile.save(path, "detector", header | {"card": model.card}, arrays)
@@ -102,7 +103,8 @@ def _unpack_model(path: Path, header: Header, arrays: Arrays) -> Model:
     pipeline = _unpack_pipeline(path, header, arrays)
     calibration = Calibration(number(header["calibration"]["slope"], 0), number(header["calibration"]["intercept"]))
     classifier = _unpack_classifier(header, arrays, pipeline.size)
-    return Model(pipeline, classifier, calibration, number(header["threshold"], 0, 1), dict(header["card"]))
+    threshold, scene_weight = number(header["threshold"], 0, 1), number(header.get("scene_weight", 0), 0, 100)
+    return Model(pipeline, classifier, calibration, threshold, dict(header["card"]), scene_weight)
 
 
 def _unpack_pipeline(path: Path, header: Header, arrays: Arrays) -> Pipeline:

@@ -1,15 +1,17 @@
 """Models and stored detections, side by side on one labelled set."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from tqdm import tqdm
 
-from peddet.compute.threads import map_frames
+from peddet.compute.threads import in_order, map_frames
 from peddet.datasets import results, sequences
 from peddet.datasets.labelled import LabelledFrame, LabelledSet, picture_digest, short_digests
+from peddet.detection.detections import Detections
 from peddet.detection.model import Model
 from peddet.detector import Detector
 from peddet.errors import warn
@@ -17,6 +19,7 @@ from peddet.evaluation import intervals
 from peddet.evaluation.groups import Groups
 from peddet.evaluation.matching import Protocol
 from peddet.evaluation.summary import Figures, FrameDetections, by_kind, by_name, by_people, matches_of, summarise
+from peddet.streaming.scene import Scene
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,15 +47,35 @@ def detect_frames(model: Model, frames: Sequence[LabelledFrame], jobs: int, titl
     return map_frames(detect, frames, jobs, title)
 
 
+def detect_sequences(model: Model, truth: LabelledSet, jobs: int, title: str) -> list[FrameDetections]:
+    """`detect_frames`, with each sequence's scene learned in the order of its file names, as a stream would."""
+    detector, named = Detector(model, confidence=0), sequences.named(truth).frames
+    order = sequences.in_time(named)
+
+    def detect(place: int) -> tuple[Detections, np.ndarray, bytes]:
+        image = named[place].read()
+        return *detector.with_candidates(image), picture_digest(image)
+
+    scenes: dict[tuple[str, str], Scene] = defaultdict(lambda: Scene(model.scene_weight, model.threshold))
+    results = {}
+    progress = tqdm(order, title, unit="frame", leave=False, disable=None)
+    for place, (found, candidates, digest) in zip(order, in_order(detect, progress, jobs), strict=True):
+        found = scenes[named[place].recording].update(found)
+        results[place] = FrameDetections(truth.frames[place], found.xyxy, found.confidence, candidates, digest)
+    return [results[place] for place in range(len(named))]
+
+
 def from_file(path: Path, truth: LabelledSet, person_class: int | None) -> DetectorOutput:
     found = results.read(path, truth, person_class)
     frames = [FrameDetections(frame, *rows) for frame, rows in zip(truth.frames, found, strict=True)]
     return DetectorOutput(str(path), frames)
 
 
-def from_model(name: str, model: Model, truth: LabelledSet) -> DetectorOutput:
+def from_model(name: str, model: Model, truth: LabelledSet, jobs: int = 1, scene: bool = False) -> DetectorOutput:
     truth.check_images()
-    frames = detect_frames(model, truth.frames, 1, name)
+    if scene and not model.scene_weight:
+        warn(name, "has no weight for the scene, so --scene changes nothing")
+    frames = detect_sequences(model, truth, jobs, name) if scene else detect_frames(model, truth.frames, jobs, name)
     if familiar := trained_on(model, frames):
         warn(name, f"was trained on {familiar:,} of these {len(frames):,} frames, so its scores are too good")
     return DetectorOutput(name, frames, model)

@@ -55,10 +55,10 @@ class Crop(NamedTuple):
     height: int
 
     @classmethod
-    def checked(cls, crop: Iterable[int]) -> "Crop":
+    def checked(cls, crop: Iterable[int], name: str = "crop") -> "Crop":
         sides = tuple(crop)
         if len(sides) != 4 or any(side != int(side) for side in sides) or min(sides) < 0 or min(sides[2:]) < 1:
-            raise ValueError(f"crop must be x, y, width and height in whole pixels, got {sides}")
+            raise ValueError(f"{name} must be x, y, width and height in whole pixels, got {sides}")
         return cls(*map(int, sides))
 
     @classmethod

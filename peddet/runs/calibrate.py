@@ -12,7 +12,7 @@ from PIL import Image, PngImagePlugin
 from tqdm import tqdm
 
 from peddet import atomic, boxes
-from peddet.compute.threads import limited
+from peddet.compute.threads import cores, limited
 from peddet.detection.features.foot_row import foot_rows
 from peddet.detector import Detector, finder_of
 from peddet.errors import PeddetError, UsageError
@@ -23,7 +23,7 @@ from peddet.road.camera import Camera, as_toml, other_size_that_fits, road_in_fr
 from peddet.road.intrinsics import read_intrinsics
 from peddet.sources.source import Source
 from peddet.streaming.step import FrameResult
-from peddet.streaming.stream import Stream
+from peddet.streaming.stream import Settings, Stream
 from peddet.streaming.tally import Tally, stopping_between_frames
 
 CONFIDENT = 0.6
@@ -41,6 +41,7 @@ class Request:
     height: float | None
     other_inputs: Sequence[Path] = ()
     topic: str | None = None  # of a ROS bag
+    threads: int | None = None
 
     @cached_property
     def picture(self) -> Path:
@@ -59,7 +60,7 @@ def calibrate(detector: Detector, names: Sequence[str], request: Request, tally:
 
     sightings = Sightings()
     busiest: tuple[np.ndarray, np.ndarray] | None = None  # the frame with the most people, and their boxes
-    for result in _detected(detector, sources, tally):
+    for result in _detected(detector, sources, Settings(threads=request.threads or cores()), tally):
         frame = result.frame
         if busiest is None:
             _check_lens(camera, frame.image.shape, str(request.intrinsics))
@@ -141,12 +142,12 @@ def _write_picture(path: Path, bgr: np.ndarray) -> None:
         Image.fromarray(bgr[..., ::-1]).save(file, "PNG", pnginfo=mark)
 
 
-def _detected(detector: Detector, sources: Sequence[Source], tally: Tally) -> Iterator[FrameResult]:
+def _detected(detector: Detector, sources: Sequence[Source], settings: Settings, tally: Tally) -> Iterator[FrameResult]:
     listener = tally.listener()
     with limited(), stopping_between_frames(listener, tally):
         for source in sources:
             frames = tqdm(source.frames(listener), source.name, unit="frame", leave=False, disable=None)
-            for result in Stream(finder_of(detector), source, listener).results(frames):
+            for result in Stream(finder_of(detector), source, listener, settings).results(frames):
                 yield result
                 if listener.stop.is_set():
                     return

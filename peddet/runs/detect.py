@@ -4,13 +4,13 @@ import itertools
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 from tqdm import tqdm
 
-from peddet.compute.threads import ahead, behind, limited
+from peddet.compute.threads import ahead, behind, cores, limited
 from peddet.detector import Detector, finder_of
 from peddet.errors import PeddetError, UsageError
 from peddet.output import destinations, window, writers
@@ -47,7 +47,7 @@ def detect(detector: Detector, names: Sequence[str], options: Options, tally: Ta
     listener = tally.listener()
     loop = _Loop(detector, options, tally, listener)
     with ExitStack() as stack:
-        stack.enter_context(limited(options.threads or 1))
+        stack.enter_context(limited((options.threads or 1) if live else 1))
         stack.enter_context(stopping_between_frames(listener, tally))
         if options.show:
             loop.show = stack.enter_context(window.window("peddet", listener.stop.set))
@@ -63,16 +63,17 @@ class _Loop:
     tally: Tally
     listener: Listener
     show: Callable[[np.ndarray, float | None], None] | None = None
-    _arrival: float = 0
+    _is_warm: bool = False
 
     def run(self, job: Job) -> None:
         if job.is_live:  # compiling must not hold up frames that will not wait
-            self.detector.warmup((0, 0))
+            self._warm_up()
+        detecting = self.tally.detecting
         results = (result for source in job.sources for result in self._results(source))
         first = next(results, None)
         if first is None:  # earlier results stay as they are
             return
-        started = self._arrival
+        started = time.perf_counter() - (self.tally.detecting - detecting)  # when the first frame came
         # Formatting text holds the GIL, so another thread would only add the cost of handing over.
         overlapped = behind if job.draws and self.options.threads != 1 else nullcontext
         with ExitStack() as stack:
@@ -95,22 +96,26 @@ class _Loop:
                 return
 
     def _results(self, source: Source) -> Iterator[FrameOutput]:
-        stream = Stream(finder_of(self.detector), source, self.listener, self.options.stream)
-        for result in stream.results(self._timed(source)):
-            self.tally.detecting += time.perf_counter() - self._arrival
+        settings = replace(self.options.stream, threads=self.options.threads or cores())
+        stream = Stream(finder_of(self.detector), source, self.listener, settings)
+        for result in stream.results(self._frames(source)):
+            self.tally.detecting += result.search_seconds
             candidates = result.candidates if self.options.draw_candidates else None
             yield FrameOutput(source, result.frame, result.found, candidates)
 
-    def _timed(self, source: Source) -> Iterator[Frame]:
+    def _frames(self, source: Source) -> Iterator[Frame]:
         frames = source.frames(self.listener)
         # A live source has its own thread, and frames that waited in a queue would only be stale.
         if not source.is_live and self.options.threads != 1:
             frames = ahead(frames)
         for frame in frames:
-            if not (self._arrival or source.is_live):
-                self.detector.warmup((0, 0))
-            self._arrival = time.perf_counter()
+            self._warm_up()  # only now, so that a bad file is refused without compiling
             yield frame
+
+    def _warm_up(self) -> None:
+        if not self._is_warm:
+            self.detector.warmup((0, 0))
+            self._is_warm = True
 
 
 def _total(job: Job) -> int | None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from peddet import atomic
-from peddet.compute.threads import limited
+from peddet.compute.threads import cores, limited
 from peddet.datasets import labels
 from peddet.datasets.labelled import LabelledSet
 from peddet.detector import Detector, finder_of
@@ -38,6 +38,8 @@ class Request:
     plot: Path | None = None
     reliability: Path | None = None
     mistakes: Path | None = None
+    scene: bool = False
+    threads: int | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +54,8 @@ def evaluate(request: Request, say: Callable[[str], None]) -> Evaluation:
     """Everything that can be checked is checked before a model runs."""
     protocol, camera = request.protocol, request.camera
     names = request.models or ([] if request.detections else ["accurate"])
+    if request.scene and not names:
+        raise UsageError("--scene", "has no effect on stored detections", "name a --model, or leave it out")
     _check_suffixes(request)
     truth = _read_truth(request)
     _protect_inputs(request, truth)
@@ -62,7 +66,8 @@ def evaluate(request: Request, say: Callable[[str], None]) -> Evaluation:
     models = [finder_of(detector).model for detector in detectors]
     stored = [comparison.from_file(path, truth, request.detections_class) for path in request.detections]
     with limited():
-        outputs = [comparison.from_model(*named, truth) for named in zip(names, models, strict=True)] + stored
+        how = request.threads or cores(), request.scene
+        outputs = [comparison.from_model(*named, truth, *how) for named in zip(names, models, strict=True)] + stored
 
     for note in truth.notes:
         say(f"{request.labels}: {note}")
@@ -78,6 +83,8 @@ def evaluate(request: Request, say: Callable[[str], None]) -> Evaluation:
         remedy = "give each label a `kind` attribute, or name several classes with --person"
         say(f"{request.labels}: has one kind of person; {remedy}")
     heading = f"{request.labels.resolve().name}{' (synthetic)' if truth.synthetic else ''}: {protocol}"
+    if request.scene:
+        heading += ", each sequence's scene learned by the models"
     figures = comparison.compare(
         outputs, truth, protocol, by_sequence=request.by == "sequence", distance_bands=bands, kinds=kinds
     )

@@ -19,6 +19,7 @@ class FrameResult:
     toned: np.ndarray
     time: float | None  # seconds on the stream's clock
     vehicle: Vehicle
+    search_seconds: float = 0
 
 
 class Step:

@@ -3,8 +3,10 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from time import perf_counter
 
-from peddet.detection.finder import Finder, View
+from peddet.compute.threads import in_order
+from peddet.detection.finder import Finder, Findings, View
 from peddet.errors import Notify, PeddetError
 from peddet.heat.pixels import CropError
 from peddet.heat.reader import HeatReader
@@ -14,6 +16,7 @@ from peddet.sources.source import Listener, Notices, Source
 from peddet.streaming.checks import BandAudit, Crowding, UnusableFrames
 from peddet.streaming.following import Following, Tracking
 from peddet.streaming.health import PictureHealth
+from peddet.streaming.scene import Scene
 from peddet.streaming.step import FrameResult, Step
 from peddet.tracking.ground_filter import Vehicle
 
@@ -22,10 +25,14 @@ from peddet.tracking.ground_filter import Vehicle
 class Settings:
     tracking: Tracking | None = None
     motion: Callable[[float | None], Vehicle] = lambda time: Vehicle()  # as measured
+    scene: bool = False
+    threads: int = 1  # frames of a recording that are searched at once
 
 
 def steps_for(finder: Finder, source: Source, settings: Settings, notify: Notify) -> list[Step]:
     steps = [Crowding(finder, notify), UnusableFrames(notify), BandAudit(finder, notify)]
+    if settings.scene and finder.model.scene_weight:
+        steps.append(Scene(finder.model.scene_weight, finder.confidence))
     if settings.tracking:
         steps.append(Following(settings.tracking, notify))
     elif source.is_video:
@@ -45,14 +52,22 @@ class Stream:
 
     def results(self, frames: Iterable[Frame] | None = None) -> Iterator[FrameResult]:
         """Of all the source's frames, or of `frames` where the caller picks or counts them."""
-        for frame, view in self._views(self._source.frames(self._listener) if frames is None else frames):
+        views = self._views(self._source.frames(self._listener) if frames is None else frames)
+        # A live frame that waited for the ones after it would only be stale.
+        threads = 1 if self._source.is_live else self._settings.threads
+        for frame, view, findings, seconds in in_order(self._searched, views, threads):
             self._file = frame.source
-            result = FrameResult(frame, view, *self._finder.find(view), frame.time, self._settings.motion(frame.time))
+            result = FrameResult(frame, view, *findings, frame.time, self._settings.motion(frame.time), seconds)
             for step in self._steps:
                 result = step.see(result)
             yield result
         for step in self._steps:
             step.finish()
+
+    def _searched(self, viewed: tuple[Frame, View]) -> tuple[Frame, View, Findings, float]:
+        frame, view = viewed
+        started = perf_counter()
+        return frame, view, self._finder.find(view), perf_counter() - started
 
     def _views(self, frames: Iterable[Frame]) -> Iterator[tuple[Frame, View]]:
         """Frames that the crop or the camera does not fit are left out, with one error for each run of them."""

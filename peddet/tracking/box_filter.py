@@ -17,6 +17,7 @@ MOST_GROWTH = 3.0  # in one step, or while unseen
 NEARING = 0.2  # growth by the second
 LEAST_VISIBLE = 0.35  # the smallest share of a person's height that a box cut by the frame is taken to show
 AT_BORDER = 0.05  # heights from the frame's edge within which a box may end for want of room
+WITHIN_FRAME = 0.95  # the share of a box, under which the person is at the border
 
 _OUTWARD = np.array([-1, -1, 1, 1])
 _TO_CENTRE_AND_HEIGHT = np.array([[0.5, 0, 0], [0, 0.5, -1], [0.5, 0, 0], [0, 0.5, 1]])
@@ -25,13 +26,20 @@ _TO_CENTRE_AND_HEIGHT = np.array([[0.5, 0, 0], [0, 0.5, -1], [0.5, 0, 0], [0, 0.
 class BoxFilter:
     """Three independent Kalman filters of a value and its rate."""
 
+    _seen_box: np.ndarray | None = None  # the latest
+
     def __init__(self, box: np.ndarray) -> None:
-        self._value = _centres_and_heights(box[None])[0]
+        self._value = centres_and_heights(box)
         self._rate = np.zeros(3)
         self._variance = (BOX_ERROR * self.height) ** 2
         self._covariance = np.zeros(3)
         self._rate_variance = (FIRST_SPEED * self.height) ** 2
         self._note_shape(box)
+
+    @property
+    def value(self) -> np.ndarray:
+        """The centre's x and y, and the height."""
+        return self._value
 
     @property
     def height(self) -> float:
@@ -45,7 +53,7 @@ class BoxFilter:
     @property
     def box(self) -> np.ndarray:
         """The whole person, also where they reach outside the frame."""
-        x, y, _ = self._value
+        x, y, _ = self._value.tolist()
         half_height = self.height / 2
         half_width = self._aspect * half_height
         return np.array([x - half_width, y - half_height, x + half_width, y + half_height])
@@ -86,31 +94,37 @@ class BoxFilter:
         reach = (1 / LEAST_VISIBLE - 1) * np.tile(found[:, 2:] - found[:, :2], 2)
         return found + is_cut * _OUTWARD * ((expected - found) * _OUTWARD).clip(0, reach)
 
-    def mismatch(self, found: np.ndarray) -> tuple[np.ndarray, float]:
-        """The squared Mahalanobis distance of each box, and the log of how uncertain the prediction is."""
-        spread = self._spread()
-        distances = ((_centres_and_heights(found) - self._value) ** 2 / spread).sum(axis=1)
-        return distances, float(np.log(spread / self.height**2).sum())
+    def is_leaving(self, view: np.ndarray) -> bool:
+        """Whether the person reaches out of the view, or was last seen at its side and on the way out."""
+        if self.share_in(view) < WITHIN_FRAME:
+            return True
+        if self._seen_box is None:
+            return False
+        room = view[2] - self._seen_box[2] if self._rate[0] > 0 else self._seen_box[0] - view[0]
+        return bool(room < AT_BORDER * self.height)
 
-    def correct(self, box: np.ndarray) -> None:
-        spread = self._spread()
-        error = _centres_and_heights(box[None])[0] - self._value
+    def spread(self, error: float = 1) -> np.ndarray:
+        """The variance of a box's centre and height around `value`."""
+        return self._variance + (BOX_ERROR * (error * self.height)) ** 2
+
+    def correct(self, box: np.ndarray, error: float = 1) -> None:
+        """`error` is this box's, as a multiple of the usual one."""
+        spread = self.spread(error)
+        surprise = centres_and_heights(box) - self._value
         gain = self._variance / spread
         rate_gain = self._covariance / spread
-        self._value += gain * error
-        self._rate += rate_gain * error
+        self._value += gain * surprise
+        self._rate += rate_gain * surprise
         self._rate_variance -= rate_gain * self._covariance
         self._variance *= 1 - gain
         self._covariance *= 1 - gain
         self._note_shape(box)
 
     def _note_shape(self, box: np.ndarray) -> None:
+        self._seen_box = box
         self._seen_height = max(box[3] - box[1], 1)
         self._aspect = (box[2] - box[0]) / self._seen_height
 
-    def _spread(self) -> np.ndarray:
-        return self._variance + (BOX_ERROR * self.height) ** 2
 
-
-def _centres_and_heights(found: np.ndarray) -> np.ndarray:
+def centres_and_heights(found: np.ndarray) -> np.ndarray:
     return found @ _TO_CENTRE_AND_HEIGHT

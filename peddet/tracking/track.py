@@ -1,4 +1,4 @@
-"""One person followed over frames, and which box of a frame is whose."""
+"""One person, followed over frames, and the evidence that they are one."""
 
 import math
 
@@ -10,17 +10,27 @@ from peddet.tracking.observations import Observation
 
 CONFIRMING_FRAMES = 3
 # Evidence sums the log-odds of a track's boxes, less those of the detector's threshold and a margin.
-CONFIRMING_EVIDENCE, MOST_EVIDENCE = 3.0, 30.0
-MARGIN = 0.5
-MOST_DOUBT = 1.0  # that one frame can cast
+CONFIRMING_EVIDENCE, PROVING_EVIDENCE, MOST_EVIDENCE = 3.0, 20.0, 30.0
+MARGIN = 0.5  # before a moving camera, where everything moves in the picture
+STANDING_MARGIN, WALKING_MARGIN = 0.8, 0.0  # before a still one, for what has never moved and for what has
+MOVE = 0.4  # of a person's height, by which their feet must shift
+# That one frame can cast: in general, on someone who is behind another, and with a faint box on a proven person.
+MOST_DOUBT, HIDDEN_DOUBT, PROVEN_DOUBT = 1.0, 0.3, 0.1
 NEUTRAL_RANGE = (0.2, 0.5)  # the threshold is held within this, since it may be 0 or 1
+HIDDEN_SHARE, HIDING_SIGHTINGS = 0.35, 10  # the cover behind which someone seen so often is taken to be still there
+COVERED_ERROR = 2.0  # times a box's usual error that is added when its person is wholly covered
+LOOK_KEPT = 0.9  # from one frame to the next
 RECKONING_SECONDS = 3.0  # for which a distance is predicted with neither the feet nor the whole height in view
 PAST_CONTACT = 0.3  # metres behind the camera's plane at which a predicted position is given up
-GATE = 16.0  # squared Mahalanobis distance
-_NO_MATCH = 1e6
 
 
 class Track:
+    look: np.ndarray | None = None  # a unit vector
+    covered = 0.0  # the share of the box that nearer people take
+    _first_box: np.ndarray | None = None
+    _has_moved = False
+    _proven = False  # to be a person, by moving and by much evidence
+
     def __init__(self, first: Observation, vehicle: Vehicle) -> None:
         self.id = 0  # until it is confirmed
         self.image = BoxFilter(first.box)
@@ -33,6 +43,11 @@ class Track:
         self._unmeasured = 0.0  # seconds since the distance was measured
         self._take(first, vehicle)
 
+    @property
+    def is_hidden(self) -> bool:
+        """Unseen because someone else is in front."""
+        return not self.seen_now and self.covered > HIDDEN_SHARE and self._hits >= HIDING_SIGHTINGS
+
     def advance(self, seconds: float, watched: float, shake: float, vehicle: Vehicle) -> None:
         """Predict `seconds` ahead. Only the `watched` part of them, when the camera worked, counts as unseen."""
         self.seen_now = False
@@ -44,22 +59,41 @@ class Track:
             if self.ground.position[0] < -PAST_CONTACT or self._unmeasured > RECKONING_SECONDS:
                 self.ground = None
 
-    def correct(self, seen: Observation, whole_box: np.ndarray, vehicle: Vehicle) -> None:
-        self.image.correct(whole_box)
+    def correct(self, seen: Observation, whole_box: np.ndarray, look: np.ndarray | None, vehicle: Vehicle) -> None:
+        # The box of someone who is partly covered is drawn towards the part that shows.
+        self.image.correct(whole_box, error=2 - seen.confidence + COVERED_ERROR * self.covered)
+        if look is not None:
+            look = look if self.look is None else LOOK_KEPT * self.look + (1 - LOOK_KEPT) * look
+            self.look = look / math.sqrt(look @ look + 1e-9)
+        if self._first_box is None:
+            self._first_box = whole_box
+        elif not self._has_moved:
+            left, _, right, feet = (self.image.box - self._first_box).tolist()
+            self._has_moved = max(abs(left + right) / 2, abs(feet)) > MOVE * self.image.height
         self._take(seen, vehicle)
 
-    def weigh(self, threshold: float, frames: float) -> None:
+    def weigh(self, threshold: float, frames: float, camera_is_still: bool) -> None:
         """Add this frame's evidence. It counts as `frames` frames at 30 a second."""
-        support = -MOST_DOUBT
-        if self.seen_now:
-            # An object that always scores near the threshold must lose ground, and not gain it.
-            neutral = _log_odds(min(max(threshold, NEUTRAL_RANGE[0]), NEUTRAL_RANGE[1])) + MARGIN
-            support = max(_log_odds(self.confidence) - neutral, -MOST_DOUBT)
-        self.evidence = min(max(self.evidence, 0) + support * frames, MOST_EVIDENCE)
+        self.evidence = min(max(self.evidence, 0) + self._support(threshold, camera_is_still) * frames, MOST_EVIDENCE)
         if self.evidence <= 0:
-            self.confirmed = False
+            self.confirmed = self._proven = False
+            if not self.id:  # or one strong box on a faint object would do for three
+                self._hits = 0
         elif self._hits >= CONFIRMING_FRAMES and self.evidence >= CONFIRMING_EVIDENCE:
             self.confirmed = True
+            self._proven |= self._has_moved and self.evidence >= PROVING_EVIDENCE
+
+    def _support(self, threshold: float, camera_is_still: bool) -> float:
+        if not self.seen_now:
+            return -HIDDEN_DOUBT if self.is_hidden else -MOST_DOUBT
+        above = _log_odds(self.confidence) - _log_odds(min(max(threshold, NEUTRAL_RANGE[0]), NEUTRAL_RANGE[1]))
+        if self._proven:
+            return max(above, -PROVEN_DOUBT)
+        # An object that always scores near the threshold must lose ground, unless it is seen to walk.
+        margin = MARGIN
+        if camera_is_still:
+            margin = WALKING_MARGIN if self._has_moved else STANDING_MARGIN
+        return max(above - margin, -MOST_DOUBT)
 
     def _take(self, seen: Observation, vehicle: Vehicle) -> None:
         self._hits += 1
@@ -72,31 +106,6 @@ class Track:
             self.ground = GroundFilter(seen, vehicle)
         if math.isfinite(seen.distance) or math.isfinite(seen.size):
             self._unmeasured = 0.0
-
-
-def match(tracks: list[Track], observations: list[Observation], view: np.ndarray, vehicle: Vehicle) -> dict[int, Track]:
-    """Correct tracks by the boxes that suit them best overall. Returns the track of each box that has one."""
-    if not tracks or not observations:
-        return {}
-    found = np.array([seen.box for seen in observations])
-    whole_boxes = [track.image.completed(found, view) for track in tracks]
-    costs = np.empty((len(tracks), len(found)))
-    for row, track in enumerate(tracks):
-        distances, uncertainty = track.image.mismatch(whole_boxes[row])
-        costs[row] = np.where(distances <= GATE, distances + uncertainty, _NO_MATCH)
-    pairs = {}
-    for row, column in zip(*assign(costs), strict=True):
-        if costs[row, column] < _NO_MATCH:
-            tracks[row].correct(observations[column], whole_boxes[row][column], vehicle)
-            pairs[int(column)] = tracks[row]
-    return pairs
-
-
-def assign(costs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    # The import takes a fifth of a second, which those who never track should not pay. A new Tracker pays it.
-    from scipy.optimize import linear_sum_assignment
-
-    return linear_sum_assignment(costs)
 
 
 def _log_odds(chance: float) -> float:

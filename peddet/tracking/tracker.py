@@ -9,17 +9,21 @@ import numpy as np
 from peddet import boxes
 from peddet.detection.detections import Detections, Health, Hints, concatenate, hints_of
 from peddet.errors import Notify, warn
+from peddet.tracking.association import Looks, assign, match
+from peddet.tracking.background import Background
 from peddet.tracking.collision import VEHICLE_WIDTH, WARN_TIME, CollisionCheck
 from peddet.tracking.feed import DEFAULT_STEP, SLOW_STEP, Feed, Step
 from peddet.tracking.ground_filter import Vehicle
 from peddet.tracking.observations import focal_length, observe
-from peddet.tracking.track import Track, assign, match
+from peddet.tracking.track import Track
 
-BRIDGE_SECONDS = 0.3  # for which an unseen person is still reported
-MEMORY_SECONDS = 1.5  # for which they keep their id
+# For which an unseen person is still reported, and for which they keep their id. Then the same behind someone else.
+BRIDGE_SECONDS, MEMORY_SECONDS = 0.3, 1.5
+HIDDEN_BRIDGE_SECONDS, HIDDEN_MEMORY_SECONDS = 1.0, 3.0
+FAINT_OVERLAP = 0.5  # the IoU with a person's expected box that a faint box needs to be theirs
+LEVEL = 0.05  # of a person's height, by which the feet of someone in front of them may seem to be further up
 LONGEST_PREDICTION = 3.0  # seconds, after a freeze
 SHAKE = 0.02  # radians by the root of a second, by which a vehicle pitches
-WITHIN_FRAME = 0.95  # the share of a box, under which the person is at the border
 LOOMING = 0.5  # growth by the second, above which someone who leaves the frame is coming nearer
 PART_OF_A_PERSON = 0.8  # the share of a new box inside someone too near to fit the frame
 MAX_SPEED, MAX_YAW_RATE = 150, 5  # metres and radians a second
@@ -47,12 +51,17 @@ class Tracker:
         self._collision = CollisionCheck(warn_time, vehicle_width)
         self._feed = Feed(partial(warn, "the tracker"))
         self._tracks: list[Track] = []
+        self._looks = Looks()
+        self._background = Background()
         self._last_id = 0
         self._focal_length = 0.0  # until it is known
         self._view = _EVERYWHERE
         self._shown: list[Track] = []
         self._result = Detections(np.empty((0, 4)), np.empty(0))  # for the latest frame that moved
         assign(np.zeros((1, 1)))  # so that the first update is as quick as the rest
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(vars(Tracker()) | state)  # an earlier release's pickle lacks what was added since
 
     def __repr__(self) -> str:
         people = "1 person" if len(self._shown) == 1 else f"{len(self._shown)} people"
@@ -114,8 +123,8 @@ class Tracker:
         shake = SHAKE * self._focal_length
         if not shake and hints is not None:
             shake = SHAKE / 2 * hints.shape[0]
-        remembered = [track for track in self._tracks if track.unseen + watched <= MEMORY_SECONDS]
-        self._tracks = [track for track in remembered if not _has_left(track, self._view)]
+        self._background.see(hints.thumbnail if hints and not vehicle.speed else None, step.seconds)
+        self._tracks = [track for track in self._tracks if _is_remembered(track, watched, self._view)]
         for track in self._tracks:
             track.advance(min(step.seconds, LONGEST_PREDICTION), watched, shake, vehicle)
 
@@ -126,12 +135,13 @@ class Tracker:
         order = np.argsort(-everyone.confidence, kind="stable")
         unordered = observe(everyone, hints)
         confident = [unordered[row] for row in order]
-        pairs = match(self._tracks, confident, self._view, vehicle)
+        looks = self._looks.of(everyone.xyxy[order], hints, learn=True)
+        pairs = {}
+        for track, column, box in match(self._tracks, everyone.xyxy[order], looks, self._view):
+            track.correct(confident[column], box, None if looks is None else looks[column], vehicle)
+            pairs[column] = track
         if hints is not None:
-            recent = BRIDGE_SECONDS + _as_frames(step) * DEFAULT_STEP
-            lost = [track for track in self._tracks if not track.seen_now and (track.unseen <= recent or track.warning)]
-            if lost:
-                match(lost, observe(hints.faint, hints), self._view, vehicle)
+            self._continue_with_faint_boxes(hints, step, vehicle)
 
         too_near = [track.image.box for track in self._tracks if track.confirmed and _overflows(track, self._view)]
         for column, seen in enumerate(confident):
@@ -142,17 +152,28 @@ class Tracker:
                 self._tracks.append(pairs[column])
             pairs[column].filtered_out = bool(order[column] >= len(kept))
 
+    def _continue_with_faint_boxes(self, hints: Hints, step: Step, vehicle: Vehicle) -> None:
+        recent = BRIDGE_SECONDS + _as_frames(step) * DEFAULT_STEP
+        unseen = [track for track in self._tracks if not track.seen_now]
+        lost = [track for track in unseen if track.unseen <= recent or track.is_hidden or track.warning]
+        if pairs := match(lost, hints.faint.xyxy, None, self._view, FAINT_OVERLAP):
+            faint = observe(hints.faint, hints)
+            for track, column, box in pairs:
+                track.correct(faint[column], box, None, vehicle)
+
     def _judge(self, hints: Hints | None, step: Step) -> None:
+        _measure_cover(self._tracks)
         for track in self._tracks:
             # The detector is expected to lose someone who is about to be hit, so that casts no doubt on them.
             if not (track.warning and _overflows(track, self._view)):
-                track.weigh(hints.threshold if hints else 0, _as_frames(step))
+                track.weigh(hints.threshold if hints else 0, _as_frames(step), self._background.is_still)
             if track.confirmed and not track.id:
                 self._last_id += 1
                 track.id = self._last_id
             if track.ground is not None:
                 track.ground.judge_closing(step.interval)
-        self._tracks = [track for track in self._tracks if track.id or track.evidence > 0]
+        # A doubtful object is watched for as long as it is seen, since it may turn out to move.
+        self._tracks = [track for track in self._tracks if track.id or track.evidence > 0 or track.seen_now]
 
     def _report(self, detections: Detections) -> Detections:
         shown = [track for track in self._tracks if _is_shown(track, self._view)]
@@ -220,9 +241,24 @@ def _overflows(track: Track, view: np.ndarray) -> bool:
     return (track.warning or track.image.growth_rate > LOOMING) and track.image.share_in(view) < 0.98
 
 
-def _has_left(track: Track, view: np.ndarray) -> bool:
-    """Whether the person was lost at the frame's border. If kept, their id would go to whoever enters there next."""
-    return not track.warning and track.unseen > BRIDGE_SECONDS and track.image.share_in(view) < WITHIN_FRAME
+def _measure_cover(tracks: list[Track]) -> None:
+    """Set the share of each person's box that is taken by people who are seen, and whose feet are nearer."""
+    in_view = [(track, track.image.box.tolist()) for track in tracks]
+    in_front = [(track, box) for track, box in in_view if track.seen_now and track.confirmed]
+    for track, (x1, y1, x2, y2) in in_view:
+        taken = sum(
+            (min(x2, right) - max(x1, left)) * max(min(y2, bottom) - max(y1, top), 0)
+            for other, (left, top, right, bottom) in in_front
+            if left < x2 and right > x1 and other is not track and bottom > y2 - LEVEL * (y2 - y1)
+        )
+        track.covered = min(taken / max((x2 - x1) * (y2 - y1), 1e-9), 1)
+
+
+def _is_remembered(track: Track, watched: float, view: np.ndarray) -> bool:
+    if track.unseen + watched > (HIDDEN_MEMORY_SECONDS if track.is_hidden else MEMORY_SECONDS):
+        return False
+    # The id of someone who was lost at the border would go to whoever enters there next.
+    return track.warning or track.unseen <= BRIDGE_SECONDS or not track.image.is_leaving(view)
 
 
 def _is_shown(track: Track, view: np.ndarray) -> bool:
@@ -230,10 +266,10 @@ def _is_shown(track: Track, view: np.ndarray) -> bool:
         return False
     if track.warning:
         return True
-    if track.unseen > BRIDGE_SECONDS:
-        return False
-    least_in_frame = 0 if track.seen_now or track.image.growth_rate > LOOMING else 0.5
-    return track.image.share_in(view) > least_in_frame
+    if track.seen_now:
+        return track.image.share_in(view) > 0
+    bridge = HIDDEN_BRIDGE_SECONDS if track.is_hidden else BRIDGE_SECONDS
+    return track.unseen <= bridge and not track.image.is_leaving(view)
 
 
 def _road_columns(tracks: list[Track]) -> dict[str, Any]:

@@ -29,6 +29,7 @@ from peddet.training.adaptation import outcome
 from peddet.training.calibration import calibrate
 from peddet.training.comparison import Comparison
 from peddet.training.mining import UNTUNED_COST
+from peddet.training.pipelines import training_plan
 from peddet.training.preparation import Prepared
 from peddet.training.recipe import Recipe
 
@@ -238,7 +239,8 @@ def assemble(
         },
     }
     threshold = float(calibration.confidence(np.array(cut)))
-    return Model(prepared.pipeline, classifier, calibration, threshold, {**card, **scores})
+    scene_weight = training_plan(prepared.pipeline.name, adapting=False).scene_weight
+    return Model(prepared.pipeline, classifier, calibration, threshold, {**card, **scores}, scene_weight)
 
 
 def _refitted(settings: Hyperparameters, prepared: Prepared, vectors: int) -> Classifier:

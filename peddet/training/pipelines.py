@@ -15,6 +15,7 @@ FUSION = 2.0
 # val is small, and behind a network, since val holds no new camera for that to fail on.
 CAUTIOUS_FUSIONS = (3.0, 4.0, 6.0)
 REFINEMENT_PENALTY = 100.0
+SCENE_WEIGHT = 3.0  # in calibrated log-odds, so one value serves every model
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class TrainingPlan:
     fusion: float = FUSION  # the weight of the earlier stages' score where the search starts; 0 leaves it out
     refit_fusions: tuple[float, ...] = (1.0, 1.5, 2.0, 2.5, 3.0, 4.0)  # val picks one after a refit on all rows
     refinement_penalty: float | None = REFINEMENT_PENALTY  # of the ridge regression that moves boxes, if any
+    scene_weight: float = SCENE_WEIGHT
 
 
 def _learned_template(sampler: ViewSampler, recipe: Recipe) -> Pipeline:
@@ -49,7 +51,7 @@ PIPELINES = {
         refit_fusions=CAUTIOUS_FUSIONS,
         refinement_penalty=None,
     ),
-    "paper": TrainingPlan(_edge_pairs, fusion=0.0, refit_fusions=(0.0,), refinement_penalty=None),
+    "paper": TrainingPlan(_edge_pairs, fusion=0.0, refit_fusions=(0.0,), refinement_penalty=None, scene_weight=0.0),
 }
 
 

@@ -164,6 +164,6 @@ def test_an_interruption_keeps_the_frames_done(cli, clip, monkeypatch):
         return detect(self, view)
 
     monkeypatch.setattr(Finder, "find", interrupted_on_the_blank_frame)
-    assert cli("detect", "-m", "classic", clip).status == 130
+    assert cli("detect", "-m", "classic", clip, "--threads", 1).status == 130
     with av.open("clip.peddet.mp4") as container:
         assert len(list(container.decode(video=0))) == len(lines("clip.peddet.jsonl")) == 2

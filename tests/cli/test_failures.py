@@ -106,7 +106,7 @@ def test_a_stopped_rerun_keeps_its_frames_beside_the_earlier_results(cli, clip, 
     cli("detect", "-m", "classic", clip, *OUTPUTS)
     before = files()
     stop_on_third_frame(monkeypatch, lambda: signal.raise_signal(number))
-    outcome = cli("detect", "-m", "classic", clip, *OUTPUTS)
+    outcome = cli("detect", "-m", "classic", clip, *OUTPUTS, "--threads", 1)
     assert outcome.status == 130 and "interrupted" in outcome.err and "wrote partial-r.csv" in outcome.err
     assert files().items() > before.items()
     assert set(files()) - set(before) == {"partial-r.jsonl", "partial-r.csv", "partial-r.mp4"}
@@ -121,15 +121,15 @@ def test_sigterm_stops_optimize_as_ctrl_c_does(cli, monkeypatch):
 @pytest.mark.parametrize("signals", [1, 2], ids=["asked to stop", "stopped at once"])
 def test_a_stopped_label_runs_again(cli, clip, monkeypatch, signals):
     stop_on_third_frame(monkeypatch, lambda: [signal.raise_signal(signal.SIGTERM) for _ in range(signals)])
-    assert cli("label", "-m", "classic", clip, "--every", 1, "-o", "set").status == 130
-    assert cli("label", "-m", "classic", clip, "--every", 1, "-o", "set").status == 0
+    assert cli("label", "-m", "classic", clip, "--every", 1, "-o", "set", "--threads", 1).status == 130
+    assert cli("label", "-m", "classic", clip, "--every", 1, "-o", "set", "--threads", 1).status == 0
     assert len(coco.read_labels(Path("set/labels.json")).frames) == 6
     assert sorted(path.name for path in Path("set").iterdir()) == ["images", "labels.json"]
 
 
 def test_a_stopped_label_that_was_then_corrected_is_not_overwritten(cli, clip, monkeypatch):
     stop_on_third_frame(monkeypatch, lambda: signal.raise_signal(signal.SIGTERM))
-    cli("label", "-m", "classic", clip, "--every", 1, "-o", "set")
+    cli("label", "-m", "classic", clip, "--every", 1, "-o", "set", "--threads", 1)
     labels = json.loads(Path("set/labels.json").read_text())
     assert len(labels["images"]) == 3
     Path("set/labels.json").write_text(json.dumps(labels | {"annotations": labels["annotations"][1:]}))

@@ -1,9 +1,14 @@
 import json
+import signal
+import threading
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
 import peddet
+from peddet import boxes
+from peddet.detection.finder import Finder
 from peddet.streaming import stream
 from peddet.streaming.step import Step
 
@@ -41,3 +46,60 @@ def test_the_summary_tells_boxes_from_people(cli, clip):
     assert cli("detect", clip, "-m", "classic", "-o", "-").err.startswith("12 boxes in 4 frames, at ")
     tracked = cli("detect", clip, clip, "-m", "classic", "-o", "-", "--track")
     assert tracked.err.startswith("6 people tracked, as 12 boxes in 8 frames, at ")
+
+
+def test_results_are_the_same_on_any_number_of_threads(cli, tmp_path, scene, write_video):
+    clip = write_video(tmp_path / "a.mkv", [scene.image(index) for index in range(0, 48, 3)])
+    Path("car.toml").write_text("height = 1.48\nfocal_length = 375\nprincipal_point = [160, 96]")
+    one, five = (cli("detect", clip, "--camera", "car.toml", "--warn", "-o", "-", "--threads", n).out for n in (1, 5))
+    assert one == five and one.count('"track"') > 20
+    for n in (1, 5):
+        cli("label", clip, "--every", 2, "-o", f"by-{n}", "--threads", n)
+    assert Path("by-1/labels.json").read_text() == Path("by-5/labels.json").read_text()
+
+
+def test_frames_are_searched_at_once(cli, clip, monkeypatch):
+    find, together = Finder.find, threading.Barrier(4, timeout=20)
+    monkeypatch.setattr(Finder, "find", lambda *given: (together.wait(), find(*given))[1])
+    assert cli("detect", clip, "-m", "classic", "-o", "-", "--threads", 4).status == 0
+
+
+def test_an_interruption_on_several_threads_keeps_the_first_frames(cli, tmp_path, scene, write_video, monkeypatch):
+    class Interrupter(Step):
+        def see(self, result):
+            if result.frame.index == 2:
+                signal.raise_signal(signal.SIGINT)
+            return result
+
+    monkeypatch.setattr(stream, "steps_for", lambda *given: [Interrupter()])
+    clip, threads = write_video(tmp_path / "a.mkv", [scene.image(0)] * 30), threading.active_count()
+    assert cli("detect", clip, "-m", "classic", "-o", "r.jsonl", "--threads", 3).status == 130
+    assert [json.loads(line)["frame"] for line in Path("r.jsonl").read_text().splitlines()] == [0, 1, 2]
+    assert threading.active_count() <= threads
+
+
+def test_excluded_regions_report_nobody_and_are_ignored_in_draft_labels(cli, clip, scene, detector):
+    everyone = detector(scene.image(0)).xyxy
+    regions = boxes.to_xywh(everyone[:2]).round().astype(int).tolist()
+    some = peddet.Detector("classic", crop=(2, 2, 318, 254), exclude=regions)(scene.image(0))
+    assert len(some) == 1 and boxes.iou(some.xyxy, everyone[2:]) > 0.7
+    options = [word for region in regions for word in ("--exclude", ",".join(map(str, region)))]
+    first = cli("detect", clip, "-m", "classic", "-o", "-", *options).out.splitlines()[0]
+    assert [one["box"] for one in json.loads(first)["detections"]] == everyone[2:].round(2).tolist()
+    cli("label", clip, "-m", "classic", "-o", "drafts", *options)
+    labels = json.loads(Path("drafts/labels.json").read_text())["annotations"]
+    assert [one["bbox"] for one in labels if one["iscrowd"]] == regions
+
+
+def test_a_region_that_cannot_be_meant_is_refused_or_named(cli, clip):
+    with pytest.raises(ValueError, match="each region to exclude"):
+        peddet.Detector("classic", exclude=(0, 0, 10, 10))
+    assert cli("detect", clip, "--exclude", "0,0,10").status == 2
+    assert "no pixel at 0,400" in cli("detect", clip, "-m", "classic", "--exclude", "0,400,640,112", "-o", "-").err
+
+
+@pytest.mark.parametrize(
+    ("line", "option"), [("detect a --crop 0,0,9,9 --crop=1,1,9,9", "--crop"), ("label a -o b --output c", "--output")]
+)
+def test_an_option_of_one_value_is_refused_when_given_twice(cli, line, option):
+    cli(*line.split()).assert_one_line(option, "2 times", status=2)

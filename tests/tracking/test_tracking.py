@@ -68,20 +68,86 @@ def test_time_to_collision_holds_while_the_car_pitches(rng, speed):
     assert np.abs(errors).max() < 0.15 if speed > 0 else np.isnan(errors).all()
 
 
-def test_faint_boxes_continue_a_track_and_start_none(rng):
-    def with_faint(sure, faint):
-        return replace(sure, _hints=Hints(0.4, faint, rng.random((4, 4)), (512, 640)))
+def before_wall(rng, still=True):
+    """Gives results as a detector would, before a background that stays as it is or keeps changing."""
+    wall = rng.random((32, 40))
 
-    tracker = peddet.Tracker()
-    for _ in range(30):
-        tracker.update(with_faint(seen((100, 99, 50)), seen()))
-    for step in range(20):
-        found = tracker.update(with_faint(seen(), seen((100 + step, 99, 50), (300, 99, 50), confidence=0.3)))
+    def result(sure, faint=None, embeddings=None):
+        picture = wall + 0.05 * rng.random(wall.shape) if still else rng.random(wall.shape)
+        hints = Hints(0.4, faint or seen(), picture, (512, 640), embeddings=embeddings)
+        return replace(sure, _hints=hints)
+
+    return result
+
+
+def test_faint_boxes_continue_a_track_and_start_none(rng):
+    result, tracker = before_wall(rng), peddet.Tracker()
+    for step in range(30):
+        tracker.update(result(seen((70 + step, 99, 50))))
+    for step in range(90):
+        found = tracker.update(result(seen(), seen((100 + step, 99, 50), (300, 99, 50), confidence=0.1)))
         assert ids(found) == [1]
-    assert boxes.centres(found.xyxy)[0, 0] == pytest.approx(119, abs=2)
-    for _ in range(30):  # but not for ever
-        found = tracker.update(with_faint(seen(), seen((120, 99, 50), confidence=0.3)))
+    assert boxes.centres(found.xyxy)[0, 0] == pytest.approx(189, abs=2)
+    for step in range(240):  # but not for ever
+        found = tracker.update(result(seen(), seen((190 + step, 99, 50), confidence=0.1)))
     assert len(found) == 0
+
+
+def test_a_faint_box_beside_a_lost_person_is_not_taken_for_them(rng):
+    result, tracker = before_wall(rng), peddet.Tracker()
+    for _ in range(5):
+        tracker.update(result(seen((100, 99, 50))))
+    for _ in range(9):
+        found = tracker.update(result(seen(), seen((110, 99, 50), confidence=0.39)))
+        assert found.predicted.all()
+
+
+@pytest.mark.parametrize(
+    ("confidence", "pace", "camera_is_still", "reported"),
+    [(0.58, 0, True, False), (0.48, 1, True, True), (0.48, 1, False, False), (0.8, 0, True, True)],
+    ids=["a post", "a faint walker", "a post that a car passes", "someone who stands"],
+)
+def test_what_scores_near_the_threshold_must_move_against_the_background(
+    rng, confidence, pace, camera_is_still, reported
+):
+    result, tracker = before_wall(rng, camera_is_still), peddet.Tracker()
+    shown = [len(tracker.update(result(seen((100 + pace * k, 99, 50), confidence=confidence)))) for k in range(150)]
+    assert shown[60:] == [reported] * 90
+
+
+def test_a_walker_who_stops_and_is_then_hard_to_see_stays_reported(rng):
+    result, tracker = before_wall(rng), peddet.Tracker()
+    for step in range(600):
+        found = tracker.update(result(seen((100 + min(step, 40), 99, 50), confidence=0.95 if step < 40 else 0.42)))
+        assert ids(found) == [1] * (step >= 2)
+
+
+def test_someone_who_passes_behind_a_nearer_person_stays_reported_and_keeps_their_id(rng):
+    result, tracker = before_wall(rng), peddet.Tracker()
+    for step in range(120):
+        walker = (240 + step, 200, 50)
+        found = tracker.update(result(seen((300, 220, 100), *[walker] * (abs(walker[0] - 300) > 13))))
+        if step >= 2:
+            assert sorted(found.tracker_id) == [1, 2]
+            assert boxes.centres(found.xyxy[found.tracker_id == 2])[0, 0] == pytest.approx(walker[0], abs=2)
+
+
+@pytest.mark.parametrize("turn_back", [False, True])
+def test_looks_tell_apart_two_who_meet_and_part(rng, turn_back):
+    result, tracker, looks = before_wall(rng), peddet.Tracker(), rng.normal(3, 1, (2, 64))
+    for offset in [*range(-40, 0), *[0] * 45, *(-k if turn_back else k for k in range(40))]:
+        people = seen((300 + offset, 200, 60), (300.01 - offset, 200, 60))
+        embeddings = dict(zip(map(tuple, people.xyxy.tolist()), rng.normal(looks, 0.5), strict=True))
+        found = tracker.update(result(people, embeddings=embeddings))
+    assert ids(found) == ([1, 2] if turn_back else [2, 1])
+
+
+def test_a_box_does_not_linger_where_its_person_left(rng):
+    result, tracker = before_wall(rng), peddet.Tracker()
+    for step in range(40):
+        whole = seen((540 + 2 * step, 200, 100))
+        assert len(tracker.update(result(replace(whole, xyxy=whole.xyxy.clip(max=640))))) == (step >= 2)
+    assert len(tracker.update(result(seen()))) == 0
 
 
 @pytest.mark.parametrize(("least_x", "kept"), [(0, [1, 2]), (200, [2]), (400, [])])
@@ -119,23 +185,23 @@ def test_a_gain_jump_makes_no_people(scene, detector):
 
 def test_a_callback_gets_what_stream_gets(detector, repository):
     tracker = peddet.Tracker()
-    for frame, streamed in detector.stream(repository / "sample_data" / "synthetic-street.mp4", track=True):
+    for frame, streamed in detector.stream(
+        repository / "sample_data" / "synthetic-street.mp4", track=True, scene=False
+    ):
         own = tracker.update(detector(frame.image), time=frame.time)
         np.testing.assert_array_equal(np.c_[own.xyxy, own.tracker_id], np.c_[streamed.xyxy, streamed.tracker_id])
     assert len(own)
 
 
-@pytest.mark.parametrize("name", ["camel-08", "camel-21"])
-def test_tracking_makes_fewer_mistakes_on_real_clips(detector, real_data, repository, name):
-    score, clip = (
-        runpy.run_path(repository / "tools" / "studies" / "tracking_study.py")["score"],
-        real_data / "clips" / name,
-    )
-    tracker = peddet.Tracker()
-    plain = [(frame.time, found) for frame, found in detector.stream(clip.with_suffix(".mp4"))]
+@pytest.mark.parametrize(("name", "share"), [("camel-08", 0.9), ("camel-21", 0.9), ("camel-05", 1)])
+def test_tracking_makes_fewer_mistakes_on_real_clips(real_data, repository, name, share):
+    score = runpy.run_path(repository / "tools" / "studies" / "tracking_study.py")["score"]
+    clip, tracker = real_data / "clips" / name, peddet.Tracker()
+    plain = [(frame.time, found) for frame, found in peddet.Detector().stream(clip.with_suffix(".mp4"))]
     before = score([found for _, found in plain], clip.with_suffix(".gt.txt"))
     after = score([tracker.update(found, time) for time, found in plain], clip.with_suffix(".gt.txt"))
-    assert after["num_misses"] + after["num_false_positives"] < before["num_misses"] + before["num_false_positives"]
+    mistakes = [figures["num_misses"] + figures["num_false_positives"] for figures in (before, after)]
+    assert mistakes[1] <= share * mistakes[0]
     assert after["idf1"] > 0.7
 
 

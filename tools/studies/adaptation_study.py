@@ -21,8 +21,8 @@ from new_camera import CAMERAS, KEPT, trained
 
 from peddet import atomic
 from peddet.cli.console import say, table
-from peddet.cli.options import cores
 from peddet.compute import threads
+from peddet.compute.threads import cores
 from peddet.datasets import coco, splits
 from peddet.datasets.labelled import LabelledFrame, LabelledSet
 from peddet.detection import storage

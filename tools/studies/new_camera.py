@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 
 from peddet.cli.console import say, table
-from peddet.cli.options import cores
 from peddet.compute import threads
+from peddet.compute.threads import cores
 from peddet.datasets import coco
 from peddet.datasets.labelled import LabelledFrame
 from peddet.detection import storage

@@ -13,8 +13,8 @@ import numpy as np
 from baselines import hypervolumes, random_search
 
 from peddet.cli.console import say, table
-from peddet.cli.options import cores
 from peddet.compute import threads
+from peddet.compute.threads import cores
 from peddet.datasets import splits
 from peddet.report import search_plots as plots
 from peddet.runs.optimize import on_frames

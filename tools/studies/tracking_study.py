@@ -21,6 +21,8 @@ from peddet.compute import threads
 METRICS = ["num_objects", "num_misses", "num_false_positives", "num_switches", "idf1"]
 PAUSES = (15, 30, 60)  # frames
 BETWEEN_PAUSES, RECOVERY = 30, 5  # frames
+# In this clip a person's label ends as they reach the left edge. Left of this column, a box needs no label.
+UNLABELLED_LEFT_OF = {"camel-05.gt.txt": 35}
 
 Frames = list[tuple[float | None, peddet.Detections]]
 
@@ -34,8 +36,11 @@ def overlaps(truth: np.ndarray, index: int, found: peddet.Detections) -> tuple[n
 
 def score(results: Iterable[peddet.Detections], truth_file: Path) -> dict[str, float]:
     truth, events, fresh_ids = np.loadtxt(truth_file, delimiter=","), motmetrics.MOTAccumulator(True), itertools.count()
+    left_edge = UNLABELLED_LEFT_OF.get(truth_file.name, 0)
     for index, found in enumerate(results):
         people, overlap = overlaps(truth, index, found)
+        counts = (overlap >= 0.5).any(axis=0) | (boxes.centres(found.xyxy)[:, 0] >= left_edge)
+        found, overlap = found[counts], overlap[:, counts]
         ids = [next(fresh_ids) for _ in found] if found.tracker_id is None else found.tracker_id
         events.update(people, ids, np.where(overlap >= 0.5, 1 - overlap, np.nan))
     return dict(motmetrics.metrics.create().compute(events, metrics=METRICS, return_dataframe=False))
@@ -68,12 +73,14 @@ def survivors(frames: Frames, truth_file: Path, pause: int, frozen: bool) -> str
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("clips", type=Path, nargs="+")
-    parser.add_argument("--model", default="classic")
+    parser.add_argument("--model", default="accurate")
+    parser.add_argument("--no-scene", action="store_true")
     given = parser.parse_args()
     rows = [["clip", "people", "misses", "false alarms", "sum", "id switches", "IDF1"]]
     pauses = [["ids kept", *(f"{pause} frames" for pause in PAUSES)]]
     for clip in given.clips:
-        frames = [(frame.time, found) for frame, found in peddet.Detector(given.model).stream(clip)]
+        stream = peddet.Detector(given.model).stream(clip, scene=not given.no_scene)
+        frames = [(frame.time, found) for frame, found in stream]
         truth_file, tracker = clip.with_suffix(".gt.txt"), peddet.Tracker()
         for track in (False, True):
             figures = score((tracker.update(found, time) if track else found for time, found in frames), truth_file)
