@@ -180,11 +180,10 @@ def test_detections_index_like_an_array():
 def test_small_frames_are_searched_for_smaller_people_unless_a_height_is_given(scene, tmp_path):
     model = load_model("accurate")
     save_model(tmp_path / "m.npz", replace(model, pipeline=replace(model.pipeline, small_frame_share=0.6)))
-    image, people = scene.image(0), scene.labels(0)[0]
-    zoom = 16 / (people[:, 3] - people[:, 1]).max()
-    small = cv2.resize(image, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
-    large = cv2.copyMakeBorder(small, 0, 200 - len(small), 0, 0, cv2.BORDER_REPLICATE)
-    assert boxes.iou(peddet.Detector(tmp_path / "m.npz")(small).xyxy, zoom * people).max() > 0.5
-    for frame, given in [(small, 24), (large, None)]:
-        found = peddet.Detector(tmp_path / "m.npz", min_height=given)(frame)
-        assert boxes.iou(found.xyxy, zoom * people).max(initial=0) < 0.5
+
+    def candidates(rows, min_height=None):
+        frame = cv2.resize(scene.image(0), (250, rows), interpolation=cv2.INTER_AREA)
+        return peddet.Detector(tmp_path / "m.npz", min_height=min_height).with_candidates(frame)[1].tolist()
+
+    assert candidates(199) == candidates(199, 0.6 * 24) != candidates(199, 24)
+    assert candidates(200) == candidates(200, 24) != candidates(200, 0.6 * 24)
