@@ -26,7 +26,7 @@ LAYERS = [
 ]
 IMAGE_LAYERS = set(LAYERS[LAYERS.index("training") : LAYERS.index("svm")]) - {"search"}
 # numba and PyTorch have no public way to these, and a NamedTuple's methods only look private.
-OF_LIBRARIES = {"_cache", "_impl", "_is_avx512_bf16_supported", "_replace", "_asdict", "_fields"}
+OF_LIBRARIES = {"_cache", "_impl", "_is_avx512_bf16_supported", "_replace", "_asdict", "_fields", "_safe_indexing"}
 
 
 def imported_layers(source, package):

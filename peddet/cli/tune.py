@@ -13,9 +13,15 @@ from peddet.signals import INTERRUPTED
 
 _LABELS_HELP = "Labelled frames from your camera: COCO, YOLO or VOC, or a folder of train, val, test and extern files."
 
+
+def _positive(ms: float | None) -> float | None:
+    if ms is not None and ms <= 0:
+        raise typer.BadParameter("must be more than 0; leave it out to set no budget")
+    return options.finite(ms)
+
+
 MaxMs = Annotated[
-    float | None,
-    typer.Option(metavar="T", min=0, callback=options.finite, help="Tune's budget: milliseconds a frame on one core."),
+    float | None, typer.Option(metavar="T", callback=_positive, help="Tune's budget: milliseconds a frame on one core.")
 ]
 
 

@@ -89,6 +89,8 @@ def recipe_for(request: Request) -> Recipe:
     if _is_on_table(request.data, stored):
         refuse_for("a table", {name: settings.get(name) for name in FOR_FRAMES_ONLY} | {"person": request.person})
         settings["pipeline"] = TABLE
+        if not stored:
+            settings["equal_rows_together"] = True
     else:
         refuse_for("labelled frames", vars(request.roles) | {name: settings.get(name) for name in FOR_TABLES_ONLY})
         settings |= _starting_point(request, stored)
@@ -362,7 +364,7 @@ def _admit_table(
     files: Mapping[str, Path], roles: two_class.Roles, folder: RunFolder, recipe: Recipe, say: Say
 ) -> None:
     """Check the table before any long work, and record it in the folder."""
-    table = two_class.load(files, roles, recipe.seed)
+    table = two_class.load(files, roles, recipe.seed, recipe.equal_rows_together)
     prepared = PreparedTable.of(table, recipe, may_pool=len(files) == 1)
     try:
         kernel_genes.check_kernel(recipe.kernel, len(table.names))
@@ -377,6 +379,8 @@ def _admit_table(
     if advice := objectives.f1_advice(recipe.goals):
         warn("--objectives", advice)
     say(f"{len(table.names):,} features; the label is {table.label!r}, and {table.classes[1]!r} is positive.")
+    for note in table.notes:
+        say(note)
     for place, (name, rows) in enumerate(zip(SHARES, prepared.rows.values(), strict=True)):
         inside = table.splits == place
         sampled = f", sampled from {inside.sum():,}" if len(rows) < inside.sum() else ""

@@ -16,7 +16,6 @@ from peddet.svm.radius_margin import radius_margin
 from peddet.svm.solver import Fit, fit_svm
 
 Fold = tuple[np.ndarray, np.ndarray]  # the indices of the rows that train, and of those left out
-Scorer = Callable[[Rows, np.ndarray], float]  # of rows and their scores; greater is better
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +75,27 @@ class Hyperparameters:
 
 
 @dataclass(frozen=True, eq=False)
+class HeldOutScores:
+    """Rows, with scores from SVMs that did not train on them."""
+
+    rows: Rows
+    scores: np.ndarray
+    settings: Hyperparameters
+    svms: Sequence[GaussianSVM]
+    scored_by: np.ndarray  # each row's place in `svms`
+
+    @classmethod
+    def of(cls, settings: Hyperparameters, svms: Sequence[GaussianSVM], parts: Sequence[Rows]) -> "HeldOutScores":
+        """Each SVM scores its own part."""
+        scores = np.concatenate([settings.scores(svm, rows) for svm, rows in zip(svms, parts, strict=True)])
+        scored_by = np.repeat(np.arange(len(parts)), [len(rows) for rows in parts])
+        return cls(parts[0] if len(parts) == 1 else Rows.joined(parts), scores, settings, svms, scored_by)
+
+
+Scorer = Callable[[HeldOutScores], float]  # greater is better
+
+
+@dataclass(frozen=True, eq=False)
 class Problem:
     """All that a search may see."""
 
@@ -92,11 +112,6 @@ class Problem:
     @cached_property
     def fold_rows(self) -> list[tuple[Rows, Rows]]:
         return [(self.train[kept], self.train[left_out]) for kept, left_out in self.folds]
-
-    @cached_property
-    def left_out(self) -> Rows:
-        """The rows that each fold leaves out, end to end."""
-        return Rows.joined([left_out for _, left_out in self.fold_rows])
 
 
 def evaluate(problem: Problem, settings: Hyperparameters, abandon: Event | None = None) -> Measured:
@@ -129,20 +144,19 @@ def evaluate(problem: Problem, settings: Hyperparameters, abandon: Event | None 
 def _held_out(problem: Problem, settings: Hyperparameters, fit: Fit, in_folds: Sequence[Fit]) -> Measured:
     """The columns of `val` and `test`."""
     if problem.cross_validated:
-        pairs = zip(in_folds, problem.fold_rows, strict=True)
-        scores = np.concatenate([settings.scores(one.svm, left_out) for one, (_, left_out) in pairs])
-        scored = dict.fromkeys(("val", "test"), (problem.left_out, scores))
+        left_out = [rows for _, rows in problem.fold_rows]
+        scored = dict.fromkeys(("val", "test"), HeldOutScores.of(settings, [one.svm for one in in_folds], left_out))
     else:
         splits = {"val": problem.val, "test": problem.test}
-        scored = {split: (rows, settings.scores(fit.svm, rows)) for split, rows in splits.items()}
+        scored = {split: HeldOutScores.of(settings, [fit.svm], [rows]) for split, rows in splits.items()}
     measured: Measured = {}
-    for split, (rows, scores) in scored.items():
-        measured |= _error_rates(rows, scores, split, overall=problem.cross_validated or "error" in problem.objectives)
+    overall = problem.cross_validated or "error" in problem.objectives
+    for split, held_out in scored.items():
+        measured |= _error_rates(held_out.rows, held_out.scores, split, overall)
         for name, scorer in problem.scorers.items():
-            measured[objectives.column(name, split)] = -scorer(rows, scores)
+            measured[objectives.column(name, split)] = -scorer(held_out)
     if problem.miss_weight is not None:
-        rows, scores = scored["test"]
-        measured["smoothed_error"] = rows.smoothed_error(scores, problem.miss_weight)
+        measured["smoothed_error"] = scored["test"].rows.smoothed_error(scored["test"].scores, problem.miss_weight)
     return measured
 
 

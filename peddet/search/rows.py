@@ -21,15 +21,16 @@ class Rows:
         prior = np.zeros(len(labels)) if prior is None else prior
         return cls(features.astype(np.float32), labels.astype(np.int8), prior.astype(np.float32), np.ones(len(labels)))
 
-    @classmethod
-    def joined(cls, parts: Sequence["Rows"]) -> "Rows":
-        return cls(**{name: np.concatenate([getattr(part, name) for part in parts]) for name in vars(parts[0])})
+    @staticmethod
+    def joined(parts: Sequence["Rows"]) -> "Rows":
+        columns = {name: np.concatenate([getattr(part, name) for part in parts]) for name in vars(parts[0])}
+        return type(parts[0])(**columns)
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def __getitem__(self, index: np.ndarray | slice) -> "Rows":
-        return Rows(*(column[index] for column in vars(self).values()))
+        return type(self)(*(column[index] for column in vars(self).values()))
 
     @property
     def natural_scale(self) -> float:

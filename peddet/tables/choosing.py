@@ -45,6 +45,8 @@ def check_limits(limits: Mapping[str, float], goals: Sequence[str]) -> None:
             raise TypeError(f"select() got an unexpected keyword argument {name!r}")
         if not limit >= 0:
             raise ValueError(f"{name} must be 0 or more, got {limit!r}")
+        if name in ("max_fpr", "max_fnr") and limit > 1:
+            raise ValueError(f"{name} is a share from 0 to 1, got {limit!r}; for {limit:g}%, give {limit / 100:g}")
         if name in ("max_fpr", "max_fnr") and not objectives.needs_held_out_rows(goals):
             raise ValueError(
                 f"{name} needs rates on held-out rows, and the objectives {', '.join(goals)} measure them only on "

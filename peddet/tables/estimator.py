@@ -11,7 +11,7 @@ from scipy.sparse import issparse
 from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.model_selection import check_cv
-from sklearn.utils import check_consistent_length, check_random_state
+from sklearn.utils import check_consistent_length, check_random_state, indexable
 from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
@@ -42,6 +42,7 @@ class ParetoSVC(ClassifierMixin, BaseEstimator):
 
     It standardises the features itself. With up to 2,000 rows, or under 100 in a class, error rates are
     cross-validated. A larger table is split into rows that train, steer, keep the front and check it.
+    Equal rows stay on one side of every split.
 
     Args:
         kernel: "isotropic", "diagonal" or "full".
@@ -53,7 +54,7 @@ class ParetoSVC(ClassifierMixin, BaseEstimator):
         select_features: search a mask of features. The objectives "features" and "cost" imply it.
         cv: a number of folds, or a splitter, which is then used at any size of table.
         refit: train the chosen member on all rows. Without it, it is exactly the SVM in `front_`.
-        max_fpr: the highest false positive rate that the chosen member may have on held-out rows.
+        max_fpr: the highest false positive rate, from 0 to 1, that the chosen member may have on held-out rows.
         max_fnr: the same for the false negative rate.
         max_sv: the most support vectors that the fitted SVM may have.
         class_weight: what an error on a row of each class costs, as a dict or "balanced". With None, "best"
@@ -152,12 +153,16 @@ class ParetoSVC(ClassifierMixin, BaseEstimator):
         choosing.check_limits(self._limits(), goals)
         if advice := objectives.f1_advice(goals):
             warn("ParetoSVC", f'{advice}; for the F1 score, give sklearn.metrics.get_scorer("f1")')
-        features, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64)
-        self._find_classes(y)
-        sample, miss_weight = self._sample(_dense(features), y, groups, sample_weight, goals)
+        features, labels = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64)
+        self._find_classes(labels)
+        sample, miss_weight = self._sample(_dense(features), labels, groups, sample_weight, goals)
         self._start_or_go_on(sample, goals)
         recipe = self._recipe(goals, sample)
-        on_rows = {name: scorers.ScorerOnRows(scorer, self.classes_, self._sign) for name, scorer in custom.items()}
+        X, y = indexable(X if hasattr(X, "shape") else features, y if hasattr(y, "iloc") else labels)
+        on_rows = {
+            name: scorers.ScorerOnRows(scorer, X, y, self._standardised, self.classes_, self._sign)
+            for name, scorer in custom.items()
+        }
         division = divide(sample, goals, recipe, miss_weight=miss_weight, scorers=on_rows)
         self._search(division, recipe)
         return self.select()
@@ -351,7 +356,12 @@ class ParetoSVC(ClassifierMixin, BaseEstimator):
         splits = None
         if not isinstance(self.cv, Integral):
             splits = check_cv(self.cv, y, classifier=True).split(features, y, groups)
-        return Sample.of(features, positive, weights, groups, splits), miss_weight
+        has_scorer = not set(goals) <= set(objectives.COLUMNS)  # which must be shown every row
+        return Sample.of(features, positive, weights, groups, splits, may_merge=not has_scorer), miss_weight
+
+    def _standardised(self, X: Any) -> np.ndarray:
+        features = validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False)
+        return self._scaling.apply(_dense(features)).astype(np.float32)
 
     def _start_or_go_on(self, sample: Sample, goals: tuple[str, ...]) -> None:
         free = (*_MAY_CHANGE_ON_A_WARM_START, *_DO_NOT_CHANGE_THE_RESULT, "cv", "objectives", "random_state")
@@ -381,6 +391,7 @@ class ParetoSVC(ClassifierMixin, BaseEstimator):
 
     def _search(self, division: Division, recipe: SearchRecipe) -> None:
         problem = division.problem
+        self._scaling = division.scaling
         jobs = joblib.effective_n_jobs(self.n_jobs)
         checkpoints = [self._checkpoints[number] for number in range(1 + len(division.outer))]
         with limited():
@@ -393,7 +404,6 @@ class ParetoSVC(ClassifierMixin, BaseEstimator):
         self.history_ = searched.history
         self._goals = problem.objectives
         self._settings = front.settings
-        self._scaling = division.scaling
         self._train = problem.train
         self._rows = division.rows if self.refit else problem.train
         self._outer = searched.outer

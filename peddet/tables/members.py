@@ -45,7 +45,7 @@ def held_out_scores(settings: Hyperparameters, problem: Problem) -> tuple[Rows, 
         settings.scores(settings.in_fold(number).fit(kept).svm, left_out)
         for number, (kept, left_out) in enumerate(problem.fold_rows)
     ]
-    return problem.left_out, np.concatenate(scores)
+    return Rows.joined([left_out for _, left_out in problem.fold_rows]), np.concatenate(scores)
 
 
 def decision_of(settings: Hyperparameters, svm: GaussianSVM, scaling: Scaling) -> Decision:

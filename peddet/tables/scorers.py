@@ -7,11 +7,14 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.metrics import get_scorer, get_scorer_names
+from sklearn.metrics import get_scorer, get_scorer_names, pairwise_distances_argmin
+from sklearn.utils import _safe_indexing  # public, despite its name
 
 from peddet.search import objectives
+from peddet.search.fitness import HeldOutScores
 from peddet.search.rows import Rows
 from peddet.tables.rates import log_odds_slope
+from peddet.tables.splitting import NumberedRows
 
 Objectives = str | Callable[..., float] | Iterable[str | Callable[..., float]]
 
@@ -41,36 +44,49 @@ def parse(given: Objectives) -> tuple[tuple[str, ...], dict[str, Callable[..., f
 
 @dataclass(frozen=True, eq=False)
 class ScorerOnRows:
-    """Calls a scorer with the user's own labels."""
+    """Calls a scorer as scikit-learn does: with a classifier, and the held-out rows of the user's own X and y."""
 
     scorer: Callable[..., float]
+    X: Any
+    y: Any
+    standardise: Callable[[Any], np.ndarray]  # from rows like X's to what the SVMs take
     classes: np.ndarray
     sign: int  # -1 if the positive class is the first of `classes`
 
-    def __call__(self, rows: Rows, scores: np.ndarray) -> float:
-        labels = self.classes[(self.sign * rows.labels > 0).astype(int)]
+    def __call__(self, held_out: HeldOutScores) -> float:
+        rows = held_out.rows
+        assert isinstance(rows, NumberedRows)
         weighted = {"sample_weight": rows.weights} if np.ptp(rows.weights) else {}
-        value = self.scorer(_Scored(self, rows, scores), rows.features, labels, **weighted)
+        X, y = _safe_indexing(self.X, rows.places), _safe_indexing(self.y, rows.places)
+        value = self.scorer(_Classifier(self, held_out), X, y, **weighted)
         if not np.isfinite(value):
             raise ValueError(f"the scorer {self.scorer!r} returned {value}, and a search needs finite numbers")
         return float(value)
 
 
-class _Scored(ClassifierMixin, BaseEstimator):
-    """Stands in for a classifier whose scores on the rows are known, as they may come from several folds' SVMs."""
+class _Classifier(ClassifierMixin, BaseEstimator):
+    """The SVM that a scorer judges. Under cross-validation it stands for the SVMs of all folds."""
 
-    def __init__(self, asker: ScorerOnRows, rows: Rows, scores: np.ndarray) -> None:
+    def __init__(self, asker: ScorerOnRows, held_out: HeldOutScores) -> None:
         self.asker = asker
-        self.rows = rows
-        self.scores = scores
+        self.held_out = held_out
         self.classes_ = asker.classes
 
     def decision_function(self, X: Any) -> np.ndarray:
-        return self.asker.sign * self.scores
+        held_out = self.held_out
+        features = self.asker.standardise(X)
+        if np.array_equal(features, held_out.rows.features):
+            return self.asker.sign * held_out.scores
+        # A row that the scorer derived from a held-out one must meet an SVM that did not train on that one.
+        scored_by = held_out.scored_by[pairwise_distances_argmin(features, held_out.rows.features)]
+        rows, scores = Rows.of(features, np.zeros(len(features))), np.empty(len(features))
+        for place, svm in enumerate(held_out.svms):
+            scores[scored_by == place] = held_out.settings.scores(svm, rows[scored_by == place])
+        return self.asker.sign * scores
 
     def predict(self, X: Any) -> np.ndarray:
         return self.classes_[(self.decision_function(X) > 0).astype(int)]
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        log_odds = log_odds_slope(self.rows, self.scores) * self.decision_function(X)
+        log_odds = log_odds_slope(self.held_out.rows, self.held_out.scores) * self.decision_function(X)
         return expit(np.column_stack([-log_odds, log_odds]))

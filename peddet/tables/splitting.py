@@ -16,11 +16,10 @@ from peddet.search.recipe import MAX_ROWS, SearchRecipe
 from peddet.search.rows import Rows, both_classes_first
 from peddet.tables.files.two_class import Table
 from peddet.tables.model import Scaling
+from peddet.tables.repeats import Repeats
 
 KIND = "table"
 POOLED_SPLITS = ("train", "val", "test")
-
-
 SMALL_TABLE = 2000  # rows
 SMALL_CLASS = 100
 OUTER_FOLDS = 5
@@ -36,6 +35,7 @@ class PreparedTable:
     rows: dict[str, Rows]
     groups: np.ndarray | None  # of the rows that train
     pooled: bool  # all rows but extern's train, and cross-validation stands in for val and test
+    notes: Sequence[str]  # on rows that repeat
 
     @classmethod
     def of(cls, table: Table, recipe: SearchRecipe, may_pool: bool) -> "PreparedTable":
@@ -56,7 +56,7 @@ class PreparedTable:
         if table.groups is not None:
             groups = np.unique(table.groups, return_inverse=True)[1][pool if pooled else places["train"]]
         about = {"names": table.names, "label": table.label, "classes": table.classes}
-        return cls(about, scaling, rows, groups, pooled)
+        return cls(about, scaling, rows, groups, pooled, table.notes)
 
     def problem(self, recipe: SearchRecipe) -> Problem:
         """Raises ValueError if cross-validation is wanted and cannot be done."""
@@ -74,14 +74,21 @@ class PreparedTable:
             arrays |= {f"{name}.features": rows.features, f"{name}.labels": rows.labels}
         if self.groups is not None:
             arrays["groups"] = self.groups
-        modelfile.save(path, KIND, {"about": self.about, "pooled": self.pooled}, arrays)
+        modelfile.save(path, KIND, {"about": self.about, "pooled": self.pooled, "notes": self.notes}, arrays)
 
     @classmethod
     def load(cls, path: Path) -> "PreparedTable":
         header, arrays = modelfile.load(path, KIND)
         rows = {name: Rows.of(arrays[f"{name}.features"], arrays[f"{name}.labels"]) for name in SHARES}
         scaling = Scaling(arrays["mean"], arrays["spread"])
-        return cls(header["about"], scaling, rows, arrays.get("groups"), header.get("pooled", False))
+        return cls(
+            header["about"], scaling, rows, arrays.get("groups"), header.get("pooled", False), header.get("notes", ())
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class NumberedRows(Rows):
+    places: np.ndarray  # in the user's X
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,6 +98,7 @@ class Sample:
     features: np.ndarray
     positive: np.ndarray
     weights: np.ndarray
+    places: np.ndarray  # in the user's X
     groups: np.ndarray | None
     folds: list[Fold] | None = None  # the user's own
 
@@ -102,10 +110,17 @@ class Sample:
         weights: np.ndarray,
         groups: np.ndarray | None,
         splits: Iterable[Fold] | None,
+        may_merge: bool,
     ) -> "Sample":
-        """Without the rows of weight 0, and with a median weight of 1, which the range of the costs assumes."""
-        sample = cls(features, positive, weights, groups, None if splits is None else list(splits))
-        sample = sample._only(np.flatnonzero(weights > 0))._merged()
+        """Without the rows of weight 0, and with a median weight of 1, which the range of the costs assumes.
+
+        Equal rows stay together, also in `splits`, which are the user's own folds.
+        """
+        folds = None if splits is None else list(splits)
+        sample = cls(features, positive, weights, np.arange(len(positive)), groups, folds)
+        sample = sample._only(np.flatnonzero(weights > 0))._with_copies_together()
+        if may_merge:
+            sample = sample._merged()
         if sample.positive.all() or not sample.positive.any():
             raise ValueError("expected two classes, and only 1 class has rows whose weight is not zero")
         return replace(sample, weights=sample.weights / np.median(sample.weights))
@@ -117,7 +132,17 @@ class Sample:
     def _only(self, chosen: np.ndarray) -> "Sample":
         groups = None if self.groups is None else self.groups[chosen]
         folds = None if self.folds is None else folds_within(self.folds, chosen)
-        return Sample(self.features[chosen], self.positive[chosen], self.weights[chosen], groups, folds)
+        return Sample(
+            self.features[chosen], self.positive[chosen], self.weights[chosen], self.places[chosen], groups, folds
+        )
+
+    def _with_copies_together(self) -> "Sample":
+        repeats = Repeats.of(self.features)
+        if not repeats.are_copies:
+            return self
+        warn("ParetoSVC", f"{repeats}; to make a row count more, give sample_weight or class_weight")
+        folds = None if self.folds is None else folds_within(self.folds, repeats.first)  # copies follow the first
+        return replace(self, groups=repeats.joined_with(self.groups), folds=folds)
 
     def _merged(self) -> "Sample":
         """Equal rows that the user's folds treat alike become one, so that a weight of 2 is exactly two rows."""
@@ -144,7 +169,8 @@ def divide(sample: Sample, goals: tuple[str, ...], recipe: SearchRecipe, **detai
     parts = _parts(sample, goals, recipe.seed)
     trains = np.ones(len(sample.positive), bool) if parts is None else parts == 0
     scaling = Scaling.of(sample.features[trains])
-    rows = replace(rows_of(sample.features, sample.positive, scaling), weights=sample.weights)
+    plain = rows_of(sample.features, sample.positive, scaling)
+    rows = NumberedRows(plain.features, plain.labels, plain.prior, sample.weights, sample.places)
     groups = None if sample.groups is None else sample.groups[trains]
     if sample.folds is None:
         folds = dealt_folds(sample.positive[trains], groups, recipe.folds, recipe.seed)

@@ -77,9 +77,9 @@ def test_feature_selection_finds_planted_features_that_only_matter_together(seed
     assert np.flatnonzero(search.select(max_features=2).used_features_).tolist() == [3, 8]
 
 
-def test_groups_stop_copies_from_flattering_the_front(rng):
+def test_groups_stop_near_copies_from_flattering_the_front(rng):
     groups = np.repeat(np.arange(60), 5)
-    features, labels = rng.normal(size=(60, 8))[groups], (rng.random(60) < 0.5)[groups]
+    features, labels = rng.normal(size=(60, 8))[groups] + rng.normal(0, 0.01, (300, 8)), (rng.random(60) < 0.5)[groups]
     for names, column in (("error,sv", "test_error"), ("cv-error,sv", "cv_error")):
         leaky, honest = (ParetoSVC(objectives=names, **SMALL).fit(features, labels, g).member_ for g in (None, groups))
         assert leaky[column] < 0.06 < 0.15 < honest[column]
@@ -96,7 +96,13 @@ def test_dealing_keeps_groups_whole_and_classes_in_proportion(rng):
 
 @pytest.mark.parametrize(
     ("setting", "message"),
-    [({"kernel": "rbf"}, "kernel must"), ({"objectives": "auc"}, "objectives must"), ({"population": 1}, "from 2")],
+    [
+        ({"max_fnr": 10}, "for 10%, give 0.1"),
+        ({"max_fpr": 1.5}, "from 0 to 1"),
+        ({"kernel": "rbf"}, "kernel must"),
+        ({"objectives": "auc"}, "objectives must"),
+        ({"population": 1}, "from 2"),
+    ],
 )
 def test_wrong_settings_are_named(moons, setting, message):
     with pytest.raises(ValueError, match=message):
@@ -238,6 +244,6 @@ def test_sparse_input_past_the_limit_is_refused():
 
 @pytest.mark.parametrize(("wrong", "rows"), [(0, 9), (1, 2), (30, 200)])
 def test_intervals_are_wilson_s(wrong, rows):
-    rate = Rate.of(np.arange(rows) < wrong, np.full(rows, 3.0))
+    rate = Rate.of(np.arange(rows) < wrong, np.full(rows, 3.0), np.arange(rows))
     assert rate.interval == pytest.approx(tuple(binomtest(wrong, rows).proportion_ci(method="wilson")), abs=1e-6)
     assert str(rate).startswith(f"{wrong} of {rows} ")

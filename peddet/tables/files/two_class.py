@@ -10,7 +10,8 @@ from peddet.errors import PeddetError
 from peddet.holdout import SHARES, deal
 from peddet.tables.files import formats, libsvm
 from peddet.tables.files.sheet import NUMBER, Sheet, canonical, to_float
-from peddet.text import folded
+from peddet.tables.repeats import Repeats
+from peddet.text import counted, folded
 
 MAX_FEATURES = 10_000
 
@@ -35,9 +36,10 @@ class Table:
     splits: np.ndarray  # each row's place in SHARES
     groups: np.ndarray | None
     rows: np.ndarray  # each row's number in its file
+    notes: Sequence[str] = ()  # on rows that repeat
 
 
-def load(files: Mapping[str, Path], roles: Roles, seed: int) -> Table:
+def load(files: Mapping[str, Path], roles: Roles, seed: int, equal_rows_together: bool = True) -> Table:
     """One file, whose rows are dealt to the four splits, or a file for each split."""
     sheets = [formats.read_sheet(path) for path in files.values()]
     label, names = _label_and_features(sheets[0], roles)
@@ -48,14 +50,23 @@ def load(files: Mapping[str, Path], roles: Roles, seed: int) -> Table:
     classes = _classes(sheets, label, labels, roles.positive)
     positive = labels == classes[1]
     groups = _texts(sheets, roles.group, "--group").astype(str) if roles.group else None
+    rows = np.concatenate([sheet.rows for sheet in sheets])
+    repeats = Repeats.of(features) if equal_rows_together else Repeats(np.arange(len(rows)), by_chance=False)
+    joined = repeats.joined_with(groups)
+    notes = [f"{repeats}."] if repeats.count else []
+    kept = np.ones(len(rows), bool)
     if len(sheets) == 1:
-        splits = deal(positive, groups, list(SHARES.values()), np.random.default_rng(seed))
+        splits = deal(positive, joined, list(SHARES.values()), np.random.default_rng(seed))
     else:
         splits = np.repeat(np.arange(len(sheets)), [len(sheet.rows) for sheet in sheets])
-    rows = np.concatenate([sheet.rows for sheet in sheets])
-    table = Table(names, label, classes, features, positive, splits, groups, rows)
-    _check_splits(table, sheets)
-    return table
+        _check_groups_apart(groups, splits, sheets)
+        if repeats.are_copies:
+            kept = splits == splits[repeats.first]
+        if not kept.all():
+            notes.append(f"Left out: {counted(int((~kept).sum()), 'row')} that an earlier split also holds.")
+    _check_classes_in_splits(positive[kept], splits[kept], classes, sheets, groups is not None, repeats.are_copies)
+    joined = None if joined is None else joined[kept]
+    return Table(names, label, classes, features[kept], positive[kept], splits[kept], joined, rows[kept], notes)
 
 
 def features_of(sheet: Sheet, names: Sequence[str]) -> np.ndarray:
@@ -115,17 +126,29 @@ def _refuse_a_third_class(sheet: Sheet, place: int, classes: Sequence[str]) -> N
             raise sheet.fault(row, place, cause, "keep to two classes, or name the right column with --label")
 
 
-def _check_splits(table: Table, sheets: Sequence[Sheet]) -> None:
-    """Every split needs both classes, and no group may be in two splits."""
+def _check_classes_in_splits(
+    positive: np.ndarray,
+    splits: np.ndarray,
+    classes: Sequence[str],
+    sheets: Sequence[Sheet],
+    grouped: bool,
+    has_copies: bool,
+) -> None:
+    needed = "rows in a group of their own" if grouped else "rows"
+    remedy = f"each class needs {needed} in all four splits"
+    if has_copies:
+        remedy += ", and copies of a row count as one"
     for place, name in enumerate(SHARES):
-        path = sheets[place % len(sheets)].path
-        inside = table.splits == place
-        for is_positive, value in enumerate(table.classes):
-            if is_positive not in table.positive[inside]:
-                needed = "rows" if table.groups is None else "rows in a group of their own"
+        for is_positive, value in enumerate(classes):
+            if is_positive not in positive[splits == place]:
                 cause = f"the split {name} has no row of class {value!r}"
-                raise PeddetError(path, cause, f"each class needs {needed} in all four splits")
-        if table.groups is not None:
-            shared = np.intersect1d(table.groups[inside], table.groups[~inside])
-            if len(shared):
-                raise PeddetError(path, f"the group {str(shared[0])!r} is in two splits", "keep each group in one")
+                raise PeddetError(sheets[place % len(sheets)].path, cause, remedy)
+
+
+def _check_groups_apart(groups: np.ndarray | None, splits: np.ndarray, sheets: Sequence[Sheet]) -> None:
+    if groups is None:
+        return
+    for place, sheet in enumerate(sheets):
+        shared = np.intersect1d(groups[splits == place], groups[splits != place])
+        if len(shared):
+            raise PeddetError(sheet.path, f"the group {str(shared[0])!r} is in two splits", "keep each group in one")
