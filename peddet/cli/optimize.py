@@ -39,7 +39,7 @@ def optimize(
     ] = None,
     pipeline: Annotated[str | None, typer.Option(metavar="NAME", help=_PIPELINE_HELP)] = None,
     start: Annotated[
-        str | None, typer.Option("--from", metavar="MODEL", help="Adapt this model; classic, if the set is small.")
+        str | None, typer.Option("--from", metavar="MODEL", help="Adapt this model; accurate, if the set is small.")
     ] = None,
     networks: Annotated[Literal["fine-tune", "from-scratch"] | None, typer.Option(help=_NETWORKS_HELP)] = None,
     network_steps: Annotated[

@@ -9,6 +9,7 @@ from peddet.cli import options
 from peddet.cli.console import say
 from peddet.cli.summaries import about_interruption, about_run
 from peddet.compute.threads import cores
+from peddet.errors import UsageError
 from peddet.signals import INTERRUPTED
 
 _LABELS_HELP = "Labelled frames from your camera: COCO, YOLO or VOC, or a folder of train, val, test and extern files."
@@ -16,7 +17,7 @@ _LABELS_HELP = "Labelled frames from your camera: COCO, YOLO or VOC, or a folder
 
 def _positive(ms: float | None) -> float | None:
     if ms is not None and ms <= 0:
-        raise typer.BadParameter("must be more than 0; leave it out to set no budget")
+        raise UsageError("--max-ms", f"no model takes {ms:g} ms", "give more than 0, or leave it out to set no budget")
     return options.finite(ms)
 
 

@@ -34,10 +34,10 @@ def miss_rate_plot(
     axes.axvspan(REFERENCE_RATES[0], REFERENCE_RATES[-1], color="0.94", zorder=0)
     axes.set_yscale("symlog", linthresh=1, linscale=0.25)  # so that a curve that reaches 0 stays in view
     axes.set(xscale="log", xlim=_RATES, ylim=(-0.2, 105))
-    axes.set(xlabel="false alarms a frame", ylabel="people missed, %")
+    axes.set(xlabel="false alarms a frame", ylabel="people missed")
     axes.set_title(title, fontsize="small", parse_math=False, wrap=True)
     axes.set_xticks((ticks := [0.01, 0.1, 1, 10]), map(str, ticks))
-    axes.set_yticks((ticks := [0, 1, 2, 5, 10, 20, 50, 100]), map(str, ticks))
+    axes.set_yticks((ticks := [0, 1, 2, 5, 10, 20, 50, 100]), [f"{tick}%" for tick in ticks])
     axes.yaxis.set_minor_locator(NullLocator())
     axes.grid(alpha=0.3)
     for text in axes.legend(title="log-average miss rate (shaded range)", loc="best").get_texts():

@@ -7,11 +7,24 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 
 from peddet import atomic
 from peddet.search.run_folder import RunFolder
 from peddet.text import counted
+
+PANEL = (4.6, 3.9)  # inches. A wider plot's text is too small on a phone, so pages set single panels side by side
+
+
+def panel(across: int = 1, taller: float = 0) -> Figure:
+    return Figure((PANEL[0] * across, PANEL[1] + taller), layout="constrained")
+
+
+def in_percent(*axes: Axis, whole: float = 1) -> None:
+    """Label ticks as percentages of `whole`."""
+    for axis in axes:
+        axis.set_major_formatter(lambda value, _: f"{100 * value / whole:.4g}%")
 
 
 def render(folder: RunFolder, template: str, /, **content: Any) -> None:
@@ -24,7 +37,7 @@ def write(path: Path, template: str, /, **content: Any) -> None:
         loader=jinja2.PackageLoader("peddet.report", ""), autoescape=True, undefined=jinja2.StrictUndefined
     )
     templates.filters |= {"png": _png, "base64": _base64, "argument": argument, "counted": counted}
-    templates.filters["confidence"] = _confidence
+    templates.filters |= {"confidence": _confidence, "percent": percent, "share": share}
     atomic.write(path, templates.get_template(template).render(content).encode(errors="replace"))
 
 
@@ -33,6 +46,16 @@ def argument(path: Path) -> str:
     if str(path).startswith("-"):
         return shlex.quote(f"./{path}")
     return shlex.quote(str(path))
+
+
+def percent(value: float) -> str:
+    """The one format of every rate, for a value from 0 to 100."""
+    return "<0.1%" if 1e-6 < value < 0.05 else f"{value:.1f}%"
+
+
+def share(value: float) -> str:
+    """The same for a value from 0 to 1."""
+    return percent(100 * value)
 
 
 def _confidence(value: float) -> str:
@@ -49,5 +72,5 @@ def _base64(content: bytes) -> str:
 
 def _png(figure: Figure) -> str:
     picture = io.BytesIO()
-    figure.savefig(picture, format="png", dpi=110)
+    figure.savefig(picture, format="png", dpi=140)
     return f"data:image/png;base64,{_base64(picture.getvalue())}"

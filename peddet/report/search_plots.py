@@ -10,36 +10,34 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Wedge
 
 from peddet.detection.features import contours
+from peddet.report.rendering import in_percent, panel, percent, share
 from peddet.search import indicators
 
 # No button may send the plot anywhere, and the wheel belongs to the page.
 CONFIG = {"displaylogo": False, "showSendToCloud": False, "scrollZoom": False, "responsive": True}
 
-_HOVER = (
-    "member %{customdata[0]}<br>false positive rate %{x:.4f}<br>false negative rate %{y:.4f}<br>%{z} vectors"
-    "<br>miss rate %{customdata[1]:.1f}%<br>%{customdata[2]:.3f} false alarms a frame<extra></extra>"
-)
-
 SPLIT_COLOURS = {"val": "C0", "test": "C1", "extern": "C2"}
 
 
-def interactive_front(front: np.ndarray, chosen: np.ndarray) -> str:
+def interactive_front(members: np.ndarray, chosen_id: int | None) -> str:
     """An element with the id "front", and plotly itself."""
-    miss_rates = front["log_average_miss_rate"].round(2)
+    miss_rates = members["log_average_miss_rate"].round(2)
+    is_chosen = members["id"] == chosen_id
     # A range of at least a point shows no rounding noise, and the worst tenth does not flatten the rest.
     least = float(miss_rates.min())
     most = max(float(np.percentile(miss_rates, 90)), least + 1)
-    bar = {"title": {"text": "miss rate, %", "side": "top"}, "orientation": "h", "thickness": 12, "len": 0.6}
-    colours = {"color": miss_rates.tolist(), "cmin": least, "cmax": most, "colorscale": "Viridis"}
+    bar = {"title": {"text": "log-average miss rate", "side": "top"}, "orientation": "h", "thickness": 12, "len": 0.8}
+    bar |= {"y": 0, "yanchor": "top", "ticksuffix": "%"}
+    colours = {"color": miss_rates[~is_chosen].tolist(), "cmin": least, "cmax": most, "colorscale": "Viridis"}
     figure = go.Figure(
         [
-            _trace(front, "members", {"size": 3.5, "colorbar": bar | {"y": 0, "yanchor": "top"}, **colours}),
-            _trace(chosen, "chosen", {"size": 7, "color": "red", "symbol": "diamond"}),
+            _trace(members[~is_chosen], "members", {"size": 3.5, "colorbar": bar, **colours}),
+            _trace(members[is_chosen], "chosen", {"size": 7, "color": "red", "symbol": "diamond"}),
         ]
     )
     scene = {
-        "xaxis_title": "false positive rate",
-        "yaxis_title": "false negative rate",
+        "xaxis": {"title": "false positive rate", "ticksuffix": "%"},
+        "yaxis": {"title": "false negative rate", "ticksuffix": "%"},
         "zaxis_title": "support vectors",
         "aspectmode": "cube",
         "camera_eye": {"x": 1.7, "y": 1.4, "z": 0.55},
@@ -48,27 +46,33 @@ def interactive_front(front: np.ndarray, chosen: np.ndarray) -> str:
     return figure.to_html(full_html=False, include_plotlyjs=True, div_id="front", config=CONFIG)
 
 
-def _trace(table: np.ndarray, name: str, marker: dict) -> go.Scatter3d:
-    x, y, z = indicators.objectives(table, "test").T.tolist()
-    details = table[["id", "log_average_miss_rate", "fppi"]].tolist()
-    return go.Scatter3d(
-        x=x, y=y, z=z, name=name, mode="markers", marker=marker, customdata=details, hovertemplate=_HOVER
-    )
+def _trace(members: np.ndarray, name: str, marker: dict) -> go.Scatter3d:
+    x, y, z = (indicators.objectives(members, "test") * (100, 100, 1)).T.tolist()
+    tips = [
+        f"member {one['id']}, on test<br>log-average miss rate {percent(one['log_average_miss_rate'])}"
+        f"<br>people missed {share(1 - one['recall'])}<br>{one['fppi']:.3f} false alarms a frame"
+        f"<br>{one['n_sv']} vectors"
+        for one in members
+    ]
+    hover = {"hovertext": tips, "hoverinfo": "text", "customdata": members["id"].tolist()}
+    return go.Scatter3d(x=x, y=y, z=z, name=name, mode="markers", marker=marker, **hover)
 
 
-def archive_progress(trial: np.ndarray) -> Figure:
+def archive_progress(trial: np.ndarray, generations: Sequence[int] = (1, -1)) -> Figure:
     """The paper's figure 7: one trial's archive after the first generation and after the last."""
     archives = list(indicators.archives(trial, "test"))
-    figure = Figure((10, 4.8))
-    figure.subplots_adjust(0.04, 0.08, 1, 0.94, 0.1)
+    figure = panel(len(generations), taller=0.5)
     most = max(archive["n_sv"].max(initial=1) for archive in archives)
-    for place, generation in enumerate((min(1, len(archives) - 1), len(archives) - 1), 1):
+    for place, wanted in enumerate(generations, 1):
+        generation = min(wanted, len(archives) - 1) % len(archives)
         fpr, fnr, vectors = indicators.objectives(archives[generation], "test").T
-        axes = figure.add_subplot(1, 2, place, projection="3d")
+        axes = figure.add_subplot(1, len(generations), place, projection="3d")
         axes.scatter(fpr, fnr, vectors, c=vectors, vmin=0, vmax=most, s=9, depthshade=False)
         axes.set(xlabel="false positive rate", ylabel="false negative rate", zlabel="support vectors")
         axes.set(xlim=(0, 1), ylim=(0, 1), zlim=(0, most), title=f"after generation {generation}: {len(fpr)} members")
+        in_percent(axes.xaxis, axes.yaxis)
         axes.view_init(20, 35)
+        axes.set_box_aspect(None, zoom=0.85)  # or the labels fall outside the picture
     return figure
 
 
@@ -79,24 +83,25 @@ def attainment_curves(evaluated: np.ndarray) -> Figure:
     styles = [("best trial", "C0", "-"), ("median", "C1", "-"), ("worst", "C3", "-")]
     curves = list(zip(indicators.attainment(fronts, "test"), styles, strict=True))
     if len(fronts) == 1:
-        curves = [(curves[0][0], ("the one trial: best, median and worst", "C0", "-"))]
+        curves = [(curves[0][0], ("the one trial", "C0", "-"))]
     if len(grid):
         curves.append((indicators.attainment([grid], "test")[0], ("grid", "0.5", "--")))
 
-    figure = Figure((6.4, 4.4), layout="constrained")
+    figure = panel()
     axes = figure.subplots()
     for points, (label, colour, line) in curves:
         fpr, fnr = np.vstack([points, [1, points[-1, 1]]]).T
         axes.step(fpr, 1 - fnr, where="post", label=label, color=colour, linestyle=line, linewidth=1.2)
     axes.set_xscale("symlog", linthresh=1e-3, linscale=0.4)
     axes.set(xlabel="false positive rate", ylabel="true positive rate", xlim=(0, 1), ylim=(0, 1.01))
+    in_percent(axes.xaxis, axes.yaxis)
     axes.grid(alpha=0.3)
     axes.legend(loc="lower right")
     return figure
 
 
 def hypervolume_history(evaluated: np.ndarray, training_rows: int) -> Figure:
-    figure = Figure((6.4, 4.4), layout="constrained")
+    figure = panel()
     axes = figure.subplots()
     for number, trial in enumerate(indicators.trials(evaluated)):
         for split, role in (("val", "fitness"), ("test", "archive")):
@@ -111,16 +116,22 @@ def hypervolume_history(evaluated: np.ndarray, training_rows: int) -> Figure:
 
 
 def splits_side_by_side(front: np.ndarray, chosen: np.void | np.ndarray, volumes: Mapping[str, float]) -> Figure:
-    figure = Figure((11, 3.8), layout="constrained")
-    panels = figure.subplots(1, len(volumes), sharex=True, sharey=True)
+    """A panel for each split in `volumes`. The axes suit every split, so that separate figures compare too."""
+    figure = panel(len(volumes))
+    panels = figure.subplots(1, len(volumes), sharex=True, sharey=True, squeeze=False)[0]
+    top = max(front[f"{split}_fnr"].max(initial=0.01) for split in SPLIT_COLOURS)
     for axes, (split, volume) in zip(panels, volumes.items(), strict=True):
         dots = axes.scatter(front[f"{split}_fpr"], front[f"{split}_fnr"], c=front["n_sv"], s=10)
-        axes.plot(chosen[f"{split}_fpr"], chosen[f"{split}_fnr"], "r*", markersize=14, label="chosen")
+        if chosen.size:
+            axes.plot(chosen[f"{split}_fpr"], chosen[f"{split}_fnr"], "r*", markersize=14, label="chosen")
         axes.set_xscale("symlog", linthresh=1e-3, linscale=0.4)
-        axes.set(xlabel="false positive rate", xlim=(-1e-4, 1.2), title=f"{split}: hypervolume {volume:.3f}")
+        axes.set(xlabel="false positive rate", title=f"{split}: hypervolume {volume:.3f}")
+        axes.set(xlim=(-2e-4, 1.2), ylim=(-0.05 * top, 1.05 * top))
+        in_percent(axes.xaxis, axes.yaxis)
         axes.grid(alpha=0.3)
     panels[0].set_ylabel("false negative rate")
-    panels[0].legend()
+    if chosen.size:
+        panels[0].legend()
     figure.colorbar(dots, ax=panels, label="support vectors")
     return figure
 

@@ -9,7 +9,7 @@ for (const table of document.querySelectorAll("table.sortable")) {
     headings[column].setAttribute("aria-sort", direction > 0 ? "ascending" : "descending");
 
     const text = (row) => row.cells[column].textContent.trim();
-    const number = (row) => parseFloat(text(row).replaceAll(",", ""));
+    const number = (row) => parseFloat(text(row).replace(/[,<]/g, ""));
     const rows = [...body.rows];
     const numbers = rows.filter((row) => !isNaN(number(row)));
     const words = rows.filter((row) => isNaN(number(row)));

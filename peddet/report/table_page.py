@@ -1,13 +1,13 @@
 """The report of a run on a table."""
 
 import itertools
-import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from peddet.report import rendering
+from peddet.report.rendering import share
 from peddet.search import choice, measurements, objectives
 from peddet.search.fitness import Hyperparameters
 from peddet.search.front import Front
@@ -16,9 +16,9 @@ from peddet.search.run_folder import RunFolder
 from peddet.tables.model import TableModel
 from peddet.tables.rates import FEW_ROWS
 from peddet.tables.splitting import PreparedTable
+from peddet.training.comparison import disagree
 
 _FEATURES_LISTED = 30
-_PANELS_A_ROW = 3
 _UNEQUAL = 1.5  # the ratio of the largest scale to the least, from which a ranking says something
 # Each column's title, and what it means.
 _TERMS = {
@@ -42,6 +42,16 @@ _TERMS = {
     "t_rm": ("radius-margin bound", "f1 + f2, which estimates the number of errors from the training rows alone."),
     "t_dm": ("diameter-margin bound", "4 f1 + f2, which prefers a smoother SVM."),
     "gamma": ("gamma", "The geometric mean of the kernel's scales."),
+}
+# Headings that fit a phone's columns. Any other column has its own name.
+_HEADINGS = {
+    "test_fpr": "FPR",
+    "test_fnr": "FNR",
+    "extern_fpr": "extern FPR",
+    "extern_fnr": "extern FNR",
+    "test_error": "error",
+    "n_sv": "vectors",
+    "n_features": "features",
 }
 
 
@@ -73,13 +83,16 @@ def write_report(
         few_rows=FEW_ROWS,
         evaluated=evaluated,
         chosen=chosen,
+        notes=prepared.notes,
+        cautions=_cautions(chosen, held_out),
         rule=_rule(recipe, front.table, titles),
-        members=np.sort(front.table, order=goals),
+        front_size=len(front.table),
+        members=np.sort(choice.useful(front.table), order=goals),
         goals=[titles[column] for column in goals],
-        columns=[(column, titles[column], _TERMS[column][1]) for column in shown],
-        useful=set(choice.useful(front.table)["id"]),
+        columns=[_column(column, titles) for column in shown],
+        cell=_cell,
         pairs=_pairs(evaluated, front.table, chosen, goals, titles),
-        rates=_rates(front.table, chosen, held_out),
+        rates=[_rates(front.table, chosen, *one) for one in (("test", held_out), ("extern", "on extern"))],
         features=_ranked_features(front.settings[chosen["id"]], prepared.about["names"]),
         used_names=_abridged(model.used_names),
     )
@@ -87,9 +100,12 @@ def write_report(
 
 def _rule(recipe: SearchRecipe, front: np.ndarray, titles: Mapping[str, str]) -> str:
     if recipe.choose == "knee":
-        return "the least sum of the objectives, each scaled from 0 to 1 over the front"
+        return "the least sum of the objectives, each scaled from 0 to 1 over the front."
     columns = choice.deciding_columns(recipe.choose, recipe.goals, front.dtype)
-    return "the least " + " plus ".join(titles[column] for column in columns)
+    rule = f"the least {' plus '.join(titles[column] for column in columns)}."
+    if columns == ["smoothed_error"]:
+        rule += " That is the mean of the two error rates, where a row near the threshold counts as partly wrong."
+    return rule
 
 
 def _ranked_features(settings: Hyperparameters, names: Sequence[str]) -> list[tuple[str, float]]:
@@ -107,32 +123,58 @@ def _abridged(names: Sequence[str]) -> str:
     return shown
 
 
-def _rates(front: np.ndarray, chosen: np.void, held_out: str) -> Figure:
-    figure = Figure((9, 3.8), layout="constrained")
-    panels = figure.subplots(1, 2, sharex=True, sharey=True)
-    for axes, (split, title) in zip(panels, {"test": held_out, "extern": "on extern"}.items(), strict=True):
-        dots = axes.scatter(front[f"{split}_fpr"], front[f"{split}_fnr"], c=front["n_sv"], s=12)
-        axes.plot(chosen[f"{split}_fpr"], chosen[f"{split}_fnr"], "r*", markersize=14, label="chosen")
-        axes.set(xlabel="false positive rate", title=title)
-        axes.grid(alpha=0.3)
-    panels[0].set_ylabel("false negative rate")
-    panels[0].legend()
-    figure.colorbar(dots, ax=panels, label="support vectors")
+def _cautions(chosen: np.void, held_out: str) -> list[str]:
+    said = []
+    for rate, rows in (("fpr", "negative"), ("fnr", "positive")):
+        own, fair = chosen[f"test_{rate}"], chosen[f"extern_{rate}"]
+        if fair == 1:
+            said.append(f"The model gets every {rows} row of extern wrong. Export another member, or add such rows.")
+        elif disagree(100 * own, 100 * fair):
+            said.append(
+                f"The splits disagree widely: the model gets {share(fair)} of the {rows} rows wrong on extern, and "
+                f"{share(own)} {held_out}. Expect either on new rows."
+            )
+    return said
+
+
+def _column(name: str, titles: Mapping[str, str]) -> dict[str, str]:
+    heading = _HEADINGS.get(name, name.replace("_", " "))
+    return {"name": name, "heading": heading, "title": titles[name], "meaning": _TERMS[name][1]}
+
+
+def _is_rate(column: str) -> bool:
+    return column.endswith(("_fpr", "_fnr", "_error"))
+
+
+def _cell(member: np.void, column: str) -> str:
+    return share(member[column]) if _is_rate(column) else f"{round(member[column], 1):,g}"
+
+
+def _rates(front: np.ndarray, chosen: np.void, split: str, title: str) -> Figure:
+    figure = rendering.panel()
+    axes = figure.subplots()
+    dots = axes.scatter(front[f"{split}_fpr"], front[f"{split}_fnr"], c=front["n_sv"], s=12)
+    axes.plot(chosen[f"{split}_fpr"], chosen[f"{split}_fnr"], "r*", markersize=14, label="chosen")
+    axes.set(xlabel="false positive rate", ylabel="false negative rate", title=title)
+    axes.set(xlim=(-0.04, 1.04), ylim=(-0.04, 1.04))
+    rendering.in_percent(axes.xaxis, axes.yaxis)
+    axes.grid(alpha=0.3)
+    axes.legend()
+    figure.colorbar(dots, label="support vectors")
     return figure
 
 
 def _pairs(
     evaluated: np.ndarray, front: np.ndarray, chosen: np.void, goals: Sequence[str], titles: Mapping[str, str]
-) -> Figure:
-    pairs = list(itertools.combinations(goals, 2)) or [("gamma", goals[0])]
-    across = min(len(pairs), _PANELS_A_ROW)
-    down = math.ceil(len(pairs) / _PANELS_A_ROW)
-    figure = Figure((max(3.7 * across, 6), 3.8 * down), layout="constrained")
-    for place, (x, y) in enumerate(pairs, 1):
-        axes = figure.add_subplot(down, across, place, xlabel=titles[x], ylabel=titles[y])
+) -> list[Figure]:
+    figures = []
+    for x, y in list(itertools.combinations(goals, 2)) or [("gamma", goals[0])]:
+        figures.append(rendering.panel())
+        axes = figures[-1].add_subplot(xlabel=titles[x], ylabel=titles[y])
         axes.plot(evaluated[x], evaluated[y], ".", color="0.8", markersize=3, label="every SVM")
         axes.plot(front[x], front[y], "o", markersize=3.5, label="the front")
         axes.plot(chosen[x], chosen[y], "r*", markersize=14, label="chosen")
         axes.set_xscale("log" if x in ("f1", "gamma") else "linear")
-    figure.axes[0].legend()
-    return figure
+        rendering.in_percent(*(axis for axis, column in ((axes.xaxis, x), (axes.yaxis, y)) if _is_rate(column)))
+    figures[0].axes[0].legend()
+    return figures

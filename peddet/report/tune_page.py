@@ -1,5 +1,6 @@
 """The report of a run of `tune`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +10,7 @@ from peddet.detection.model import Model
 from peddet.report import rendering
 from peddet.search.run_folder import RunFolder
 from peddet.training import tuning
-from peddet.training.comparison import Comparison
+from peddet.training.comparison import Comparison, Scored
 
 MEANINGS = {
     "min_height": "The smallest person that is searched for, in pixels.",
@@ -33,19 +34,25 @@ class Searched:
     front: np.ndarray  # fastest first
 
 
-def write_report(
-    folder: RunFolder, searched: Searched, max_ms: float | None, model: Model | None, on_extern: Comparison | None
-) -> None:
-    """There is no model, and so no comparison, if no member keeps to the budget."""
-    chosen_id = model.card["tuning"]["member"] if model else None
+@dataclass(frozen=True, eq=False)
+class Tuned:
+    model: Model
+    before: Scored  # the starting model on extern
+    after: Scored
+    cautions: Sequence[str]
+
+
+def write_report(folder: RunFolder, searched: Searched, max_ms: float | None, tuned: Tuned | None) -> None:
+    """Nothing is tuned if no member keeps to the budget."""
+    chosen_id = tuned.model.card["tuning"]["member"] if tuned else None
     rendering.render(
         folder,
         "tune_page.html",
         searched=searched,
         max_ms=max_ms,
-        model=model,
+        tuned=tuned,
         chosen_id=chosen_id,
-        on_extern=on_extern,
+        on_extern=Comparison.of(tuned.before, tuned.after) if tuned else None,
         synthetic=folder.read_manifest()["synthetic"],
         own_values=tuning.own_values(searched.start),
         meanings=MEANINGS,
@@ -55,7 +62,7 @@ def write_report(
 
 
 def _trade_off(searched: Searched, max_ms: float | None, chosen_id: int | None) -> Figure:
-    figure = Figure((7.2, 4.4), layout="constrained")
+    figure = rendering.panel(taller=0.7)
     axes = figure.subplots()
     evaluated, front = searched.evaluated, searched.front
     start_miss_rate = evaluated["log_average_miss_rate"][0]
@@ -67,8 +74,15 @@ def _trade_off(searched: Searched, max_ms: float | None, chosen_id: int | None) 
         axes.plot(chosen["ms"], chosen["log_average_miss_rate"], "D", color="C3", markersize=8, label="chosen")
     if max_ms is not None:
         axes.axvline(max_ms, color="C3", linestyle="--", linewidth=1, label="the budget")
+    lowest = front["log_average_miss_rate"].min()
     highest = max(front["log_average_miss_rate"].max(), start_miss_rate)
-    axes.set(xlabel="ms a frame", ylabel="log-average miss rate, %", xlim=(0, None), ylim=(0, 1.2 * highest + 1))
+    axes.set(
+        xlabel="ms a frame",
+        ylabel="log-average miss rate",
+        xlim=(0, None),
+        ylim=(max(0.8 * lowest - 1, 0), 1.2 * highest + 1),
+    )
     axes.grid(alpha=0.3)
-    axes.legend(loc="lower left")
+    rendering.in_percent(axes.yaxis, whole=100)
+    figure.legend(loc="outside lower center", ncols=2, frameon=False)
     return figure

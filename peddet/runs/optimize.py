@@ -20,10 +20,11 @@ from peddet.detection.model import Model
 from peddet.detection.pipeline import Pipeline
 from peddet.detection.storage import load_model, save_model
 from peddet.errors import PeddetError, UsageError, reading, warn
+from peddet.evaluation.comparison import trained_on
 from peddet.evaluation.matching import Protocol
 from peddet.holdout import SHARES, Data
 from peddet.report import run_page, table_page
-from peddet.report.run_page import AgainstStart, RunModel, Scored
+from peddet.report.run_page import Rival, RunModel
 from peddet.search import choice, kernel_genes, objectives, svm_search
 from peddet.search.front import Front
 from peddet.search.run_folder import RunFolder
@@ -33,13 +34,14 @@ from peddet.tables.files import delimited, formats, two_class
 from peddet.tables.files.two_class import Roles
 from peddet.tables.model import TableModel
 from peddet.tables.splitting import PreparedTable
-from peddet.training import admission, assembly, preparation
+from peddet.training import admission, assembly, comparison, preparation
 from peddet.training.adaptation import outcome
-from peddet.training.comparison import Comparison
+from peddet.training.comparison import Comparison, Scored
 from peddet.training.pipelines import PIPELINES
 from peddet.training.preparation import Prepared
 from peddet.training.recipe import PRESETS, TABLE, Recipe
 
+BEST_SHIPPED = "accurate"  # a small set adapts it, and a model that starts from no other is set beside it
 ENOUGH_PEOPLE = 2000  # in train, to start from nothing
 PUBLISHED_PRESETS = ("paper", "chatelain")
 FOR_FRAMES_ONLY = ("pipeline", "start", "networks", "network_steps", "vectors", "false_alarms")
@@ -154,7 +156,7 @@ def _starting_point(request: Request, stored: Recipe | None) -> dict[str, str]:
             raise UsageError("--pipeline", f"{pipeline!r} is unknown", f"use one of: {', '.join(PIPELINES)}")
         return {}
     if not (start or stored) and _too_small_to_train_on(request):
-        start = "classic"
+        start = BEST_SHIPPED
     if not start:
         return {}
     return {"start": start, "pipeline": load_model(start).pipeline.name}
@@ -296,35 +298,43 @@ def _conclude(
     jobs: int,
     say: Say,
 ) -> Finished:
-    front = assembly.judge(front, prepared, jobs)
+    front = assembly.judge(front, prepared, jobs, labels["extern"].frames)
     front.save(folder, evaluated)
     if recipe.vectors and not recipe.guarded:
         say(f"Refitting the chosen member on {len(prepared.rows['train']):,} rows.")
     chosen = assembly.own_choice(folder, recipe, labels, prepared, front)
     model = chosen.model
     scored = {name: Scored.of(model, labels[name].frames, jobs, f"scoring {name}") for name in run_page.SPLITS}
-    against_start = None
     if start and recipe.start:
-        against_start = _against_start(start, recipe.start, model, scored, labels, jobs)
-        say(against_start.verdict)
+        rival = _starting_model_as_rival(start, recipe.start, model, scored, labels, jobs)
+    else:
+        rival = _shipped_model_as_rival(scored["extern"], labels, jobs)
     result = RunModel(model, chosen.member, chosen.select_options, scored)
-    run_page.write_report(folder, recipe, prepared, evaluated, front, result, against_start, jobs)
+    run_page.write_report(folder, recipe, prepared, evaluated, front, result, rival, jobs)
     save_model(folder.model, model)
     remarks = []
     if not (recipe.vectors or recipe.guarded):
         command = f"peddet select {shlex.quote(str(folder.path))} --vectors 400 --false-alarms 0.1 -o refitted.npz"
         remarks.append(f"Refitting on all rows usually gives a better model still: {command}")
-    return Finished(len(front.table), model, remarks)
+    return Finished(len(front.table), model, [*remarks, *comparison.cautions(scored), rival.verdict])
 
 
-def _against_start(
+def _starting_model_as_rival(
     start: Model, name: str, model: Model, scored: Mapping[str, Scored], labels: splits.Splits, jobs: int
-) -> AgainstStart:
+) -> Rival:
     before = {split: Scored.of(start, labels[split].frames, jobs, "comparing") for split in ("extern", "test")}
-    comparisons = {
-        split: Comparison.between(old.matches, scored[split].matches, old.recordings) for split, old in before.items()
-    }
-    return AgainstStart(comparisons, before["extern"], outcome.verdict(model, comparisons, name))
+    comparisons = {split: Comparison.of(old, scored[split]) for split, old in before.items()}
+    return Rival("the starting model", comparisons, before["extern"], outcome.verdict(model, comparisons, name))
+
+
+def _shipped_model_as_rival(own: Scored, labels: splits.Splits, jobs: int) -> Rival:
+    shipped = load_model(BEST_SHIPPED)
+    theirs = Scored.of(shipped, labels["extern"].frames, jobs, f"scoring {BEST_SHIPPED}")
+    on_extern = Comparison.of(theirs, own)
+    verdict = comparison.verdict_against_shipped(on_extern, BEST_SHIPPED, trained_on(shipped, theirs.frames))
+    if labels["extern"].synthetic:
+        verdict += " These frames are synthetic."
+    return Rival(BEST_SHIPPED, {"extern": on_extern}, theirs, verdict)
 
 
 def on_table(

@@ -26,7 +26,7 @@ from peddet.search.nsga2 import Budget, Objectives, Search
 from peddet.search.ranges import Values
 from peddet.search.run_folder import RunFolder
 from peddet.training import admission, tuning
-from peddet.training.comparison import Comparison
+from peddet.training.comparison import Scored, cautions
 from peddet.training.sampling import spread
 from peddet.training.tuning import Bench
 
@@ -35,6 +35,7 @@ GOALS = ("ms", "log_average_miss_rate")
 MAX_FRAMES = 400  # that every setting is scored on
 TIMED_IN_SEARCH, TIMED_AT_END = 24, 120  # frames
 FRAMES_TO_COMPRESS_ON = 100
+NOTABLE_LOSS = 5  # points more of the people missed at the default threshold
 ENOUGH_NEW_PEOPLE = 100  # in frames that the model was not trained on, to leave the others out
 
 
@@ -82,8 +83,8 @@ def tune(
         bench = Bench.of(start, _frames_to_tune_on(labels, digests, start, say), jobs)
         start_ms = _start_ms(folder, bench)
         say(f"{recipe.model} takes {start_ms:.2f} ms a frame on one core of this machine.")
-        evaluated = _search(folder, recipe, bench, start_ms)
-        front = _timed_again(measurements.non_dominated(evaluated, GOALS), folder, bench, start_ms)
+        evaluated = _with_front_timed_again(_search(folder, recipe, bench, start_ms), folder, bench, start_ms)
+        front = np.sort(measurements.non_dominated(evaluated, GOALS), order="ms")
         folder.save_results(evaluated, front)
         return _conclude(folder, recipe, labels, bench, start_ms, evaluated, front)
 
@@ -166,11 +167,20 @@ def _search(folder: RunFolder, recipe: TuneRecipe, bench: Bench, start_ms: float
     return search.table
 
 
-def _timed_again(front: np.ndarray, folder: RunFolder, bench: Bench, start_ms: float) -> np.ndarray:
-    """The search's timings are short, and its front favours those that were lucky."""
-    models = (_with_settings(folder, _values_of(member)) for member in front)
-    times = [{"ms": start_ms * bench.relative_time(model, TIMED_AT_END)} for model in models]
-    return np.sort(measurements.non_dominated(measurements.with_columns(front, times), GOALS), order="ms")
+def _with_front_timed_again(evaluated: np.ndarray, folder: RunFolder, bench: Bench, start_ms: float) -> np.ndarray:
+    """The search's timings are short, and its front favours those that were lucky.
+
+    A longer timing may let another setting into the front, which is then timed again too.
+    """
+    evaluated = evaluated.copy()
+    evaluated["ms"][0] = start_ms  # the first setting is the starting model's own
+    timed = evaluated["id"] == evaluated["id"][0]
+    while (waiting := np.isin(evaluated["id"], measurements.non_dominated(evaluated, GOALS)["id"]) & ~timed).any():
+        for place in np.flatnonzero(waiting):
+            model = _with_settings(folder, _values_of(evaluated[place]))
+            evaluated["ms"][place] = start_ms * bench.relative_time(model, TIMED_AT_END)
+        timed |= waiting
+    return evaluated
 
 
 def _conclude(
@@ -186,13 +196,26 @@ def _conclude(
     try:
         member = _choose(front, recipe.max_ms, folder)
     except PeddetError:
-        tune_page.write_report(folder, searched, recipe.max_ms, None, None)
+        tune_page.write_report(folder, searched, recipe.max_ms, None)
         raise
     model = _build(folder, recipe, member, _rule(recipe.max_ms))
-    on_extern = Comparison.of(bench.start, model, labels["extern"].frames, bench.jobs)
-    tune_page.write_report(folder, searched, recipe.max_ms, model, on_extern)
+    before, after = (Scored.of(one, labels["extern"].frames, bench.jobs, "comparing") for one in (bench.start, model))
+    tuned = tune_page.Tuned(model, before, after, _cautions(before, after, recipe.model))
+    tune_page.write_report(folder, searched, recipe.max_ms, tuned)
     save_model(folder.model, model)
-    return Finished(len(front), model)
+    return Finished(len(front), model, tuned.cautions)
+
+
+def _cautions(before: Scored, after: Scored, start: str) -> list[str]:
+    said = cautions({"extern": after})
+    old, new = before.at(), after.at()
+    if new["miss_rate"] >= old["miss_rate"] + NOTABLE_LOSS:
+        said.append(
+            f"At their default thresholds, the tuned model misses {new['miss_rate']:.1f}% of extern's people, and "
+            f"{start} {old['miss_rate']:.1f}%, with {new['fppi']:.3f} and {old['fppi']:.3f} false alarms a frame. "
+            "A lower --confidence finds more people, and gives more false alarms."
+        )
+    return said
 
 
 def _choose(members: np.ndarray, max_ms: float | None, folder: RunFolder) -> np.void:

@@ -1,7 +1,7 @@
 """From a run's front to a model that is ready to ship: judging the members, choosing one, and finishing it."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from threading import Event
@@ -12,6 +12,7 @@ from tqdm import tqdm
 
 from peddet import modelfile
 from peddet.datasets import splits
+from peddet.datasets.labelled import LabelledFrame
 from peddet.detection.classifier import Classifier
 from peddet.detection.model import Model
 from peddet.detection.provenance import Provenance
@@ -30,8 +31,9 @@ from peddet.training.calibration import calibrate
 from peddet.training.comparison import Comparison
 from peddet.training.mining import UNTUNED_COST
 from peddet.training.pipelines import training_plan
-from peddet.training.preparation import Prepared
+from peddet.training.preparation import MAX_FRAMES, HeldOut, Prepared
 from peddet.training.recipe import Recipe
+from peddet.training.sampling import spread
 
 COMPETING_MEMBERS = 4  # in adapting
 RULES = {
@@ -194,14 +196,22 @@ def check_rule(recipe: Recipe, rule: str) -> None:
         raise UsageError("--choose", f"a detector's search measures {rule} only if asked", "add --objectives f1,f2")
 
 
-def judge(front: Front, prepared: Prepared, jobs: int) -> Front:
-    """Add each member's rates on `extern`, and its figures as a whole detector on `test`."""
+def judge(front: Front, prepared: Prepared, jobs: int, extern: Sequence[LabelledFrame] = ()) -> Front:
+    """Add each member's rates on extern's rows, and its figures as a whole detector on `test` and on these frames."""
     train = prepared.problem.train
+    by_prefix = {"": prepared.test}
+    if extern:
+        by_prefix["extern_"] = HeldOut.describe(
+            spread(extern, MAX_FRAMES), prepared.pipeline, jobs, "describing extern"
+        )
 
     def measure(settings: Hyperparameters, abandon: Event) -> Measured:
         svm = settings.fit(train, abandon).svm
-        figures = prepared.test.figures(Classifier(svm, settings.fusion))
-        return settings.error_rates(svm, prepared.rows["extern"], "extern") | figures
+        measured = settings.error_rates(svm, prepared.rows["extern"], "extern")
+        for prefix, held_out in by_prefix.items():
+            figures = held_out.figures(Classifier(svm, settings.fusion))
+            measured |= {prefix + name: value for name, value in figures.items()}
+        return measured
 
     results = workers.map_fits(measure, front.members, workers.affordable_jobs(jobs, len(train)))
     measured = list(tqdm(results, "judging the front", len(front.table), unit="member", leave=False, disable=None))

@@ -1,4 +1,4 @@
-"""Two models on the same held-out frames."""
+"""Finished models on held-out frames: their figures, their differences, and what a user must be told of them."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,7 +9,41 @@ from peddet.evaluation import intervals
 from peddet.evaluation.comparison import detect_frames
 from peddet.evaluation.curve import Curve
 from peddet.evaluation.matching import Matches, Protocol
-from peddet.evaluation.summary import matches_of
+from peddet.evaluation.summary import Figures, FrameDetections, at_threshold, matches_of
+
+HARDLY_ANYBODY = 0.1  # the share of the people, under which a threshold is of no use
+WIDE_GAP, WIDE_RATIO = 15, 1.5  # in points, and as a factor: two miss rates disagree if they differ by both
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    """One model on one split, as `peddet evaluate` would score it."""
+
+    frames: Sequence[FrameDetections]
+    matches: Sequence[Matches]
+    curve: Curve
+    threshold: float  # the model's default
+
+    @classmethod
+    def of(cls, model: Model, frames: Sequence[LabelledFrame], jobs: int, title: str) -> "Scored":
+        found = detect_frames(model, frames, jobs, title)
+        matches = matches_of(found, Protocol())
+        return cls(found, matches, Curve.of(matches), model.threshold)
+
+    @property
+    def recordings(self) -> list[tuple[str, str]]:
+        return [one.frame.recording for one in self.frames]
+
+    @property
+    def miss_rate(self) -> float:
+        """The log-average, in percent."""
+        return 100 * self.curve.log_average_miss_rate()
+
+    def interval(self) -> tuple[float, float] | None:
+        return intervals.of_miss_rate(self.matches, self.recordings)
+
+    def at(self, threshold: float | None = None) -> Figures:
+        return at_threshold(self.curve, self.threshold if threshold is None else threshold)
 
 
 @dataclass(frozen=True)
@@ -21,10 +55,8 @@ class Comparison:
     interval: tuple[float, float] | None  # of after - before
 
     @classmethod
-    def of(cls, start: Model, adapted: Model, frames: Sequence[LabelledFrame], jobs: int) -> "Comparison":
-        old = matches_of(detect_frames(start, frames, jobs, "comparing"), Protocol())
-        new = matches_of(detect_frames(adapted, frames, jobs, "comparing"), Protocol())
-        return cls.between(old, new, [frame.recording for frame in frames])
+    def of(cls, old: Scored, new: Scored) -> "Comparison":
+        return cls.between(old.matches, new.matches, old.recordings)
 
     @classmethod
     def between(cls, old: Sequence[Matches], new: Sequence[Matches], sequences: Sequence[Hashable]) -> "Comparison":
@@ -54,3 +86,52 @@ def verdict_on_extern(comparisons: Mapping[str, Comparison], start: str) -> str:
     if fair.is_worse:
         return f"The new model is worse than {start}: {figures}. Keep {start}, or label more frames."
     return f"The new model cannot be told from {start}: {figures}, which may be chance."
+
+
+def verdict_against_shipped(on_extern: Comparison, shipped: str, familiar: int) -> str:
+    """What `extern` says of a model that started from no other. `shipped` was trained on `familiar` of its frames."""
+    figures = f"on extern, its log-average miss rate is {on_extern.after:.1f}%, and {shipped}'s {on_extern.before:.1f}%"
+    remedy = f"Unless you need this model's speed or terms, use {shipped}, or adapt it with --from {shipped}."
+    if on_extern.is_better:
+        verdict = f"This model is better than {shipped}: {figures}."
+    elif on_extern.is_worse:
+        verdict = f"This model is worse than {shipped}: {figures}. {remedy}"
+    elif round(on_extern.after, 1) > round(on_extern.before, 1):
+        verdict = f"This model did worse than {shipped}: {figures}, though that may be chance. {remedy}"
+    else:
+        verdict = f"This model cannot be told from {shipped}: {figures}."
+    if familiar:
+        verdict += f" {shipped} was trained on {familiar:,} of these frames, which flatters it."
+    return verdict
+
+
+def cautions(scored: Mapping[str, Scored]) -> list[str]:
+    """Why one model's figures on these splits must not be taken at face value."""
+    said = []
+    hits = {split: one.curve.counts_at(one.threshold)[0] for split, one in scored.items()}
+    if blind := [split for split, one in scored.items() if hits[split] < HARDLY_ANYBODY * one.curve.people]:
+        who = "hardly anybody" if any(hits[split] for split in blind) else "nobody"
+        counts = ", ".join(f"{hits[split]:,} of {scored[split].curve.people:,} people on {split}" for split in blind)
+        said.append(
+            f"At its default threshold, the model finds {who}: {counts}. Give a lower --confidence, and check that "
+            "every person has a label, since unlabelled people count as false alarms and raise the threshold."
+        )
+    measures = {
+        "the log-average miss rate": {split: one.miss_rate for split, one in scored.items()},
+        "the share of people missed": {split: one.at()["miss_rate"] for split, one in scored.items()},
+    }
+    for measure, rates in measures.items():
+        best, worst = min(rates, key=rates.__getitem__), max(rates, key=rates.__getitem__)
+        if disagree(rates[best], rates[worst]):
+            said.append(
+                f"The splits disagree widely: {measure} is {rates[best]:.1f}% on {best} and {rates[worst]:.1f}% on "
+                f"{worst}. Expect either on new footage, and label more recordings to narrow it down."
+            )
+            break
+    return said
+
+
+def disagree(first: float, second: float) -> bool:
+    """Whether two miss rates in percent are too far apart for one to stand for the other."""
+    low, high = sorted((first, second))
+    return high >= max(low + WIDE_GAP, low * WIDE_RATIO)

@@ -25,6 +25,8 @@ from peddet.training import recipe
 TINY = recipe.Recipe(
     views=60, template_rounds=2, mining_rounds=1, rows=150, held_out_rows=400, population=8, generations=3
 )
+OF_A_DETECTOR = ("log_average_miss_rate", "fppi", "precision", "recall")
+ON_EXTERN = [f"extern_{column}" for column in ("fpr", "fnr", *OF_A_DETECTOR)]
 HOSTILE = "<img src=x onerror=alert(1)> it's"
 
 
@@ -68,14 +70,7 @@ def test_the_tables_have_the_promised_columns_and_agree(run):
     front, evaluated = rows(run / "front.csv", ()), rows(run / "evaluations.csv", ())
     promised = "id trial generation c_pos c_neg gamma n_sv seconds val_fpr val_fnr test_fpr test_fnr"
     assert " ".join(evaluated[0]).startswith(promised)
-    assert set(front[0]) - set(evaluated[0]) == {
-        "extern_fpr",
-        "extern_fnr",
-        "log_average_miss_rate",
-        "fppi",
-        "precision",
-        "recall",
-    }
+    assert set(front[0]) - set(evaluated[0]) == {*OF_A_DETECTOR, *ON_EXTERN}
     assert len(evaluated) == 180 + 8 * 3
     assert all(evaluated[int(member["id"])].items() <= member.items() for member in front)
 
@@ -126,7 +121,7 @@ def test_a_run_of_a_newer_format_is_refused(cli, run):
 def test_changing_extern_changes_no_choice(cli, data, run):
     edit(data / "extern.json", lambda labels: labels.update(annotations=labels["annotations"][::2]))
     assert cli("optimize", data, "-o", "other", "--jobs", 1, "--pipeline", "classic").status == 0
-    ignored = ("seconds", "extern_fpr", "extern_fnr")
+    ignored = ("seconds", *ON_EXTERN)
     assert rows("other/front.csv", ignored) == rows(run / "front.csv", ignored)
     assert rows("other/front.csv") != rows(run / "front.csv")
     with np.load("other/model.npz") as other, np.load(run / "model.npz") as first:
@@ -167,7 +162,9 @@ def test_one_file_is_split_and_the_report_keeps_names_as_text(cli, data):
     )
     assert "<img src=x" not in page and f"{HOSTILE}/synthetic-" in unescape(page)
     assert set(re.findall(r'(?:src|href)="(.{5})', page)) == {"data:"}
-    evaluate, select = (shlex.split(unescape(command)) for command in re.findall("<code>peddet (.*?)</code>", page)[:2])
+    commands = [shlex.split(unescape(command)) for command in re.findall("<code>peddet (.*?)</code>", page)]
+    assert commands[0][:4] == ["detect", "VIDEO", "-m", f"{HOSTILE}/model.npz"]
+    evaluate, select = [command for command in commands if command[0] != "detect"][:2]
     assert cli(*evaluate).status == cli(*select).status == 0
     assert "<img src=x" not in Path("mistakes.html").read_text()
     assert load_model("again.npz").threshold == load_model(Path(HOSTILE, "model.npz")).threshold
@@ -175,7 +172,9 @@ def test_one_file_is_split_and_the_report_keeps_names_as_text(cli, data):
 
 def test_a_bare_run_says_that_it_is_synthetic(cli, monkeypatch):
     monkeypatch.setattr(optimize, "SYNTHETIC_SCENES", {"train": 8, "val": 2, "test": 2, "extern": 2})
-    assert "synthetic" in cli("optimize").err
+    monkeypatch.setitem(sys.modules, "torch", None)  # it needs none
+    last_line = cli("optimize").err.splitlines()[-1]
+    assert "accurate" in last_line and "on extern" in last_line and "synthetic" in last_line
     assert "synthetic: True" in cli("info", "peddet-run/model.npz").out
     assert cli("detect", "peddet-run/synthetic-scenes/images", "--model", "peddet-run/model.npz", "-o", "-").status == 0
 

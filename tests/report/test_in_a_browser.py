@@ -11,13 +11,14 @@ BROWSER = shutil.which("chromium") or shutil.which("chromium-browser") or shutil
 FLAGS = [
     *("--headless", "--no-first-run", "--enable-unsafe-swiftshader", "--use-angle=swiftshader", "--disable-quic"),
     *("--disable-background-networking", "--disable-component-update", "--disable-sync"),
+    "--window-size=500,900",  # the narrowest that it allows
 ]
 # It acts as a reader would, and leaves what it saw in the title.
 READER = """<script>
 addEventListener("load", () => setTimeout(async () => {
   const seen = {};
-  const vectors = () => [...document.querySelectorAll("#members tbody tr")].map((row) => +row.cells[2].textContent);
-  const heading = document.querySelectorAll("#members th button")[2];
+  const vectors = () => [...document.querySelectorAll("#members tbody tr")].map((row) => +row.cells[1].textContent);
+  const heading = document.querySelectorAll("#members th button")[1];
   seen.unsorted = vectors();
   heading.click();
   seen.sorted = vectors();
@@ -30,8 +31,9 @@ addEventListener("load", () => setTimeout(async () => {
   seen.picked = document.getElementById("picked").textContent;
   seen.fetching = await fetch("data:,").then(() => "allowed", () => "refused");
 
-  document.documentElement.style.width = "320px";
-  await Plotly.Plots.resize("front");
+  const cells = [...document.querySelectorAll("th, td")].filter((cell) => cell.offsetParent && cell.textContent.trim());
+  seen.cutCells = cells.filter((cell) => cell.scrollWidth > cell.clientWidth + 1).map((cell) => cell.textContent);
+  seen.cutTables = [...document.querySelectorAll("table")].filter((table) => table.scrollWidth > innerWidth).length;
   seen.overflow = document.body.scrollWidth - document.body.clientWidth;
   document.title = JSON.stringify(seen);
 }, 500));
@@ -53,4 +55,4 @@ def test_the_report_sorts_scrolls_fits_a_phone_and_shares_nothing(hard_run, tmp_
     assert seen["buttons"] and not re.search("share|cloud|studio", " ".join(seen["buttons"]), re.I)
     assert "again.npz" in seen["picked"]
     assert seen["fetching"] == "refused"
-    assert seen["overflow"] == 0
+    assert (seen["overflow"], seen["cutCells"], seen["cutTables"]) == (0, [], 0)

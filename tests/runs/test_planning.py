@@ -11,7 +11,7 @@ from peddet.training.recipe import Recipe
 @pytest.mark.parametrize(
     ("settings", "preset", "expected"),
     [
-        ({}, None, ("classic", "classic", 7)),
+        ({}, None, ("accurate", "accurate", 7)),
         ({"start": "paper"}, None, ("paper", "paper", 7)),
         ({"pipeline": "paper"}, None, ("paper", None, 1)),
         ({}, "paper", ("classic", None, 250)),

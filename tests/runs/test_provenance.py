@@ -8,7 +8,7 @@ RELEASES = Path(__file__).parents[1] / "releases"
 RESEARCH = "for research and prototypes"
 
 
-@pytest.mark.parametrize("options", [(), ("--pipeline", "accurate")])
+@pytest.mark.parametrize("options", [("--from", "classic"), ("--pipeline", "accurate")])
 def test_a_run_that_builds_on_a_shipped_model_says_its_terms_and_hands_them_on(cli, sample_labels, options):
     said = cli("optimize", sample_labels, *options, "-o", "first").err
     assert RESEARCH in said and "--pipeline classic" in said
@@ -17,7 +17,7 @@ def test_a_run_that_builds_on_a_shipped_model_says_its_terms_and_hands_them_on(c
     assert RESEARCH in cli("select", "second", "--max-sv", 1000, "-o", "selected.npz").err
     assert RESEARCH in cli("info", "selected.npz").out
 
-    shipped = load_model("accurate" if options else "classic").pipeline.provenance
+    shipped = load_model(options[1]).pipeline.provenance
     descendant = load_model("selected.npz").pipeline.provenance
     assert descendant.terms == shipped.terms
     assert len(shipped.seen) and set(descendant.seen) > set(shipped.seen)
