@@ -26,6 +26,7 @@ from peddet.sources.source import Listener, Source
 from peddet.streaming.checks import Crowding
 from peddet.streaming.following import Tracking
 from peddet.streaming.stream import Settings, Stream
+from peddet.streaming.timing import check_replay
 
 
 class Detector:
@@ -163,6 +164,8 @@ class Detector:
         *,
         topic: str | None = None,
         scene: bool = True,
+        fps: float | None = None,
+        motion: str | PathLike[str] | None = None,
     ) -> Iterator[tuple[Frame, Detections]]:
         """Find the people in one frame after another.
 
@@ -171,6 +174,8 @@ class Detector:
             track: follow people over the frames, with a new Tracker for each video.
             topic: the image topic of a ROS bag that has several.
             scene: learn where the ground is from earlier frames, and lower the confidence of boxes that are off it.
+            fps: frames a second, for stills and arrays, or in place of a source's own times.
+            motion: the vehicle's speed and yaw rate, as a CSV file or a bag's topic. A bag's only one is found.
 
         Returns:
             An iterator of each Frame and its people. It reads one frame at a time.
@@ -190,7 +195,9 @@ class Detector:
             sources: list[Source] = find_sources(source, topic=topic)
         else:
             sources = [Arrays(source)]
-        settings = Settings(Tracking() if track else None, scene=scene)
+        log = None if motion is None else fspath(motion)
+        check_replay(sources, fps, log)
+        settings = Settings(Tracking() if track else None, scene=scene, motion_log=log, fps=fps)
         streams = (Stream(finder_of(self), part, Listener(), settings) for part in sources)
         return ((result.frame, result.found) for stream in streams for result in stream.results())
 

@@ -36,6 +36,16 @@ def detect(
     ] = None,
     warn: options.Warn = False,
     speed: options.Speed = None,
+    motion: Annotated[
+        str | None, typer.Option(metavar="LOG.csv|TOPIC", help="The vehicle's speed and yaw rate over time.")
+    ] = None,
+    fps: Annotated[
+        float | None,
+        typer.Option(
+            metavar="N", min=0.01, max=1000, callback=options.finite, help="The rate of stills, or the true one."
+        ),
+    ] = None,
+    events: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="List each warning and fault.")] = None,
     warn_time: options.WarnTime = None,
     vehicle_width: options.VehicleWidth = None,
     candidates: Annotated[bool, typer.Option("--candidates", help="Draw segmentation beside detections.")] = False,
@@ -63,13 +73,14 @@ def detect(
     detector = options.detector(model, crop=crop, exclude=exclude, camera=camera, palette=palette, **limits)
     asked = job.Options(
         outputs=output or (),
-        other_inputs=[path for path in (storage.locate(model), camera) if path],
-        stream=Settings(tracking, scene=not no_scene),
+        other_inputs=[path for path in (storage.locate(model), camera, motion and Path(motion).expanduser()) if path],
+        stream=Settings(tracking, scene=not no_scene, motion_log=motion, fps=fps, reports_seconds=events is not None),
         draw_candidates=candidates,
         show=show,
         threads=threads,
         patience=give_up,
         topic=topic,
+        events=events.expanduser() if events else None,
     )
     tally = Tally(complain)
     job.detect(detector, sources, asked, tally)

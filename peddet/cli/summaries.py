@@ -1,6 +1,7 @@
 """What a command has just done, in a few words."""
 
 import shlex
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from peddet.cli.console import counted
@@ -77,4 +78,15 @@ def about_detecting(tally: "Tally") -> str:
         found = f"{counted(sum(tally.last_ids.values()), 'person', 'people')} tracked, as {found}"
     speed = f"{tally.frames / tally.seconds:.0f} frames a second"
     speed += f" (detection takes {1000 * tally.detecting / tally.frames:.1f} ms a frame)"
-    return "\n".join([f"{found}, at {speed}", *(f"wrote {name}" for name in tally.written)])
+    return "\n".join([f"{found}, at {speed}", *_about_events(tally), *(f"wrote {name}" for name in tally.written)])
+
+
+def _about_events(tally: "Tally") -> Iterator[str]:
+    events = tally.events
+    if seconds := events.watched_seconds:
+        length = f"{seconds:.1f} s" if seconds < 120 else f"{seconds / 60:,.1f} min"
+        hourly = 3600 * events.warnings / seconds
+        yield f"{counted(events.warnings, 'warning')} in {length} of sound footage, or {hourly:,.1f} an hour"
+    for health, frames in events.fault_frames.items():
+        fault = "the clock failed" if health == "clock" else f"the picture was {health}"
+        yield f"fault: {fault} in {frames:,} of {counted(tally.frames, 'frame')}, which give no all-clear"

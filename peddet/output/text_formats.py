@@ -3,7 +3,7 @@
 import csv
 import json
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, TextIO
 
@@ -12,6 +12,7 @@ import numpy as np
 from peddet import boxes
 from peddet.detection.detections import Detections
 from peddet.sources.frame import Frame
+from peddet.streaming.events import Episode
 from peddet.text import csv_line
 
 Recorder = Callable[[Frame, Detections], object]
@@ -37,7 +38,7 @@ def comma_separated(file: TextIO) -> Iterator[Recorder]:
             headed = True
         for box, confidence, more in _rows(found.xyxy, found):
             cells = _cells(more | _health(found))
-            file.write(csv_line([inert(frame.source), frame.index, _time(frame), *box, confidence, *cells]))
+            file.write(csv_line([_inert(frame.source), frame.index, _time(frame), *box, confidence, *cells]))
 
     yield record
 
@@ -75,6 +76,13 @@ FORMATS: dict[str, Callable[[TextIO], AbstractContextManager[Recorder]]] = {
     ".json": coco_results,
     ".txt": mot_challenge,
 }
+
+
+def event_lines(episodes: Iterable[Episode]) -> Iterator[str]:
+    yield csv_line(["kind", "source", "start", "end", "track", "ttc", "distance"])
+    for one in episodes:
+        times = (round(one.start, 6), round(one.end, 6))
+        yield csv_line([one.kind, _inert(one.source), *times, one.track, *_values(np.array([one.ttc, one.distance]))])
 
 
 def _rows(sides: np.ndarray, found: Detections) -> Iterator[tuple[list[float], float, dict[str, Any]]]:
@@ -123,6 +131,6 @@ def _time(frame: Frame) -> float | None:
     return None if frame.time is None else round(frame.time, 6)
 
 
-def inert(name: str) -> str:
+def _inert(name: str) -> str:
     """The same path, spelled so that a spreadsheet does not run it as a formula."""
     return f"./{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name

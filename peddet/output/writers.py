@@ -4,7 +4,7 @@ import io
 import itertools
 import math
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -20,6 +20,7 @@ from peddet.output import drawing, text_formats
 from peddet.output.destinations import PICTURE_SUFFIXES, STANDARD_OUTPUT, Destination, Job, Names
 from peddet.sources.frame import Frame
 from peddet.sources.source import Source
+from peddet.streaming.events import Episode
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,6 +104,16 @@ class Outputs:
             text = self._formats.enter_context(self._files.text(path))
             record = self._formats.enter_context(text_formats.FORMATS[destination.suffix](text))
         return lambda result: record(result.frame, result.found)
+
+
+def write_events(path: Path, episodes: Iterable[Episode], complete: bool) -> str:
+    """Returns the name of what was written."""
+    with ExitStack() as stack:
+        files = _Drafts(stack)
+        with writing(path), files.text(path) as text:
+            text.writelines(text_formats.event_lines(episodes))
+        files.publish(complete)
+        return str(files.diverted.get(path, path))
 
 
 def _print_line(result: FrameOutput) -> None:

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
+from peddet import atomic
 from peddet.compute.threads import ahead, behind, cores, limited
 from peddet.detector import Detector, finder_of
 from peddet.errors import PeddetError, UsageError
@@ -20,6 +21,7 @@ from peddet.sources.frame import Frame
 from peddet.sources.source import Listener, Source
 from peddet.streaming.stream import Settings, Stream
 from peddet.streaming.tally import Tally, stopping_between_frames
+from peddet.streaming.timing import check_replay
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class Options:
     threads: int | None  # with 1, decoding, detection and writing take turns
     patience: float  # seconds for which a live source may send nothing
     topic: str | None = None  # of a ROS bag
+    events: Path | None = None  # where the warnings and faults are listed
 
 
 def detect(detector: Detector, names: Sequence[str], options: Options, tally: Tally) -> None:
@@ -42,7 +45,12 @@ def detect(detector: Detector, names: Sequence[str], options: Options, tally: Ta
     live = [source for source in sources if source.is_live]
     if live and len(sources) > 1:
         raise UsageError(live[0].name, "a live source must be the only one", "start a command for each")
+    if options.stream.motion_log and options.stream.tracking and options.stream.tracking.speed is not None:
+        raise UsageError("--speed", "cannot be used with --motion", "give only one of them")
+    check_replay(sources, options.stream.fps, options.stream.motion_log)
     jobs = destinations.plan(sources, options.outputs, options.other_inputs)
+    if options.events:
+        _check_events(options.events, jobs, options, tally)
 
     listener = tally.listener()
     loop = _Loop(detector, options, tally, listener)
@@ -54,6 +62,20 @@ def detect(detector: Detector, names: Sequence[str], options: Options, tally: Ta
         for job in jobs:
             if not listener.stop.is_set():
                 loop.run(job)
+    if options.events and tally.frames:
+        is_complete = bool(live) or not listener.stop.is_set()
+        tally.written.append(writers.write_events(options.events, tally.events.episodes, is_complete))
+
+
+def _check_events(path: Path, jobs: Sequence[Job], options: Options, tally: Tally) -> None:
+    if path.suffix.lower() != ".csv":
+        raise UsageError(path, "is no .csv file", "name one for --events")
+    if any(place.path.resolve() == path.resolve() for job in jobs for place in job.destinations):
+        raise UsageError(path, "is named for both the results and the events", "choose another output")
+    footage = [file for job in jobs for source in job.sources for file in source.files]
+    atomic.check_outputs([path], [*footage, *options.other_inputs])
+    if not (options.stream.tracking and options.stream.tracking.warn):
+        tally.complain(f"{path}: will list faults only; add --camera and --warn for warnings")
 
 
 @dataclass
@@ -88,6 +110,7 @@ class _Loop:
         for result in tqdm(results, job.sources[0].name, _total(job), unit="frame", leave=False, disable=None):
             write(result)
             self.tally.count(result.source, result.found)
+            self.tally.events.see(result.source, result.frame, result.found)
             if job.is_live:
                 self.tally.dropped = result.frame.index + 1 - self.tally.frames
             if self.show:

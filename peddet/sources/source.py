@@ -53,6 +53,7 @@ class Source(ABC):
     files: tuple[Path, ...] = ()
     is_video = True
     is_live = False
+    is_bag = False
     notice: tuple[str, str] | None = None  # a subject and a message, to be said before the first frame
 
     def count(self) -> int | None:

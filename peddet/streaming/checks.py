@@ -48,27 +48,29 @@ class Crowding(Step):
 
 
 class UnusableFrames(Step):
-    """Watches a source until somebody is found in it, or it has said what is wrong with most frames."""
+    """Says what is wrong with most frames. It watches a source's first frames, and on until somebody is found."""
 
     def __init__(self, notify: Notify) -> None:
         self._notify = notify
         self._faults: Counter[str | None] = Counter()
+        self._anyone = False
         self._watching = True
 
     def see(self, result: FrameResult) -> FrameResult:
-        if len(result.found):
-            self._watching = False
         if self._watching:
+            self._anyone |= bool(len(result.found))
             self._faults[fault(result.view.heat, result.toned)] += 1
             if self._faults.total() >= ENOUGH_FRAMES:
                 self.finish()
+                self._watching &= not self._anyone
         return result
 
     def finish(self) -> None:
         if self._watching and 2 * self._faults[None] < self._faults.total():
             self._watching = False
             commonest = next(fault for fault, _ in self._faults.most_common() if fault)
-            self._notify(f"nobody was found, and the frames {commonest}")
+            outcome = "people may be missed, as" if self._anyone else "nobody was found, and"
+            self._notify(f"{outcome} the frames {commonest}")
 
 
 def fault(heat: np.ndarray, toned: np.ndarray) -> str | None:

@@ -18,24 +18,34 @@ from peddet.streaming.following import Following, Tracking
 from peddet.streaming.health import PictureHealth
 from peddet.streaming.scene import Scene
 from peddet.streaming.step import FrameResult, Step
+from peddet.streaming.timing import Replay, Timing, motion_log
 from peddet.tracking.ground_filter import Vehicle
 
 
 @dataclass(frozen=True)
 class Settings:
     tracking: Tracking | None = None
-    motion: Callable[[float | None], Vehicle] = lambda time: Vehicle()  # as measured
+    motion: Callable[[float | None], Vehicle] = lambda time: Vehicle()  # as measured now
+    motion_log: str | None = None  # a table's path or a bag's topic, for a recording
+    fps: float | None = None  # in place of the source's own times
+    reports_seconds: bool = False  # also without a camera
     scene: bool = False
     threads: int = 1  # frames of a recording that are searched at once
 
 
 def steps_for(finder: Finder, source: Source, settings: Settings, notify: Notify) -> list[Step]:
-    steps = [Crowding(finder, notify), UnusableFrames(notify), BandAudit(finder, notify)]
+    is_on_road = bool(settings.tracking and finder.camera)
+    wants_speed = is_on_road and settings.tracking is not None and settings.tracking.speed is None
+    log = motion_log(source, settings.motion_log, wants_speed, notify)
+    steps: list[Step] = [Timing(settings.fps, is_on_road or settings.reports_seconds or log is not None, notify)]
+    if log:
+        steps.append(Replay(log, notify))
+    steps += [Crowding(finder, notify), UnusableFrames(notify), BandAudit(finder, notify)]
     if settings.scene and finder.model.scene_weight:
         steps.append(Scene(finder.model.scene_weight, finder.confidence))
     if settings.tracking:
         steps.append(Following(settings.tracking, notify))
-    elif source.is_video:
+    elif source.is_video or settings.fps:
         steps.append(PictureHealth())
     return steps
 

@@ -9,7 +9,9 @@ from peddet.errors import PeddetError
 from peddet.signals import INTERRUPTED, on_request_to_stop
 from peddet.sources.finding import find_sources
 from peddet.sources.live import PATIENCE
+from peddet.sources.ros.finding import joined
 from peddet.sources.source import Listener, Source
+from peddet.streaming.events import Events
 
 
 @dataclass
@@ -19,6 +21,7 @@ class Tally:
     dropped: int | None = None  # of a live source
     boxes: int = 0
     last_ids: dict[object, int] = field(default_factory=dict)  # of each tracked source, whose ids count from 1
+    events: Events = field(default_factory=Events)
     seconds: float = 0
     detecting: float = 0
     written: list[str] = field(default_factory=list)
@@ -41,7 +44,7 @@ class Tally:
                 found += find_sources(named, patience, topic)
             except PeddetError as error:
                 self.fail(error)
-        return found
+        return joined(found, topic) if len(names) > 1 else found
 
     def listener(self) -> Listener:
         return Listener(self.fail, lambda subject, message: self.complain(f"{subject}: {message}"))

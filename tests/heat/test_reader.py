@@ -61,6 +61,11 @@ def test_unusable_frames_are_named_once_and_an_empty_street_is_not(detector, sce
     assert not run(detector, [scene.image(0)[100:116]] * 3)[1]
 
 
+def test_a_few_people_do_not_hide_that_the_frames_have_few_levels(detector, scene):
+    results, (notice,) = run(detector, [scene.image(k) // 50 for k in range(3)])
+    assert any(map(len, results)) and "few grey levels" in notice
+
+
 def test_a_crowd_that_fills_the_candidates_is_named_once(scene):
     crowd = np.tile(scene.image(0), (2, 2))
     (notice,) = run(peddet.Detector("classic", max_candidates=8), [crowd] * 3)[1]

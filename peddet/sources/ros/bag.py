@@ -4,9 +4,9 @@ import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from rosbags.serde import SerdeError
 from rosbags.typesys import Stores, get_typestore
@@ -16,17 +16,32 @@ from peddet.sources.frame import StampedFrame
 from peddet.sources.ros import db3, images, mcap, ros1, storage
 from peddet.sources.ros.clock import Clock
 from peddet.sources.ros.storage import ZSTD_MAGIC, DamagedError, Message, Storage, Topic, UnsupportedError, zstd
-from peddet.sources.source import Listener, Source
+from peddet.sources.source import Listener, Notices, Source
 
 TOPICS_NAMED = 12  # in one message
 
 _REMEDY = "copy it again, if there is a whole one"
+_OTHER_PACE = (
+    "the header stamps and the recorder's times run at different paces, and the stamps are used; "
+    "if the camera's rate is another, give --fps"
+)
+_SERIALISATIONS = ("cdr", "ros1")
 _PIECE_BYTES = 1 << 17  # one block of zstd, so that a cut costs no more
 _types = cache(get_typestore)
 
 
+class Extent(NamedTuple):
+    """What tells whether one file continues another."""
+
+    first_image: int  # nanoseconds on the recorder's clock
+    last_message: int
+    image_topics: list[Topic]
+
+
 class Bag(Source):
-    """One file, or the parts of a ROS 2 bag in their folder. With no `topic`, it must have just one of images."""
+    """One file, or the parts of one recording. With no `topic`, it must have just one of images."""
+
+    is_bag = True
 
     def __init__(self, path: Path, name: str, parts: Sequence[Path], topic: str | None) -> None:
         self._path = path
@@ -37,23 +52,38 @@ class Bag(Source):
     def count(self) -> int:
         return self._counts[self._topic()]
 
+    def topics(self) -> list[Topic]:
+        """Those whose messages can be decoded."""
+        return [topic for topic in sorted(self._counts) if topic.serialisation in _SERIALISATIONS]
+
+    def contents(self, topic: Topic) -> Iterator[tuple[int, Any]]:
+        """When each sound message of a topic was recorded, and what it holds."""
+        for message in filter(None, self._messages(topic)):
+            with suppress(DamagedError):
+                yield message.recorded, _deserialised(message)
+
     def _read(self, listener: Listener) -> Iterator[StampedFrame]:
         label, clock = str(self._path), Clock()
+        notify = partial(Notices(listener.on_notice).add, label)
         index, time, damage = 0, None, ""
+        first: tuple[int, int] | None = None
         for message in self._messages(self._topic()):
             try:
                 if message is None:
                     raise DamagedError
                 content = _deserialised(message)
-                image = images.pixels(content, label)
+                image = images.pixels(content, label, notify)
             except (DamagedError, images.DamagedImageError) as error:
                 damage = damage or _where(index, time, str(error))
                 continue
             stamp, failed_before = images.stamp(content), clock.stamps_failed
             time = clock.seconds(stamp, message.recorded)
             if clock.stamps_failed and not failed_before:
-                cause = f"the header stamps are zero, stand still or jump at frame {index}"
+                cause = f"the header stamps are zero, stand still, crawl or jump at frame {index}"
                 listener.on_notice(label, f"{cause}; wherever they do, the recorder's times are used")
+            first = first or (stamp, message.recorded)
+            if not clock.stamps_failed and _differ_in_pace(stamp - first[0], message.recorded - first[1]):
+                notify(_OTHER_PACE)
             frame_id = content.header.frame_id
             yield StampedFrame(image, index, time, label, stamp=stamp, frame_id=frame_id, recorded=message.recorded)
             index += 1
@@ -101,8 +131,23 @@ class Bag(Source):
         raise PeddetError(self._path, f"has several image topics: {listed}", "choose one with --topic")
 
 
+def extent(path: Path) -> Extent | None:
+    """None for a file without images, or one that cannot be read."""
+    with suppress(DamagedError, PeddetError), _opened(path) as file:
+        topics = [topic for topic in sorted(file.counts()) if _has_images(topic)]
+        if topics and (first := next(filter(None, file.messages(topics[0])), None)):
+            return Extent(first.recorded, file.end(), topics)
+    return None
+
+
+def _differ_in_pace(stamped: int, recorded: int) -> bool:
+    """From the nanoseconds on each clock so far. A far greater difference is that of a converted file."""
+    longer, shorter = max(stamped, recorded), min(stamped, recorded)
+    return longer - shorter > 10**9 and 1.2 * shorter < longer < 5 * shorter
+
+
 def _has_images(topic: Topic) -> bool:
-    return topic.type in (images.IMAGE, images.COMPRESSED_IMAGE) and topic.serialisation in ("cdr", "ros1")
+    return topic.type in (images.IMAGE, images.COMPRESSED_IMAGE) and topic.serialisation in _SERIALISATIONS
 
 
 def _unpacked(message: Message | None) -> Message | None:

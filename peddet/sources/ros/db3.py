@@ -53,6 +53,13 @@ class Db3(Storage):
             return None
         return counts
 
+    def indexed_end(self) -> int | None:
+        try:
+            (end,) = self._database.execute("SELECT max(timestamp) FROM messages").fetchone()
+        except sqlite3.Error:
+            return None
+        return end if isinstance(end, int) else None
+
     def messages(self, wanted: Topic | None = None) -> Iterator[Message | None]:
         others = ", ".join(str(number) for number, topic in self._topics.items() if wanted not in (None, topic))
         # One row a query, since a cursor reads a row ahead and so loses the last sound one.

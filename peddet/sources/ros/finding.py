@@ -1,11 +1,16 @@
 """From paths to the bags that they stand for, and their parts. Only a bag that is found needs the extra."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from peddet import extras
 from peddet.errors import reading
 from peddet.sources.source import Source
+
+if TYPE_CHECKING:
+    from peddet.sources.ros.bag import Extent
 
 METADATA = "metadata.yaml"  # ROS 2 writes it into a bag's folder when it closes the bag
 
@@ -13,6 +18,7 @@ _SUFFIX = re.compile(r"\.(bag|bag\.active|(db3|mcap)(\.zstd)?)$", re.IGNORECASE)
 _PART = re.compile(r"(.+)_(\d+)\.(?:db3|mcap)(?:\.zstd)?")
 _SIDE_FILES = (".db3-wal", ".db3-shm", ".db3-journal")
 _MAX_METADATA_BYTES = 16 << 20
+_OVERLAP, _GAP = 10**8, 25 * 10**8  # nanoseconds, that may lie between the parts of one recording
 
 
 def bag_at(path: Path, topic: str | None) -> Source | None:
@@ -20,17 +26,64 @@ def bag_at(path: Path, topic: str | None) -> Source | None:
     if _is_bag_file(path):
         return _bag(path, [path], topic)
     folder = path.parent if path.name == METADATA else path
-    parts = _listed_parts(folder) if folder.is_dir() else []
-    return _bag(folder, parts, topic) if parts else None
+    parts = list(map(_as_it_is_now, _listed_parts(folder))) if folder.is_dir() else []
+    if not parts:
+        return None
+    if path.is_dir() and not any(part.exists() for part in parts) and any(map(_is_bag_file, path.iterdir())):
+        return None  # its parts were renamed, and are found as a folder's files are
+    return _bag(folder, parts, topic)
 
 
 def bags_among(entries: list[Path], topic: str | None) -> tuple[list[Source], list[Path]]:
     """The bags in a folder or glob, such as one that has lost its metadata, and the entries that belong to none."""
     found = [entry for entry in entries if _is_bag_file(entry)]
     bags = [_bag(path, parts, topic) for path, parts in _grouped(found).items()]
-    return bags, [
-        entry for entry in entries if not (entry in found or entry.name == METADATA or entry.name.endswith(_SIDE_FILES))
-    ]
+    others = [entry for entry in entries if entry not in found and not entry.name.endswith((METADATA, *_SIDE_FILES))]
+    return joined(bags, topic), others
+
+
+def joined(sources: Sequence[Source], topic: str | None) -> list[Source]:
+    """With the files of bags that continue each other as one source, whatever their names and their order."""
+    files = [source for source in sources if len(source.files) == 1 and _is_bag_file(source.files[0])]
+    if len(files) < 2:
+        return list(sources)
+    from peddet.sources.ros.bag import extent
+
+    extents = {source: found for source in files if (found := extent(source.files[0]))}
+    chains: list[list[Source]] = []
+    for source in sorted(extents, key=extents.__getitem__):
+        chain = next((chain for chain in chains if _continues(extents[chain[-1]], extents[source])), None)
+        if chain is None:
+            chains.append([source])
+        else:
+            chain.append(source)
+    wholes: dict[Source, Source] = {}
+    for chain in chains:
+        if len(chain) > 1:
+            wholes |= dict.fromkeys(chain, _whole(chain, topic))
+    return list(dict.fromkeys(wholes.get(source, source) for source in sources))
+
+
+def _continues(earlier: "Extent", later: "Extent") -> bool:
+    is_next = -_OVERLAP <= later.first_image - earlier.last_message <= _GAP and later.first_image > earlier.first_image
+    return is_next and later.image_topics == earlier.image_topics
+
+
+def _whole(parts: list[Source], topic: str | None) -> Source:
+    """It is called after its folder if that holds no other bag, and else after its first part."""
+    files = [part.files[0] for part in parts]
+    folder = files[0].parent
+    with reading(folder):
+        fills_folder = set(filter(_is_bag_file, folder.iterdir())) == set(files)
+    whole = _bag(folder if fills_folder else files[0], files, topic)
+    whole.notice = next(filter(None, (part.notice for part in parts)), None)
+    return whole
+
+
+def _as_it_is_now(part: Path) -> Path:
+    """A part may have been unpacked or packed since the metadata was written."""
+    other = part.with_suffix("") if part.suffix == ".zstd" else part.with_name(f"{part.name}.zstd")
+    return other if _is_bag_file(other) and not part.exists() else part
 
 
 def _bag(path: Path, parts: list[Path], topic: str | None) -> Source:

@@ -9,10 +9,11 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from peddet.errors import PeddetError
+from peddet.errors import Notify, PeddetError
 from peddet.heat import channels, counts, double_frames
 from peddet.heat.pixels import MAX_PIXELS
 from peddet.sources.frame import check_size
+from peddet.text import counted
 
 IMAGE, COMPRESSED_IMAGE = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
 
@@ -29,6 +30,7 @@ _MOSAICS = {
 }
 _LUMA_BYTE = {"yuv422": 1, "uyvy": 1, "yuv422_yuy2": 0, "yuyv": 0}  # of each pixel's two
 _CHROMA_STEP = {"nv12": 2, "nv21": 2, "nv24": 1}  # pixels to a sample, across and down
+_BY_SIZE = {1: ("mono8", "u1", 1), 2: ("mono16", "u2", 1), 3: ("bgr8", "u1", 3)}  # bytes a pixel
 _DEPTH_HEADER_BYTES = 12  # before the PNG of compressedDepth
 _REMEDY = "use a topic of mono8, mono16, bgr8 or the like, plain or as PNG or JPEG"
 
@@ -37,10 +39,10 @@ class DamagedImageError(ValueError):
     """This message holds no picture, though the next may."""
 
 
-def pixels(message: Any, subject: object) -> np.ndarray:
+def pixels(message: Any, subject: object, notify: Notify = lambda notice: None) -> np.ndarray:
     """A frame's image, in memory of its own. An encoding that is not known is refused in the name of `subject`."""
     is_compressed = hasattr(message, "format")
-    image = channels.plain(_decompressed(message, subject) if is_compressed else _plain(message, subject))
+    image = channels.plain(_decompressed(message, subject) if is_compressed else _plain(message, subject, notify))
     is_usual = image.dtype.name in ("uint8", "uint16", "int16")
     with np.errstate(over="ignore"):  # the detector mends what is not finite
         return image.astype(image.dtype.name if is_usual else np.float32, order="C")
@@ -51,7 +53,7 @@ def stamp(message: Any) -> int:
     return message.header.stamp.sec * 10**9 + message.header.stamp.nanosec
 
 
-def _plain(message: Any, subject: object) -> np.ndarray:
+def _plain(message: Any, subject: object, notify: Notify) -> np.ndarray:
     encoding = message.encoding.strip().lower()
     if not (message.width and message.height and len(message.data)):
         raise DamagedImageError("an image is empty")
@@ -60,10 +62,16 @@ def _plain(message: Any, subject: object) -> np.ndarray:
     order = ">" if message.is_bigendian else "<"
     if named := _NAMED.fullmatch(encoding):
         layout, bits = named.groups()
-        return _in_bgr_order(_rows(message, f"{order}u{int(bits) // 8}", _CHANNELS.get(layout, 1)), layout)
+        dtype, depth = f"{order}u{int(bits) // 8}", _CHANNELS.get(layout, 1)
+        if (values := _by_its_size(message, dtype, depth, subject, notify)) is not None:
+            return values
+        return _in_bgr_order(_rows(message, dtype, depth), layout)
     if typed := _OPENCV_STYLE.fullmatch(encoding):
         bits, kind = typed[1][:-1], _KINDS[typed[1][-1]]
-        values = _rows(message, f"{order}{kind}{int(bits) // 8}", int(typed[2] or 1))
+        dtype, depth = f"{order}{kind}{int(bits) // 8}", int(typed[2] or 1)
+        if (values := _by_its_size(message, dtype, depth, subject, notify)) is not None:
+            return values
+        values = _rows(message, dtype, depth)
         raw = _counts_in(values) if typed[0] == "8uc2" else None
         return values if raw is None else raw
     if encoding in _LUMA_BYTE:
@@ -71,6 +79,24 @@ def _plain(message: Any, subject: object) -> np.ndarray:
     if encoding in _CHROMA_STEP:
         return _planar_yuv(message, encoding)
     raise PeddetError(subject, f"its images have the encoding {message.encoding[:40]!r}, which is not known", _REMEDY)
+
+
+def _by_its_size(message: Any, dtype: str, depth: int, subject: object, notify: Notify) -> np.ndarray | None:
+    """The pixels of an image that has a whole number of bytes for each, but not as many as its encoding says."""
+    data = np.frombuffer(message.data, np.uint8)
+    stated = depth * np.dtype(dtype).itemsize
+    size, rest = divmod(len(data), message.height * message.width)
+    if rest or size == stated:
+        return None
+    beyond = data.reshape(message.height, -1)[:, stated * message.width :]
+    if size > stated and beyond.min() == beyond.max():  # padding
+        return None
+    cause = f"its images are said to be {message.encoding}, but have {counted(size, 'byte')} a pixel"
+    if size not in _BY_SIZE:
+        raise PeddetError(subject, cause, "correct the encoding that the driver states")
+    name, kind, depth = _BY_SIZE[size]
+    notify(f"{cause}, so they are read as {name}; correct the encoding that the driver states")
+    return _rows(message, dtype[0] + kind, depth)
 
 
 def _rows(message: Any, dtype: str, depth: int) -> np.ndarray:

@@ -24,6 +24,7 @@ class Mcap(Storage):
         self._topics: dict[int, Topic] = {}
         self._chunks: dict[int, set[int]] = {}  # by place in the file, the channels in it; empty if it does not say
         self._counts: dict[int, int] = {}
+        self._end: int | None = None
         with suppress(DamagedError):
             self._chunks, self._counts = self._read_summary()
 
@@ -32,6 +33,9 @@ class Mcap(Storage):
         for channel, count in self._counts.items():
             counts[self._topics[channel]] += count
         return counts
+
+    def indexed_end(self) -> int | None:
+        return self._end
 
     def messages(self, wanted: Topic | None = None) -> Iterator[Message | None]:
         if not self._chunks:
@@ -65,7 +69,8 @@ class Mcap(Storage):
                 record.seek(32)  # past its length
                 chunks[place] = set(_read_by_channel(record))
             elif kind == _STATISTICS:
-                record.seek(42)  # past the totals
+                record.seek(34)  # past the totals and the first time
+                self._end = storage.read_number(record, 8)
                 counts = _read_by_channel(record)
         if max(chunks, default=0) > end or not set(counts).union(*chunks.values()) <= self._topics.keys():
             raise DamagedError

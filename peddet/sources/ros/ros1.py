@@ -20,6 +20,7 @@ class Ros1Bag(Storage):
         self._file = file
         self._topics: dict[int, Topic] = {}
         self._chunks: dict[int, dict[int, int]] = {}  # by place in the file, how many messages each connection has
+        self._end = 0
         file.seek(len(MAGIC))
         header = _Fields.read(file)
         if header.get("encryptor") not in (None, b"", b"rosbag/NoEncryptor"):
@@ -35,6 +36,9 @@ class Ros1Bag(Storage):
             for connection, count in chunk.items():
                 counts[self._topics[connection]] += count
         return counts
+
+    def indexed_end(self) -> int | None:
+        return self._end if self._chunks else None
 
     def messages(self, wanted: Topic | None = None) -> Iterator[Message | None]:
         if not self._chunks:
@@ -63,6 +67,7 @@ class Ros1Bag(Storage):
                 self._add_connection(fields, content)
             elif fields.number("op") == _CHUNK_INFO and len(content) % 8 == 0:
                 chunks[fields.number("chunk_pos")] = dict(struct.iter_unpack("<II", content))
+                self._end = max(self._end, fields.time("end_time"))
             else:
                 raise DamagedError
         if not all(place < size and counts.keys() <= self._topics.keys() for place, counts in chunks.items()):
@@ -87,11 +92,10 @@ class Ros1Bag(Storage):
             self._add_connection(fields, content)
         elif kind == _MESSAGE:
             topic = self._topics.get(fields.number("conn"))
-            nanoseconds, seconds = divmod(fields.number("time"), 2**32)
             if topic is None:
                 yield None
             elif wanted in (None, topic):
-                yield Message(topic, seconds * 10**9 + nanoseconds, content)
+                yield Message(topic, fields.time("time"), content)
 
     def _read_chunk(self, compression: str, wanted: Topic | None) -> Iterator[Message | None]:
         size = storage.read_number(self._file, 4)
@@ -134,6 +138,10 @@ class _Fields(dict[str, bytes]):
         if len(self[name]) > 8:
             raise DamagedError
         return int.from_bytes(self[name], "little")
+
+    def time(self, name: str) -> int:
+        nanoseconds, seconds = divmod(self.number(name), 2**32)
+        return seconds * 10**9 + nanoseconds
 
     def text(self, name: str) -> str:
         return self[name].decode(errors="replace")

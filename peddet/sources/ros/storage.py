@@ -63,6 +63,13 @@ class Storage(ABC):
     def indexed_counts(self) -> Counter[Topic] | None:
         """How many messages each topic has, if the file says so."""
 
+    @abstractmethod
+    def indexed_end(self) -> int | None:
+        """When the last message was recorded, if the file says so."""
+
+    def end(self) -> int:
+        return self.indexed_end() or max((message.recorded for message in self.messages() if message), default=0)
+
     def counts(self) -> Counter[Topic]:
         return self.indexed_counts() or Counter(message.topic for message in self.messages() if message)
 

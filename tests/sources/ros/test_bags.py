@@ -13,6 +13,7 @@ from peddet import PeddetError
 from peddet.sources.finding import find_sources
 from peddet.sources.ros import storage
 from peddet.sources.source import Listener
+from peddet.streaming.tally import Tally
 
 KINDS = ["bag", "bag bz2", "bag lz4", "sqlite3", "sqlite3 file", "sqlite3 message", "mcap", "mcap storage", "mcap file"]
 
@@ -178,6 +179,41 @@ def test_a_split_bag_is_one_recording_whatever_became_of_its_metadata(metadata, 
     frames, said = read(folder / "metadata.yaml" if metadata == "named" else folder)
     assert (numbers(frames, images), said) == (list(range(11)), [])
     assert [(frame.index, frame.time) for frame in frames] == [(k, k / 10) for k in range(11)]
+
+
+@pytest.mark.parametrize("kind", ["bag", "sqlite3", "mcap"])
+def test_parts_are_joined_by_their_times_however_they_are_named_or_listed(kind, ros1, ros2, tmp_path):
+    ros, images, folder = ros1 if kind == "bag" else ros2, noise(8), tmp_path / "drives"
+    folder.mkdir()
+    starts = {"7_z": 0, "b": 80, "a_2": 160, "next day": 86_400_000}  # milliseconds
+    for k, (name, start) in enumerate(starts.items()):
+        entries = ros.drive(images[2 * k : 2 * k + 2], start=10**9 + start * 10**6)
+        part = ros.write(tmp_path / (f"{k}.bag" if kind == "bag" else str(k)), entries, kind)
+        part = part if kind == "bag" else only_file(part)
+        part.rename(folder / f"{name}{part.suffix}")
+    listed = Tally(print).find([str(path) for path in sorted(folder.iterdir())])
+    for sources in (find_sources(folder), find_sources(folder / "*"), listed):
+        assert [source.name for source in sources] == ["7_z", "next day"]
+        frames = list(sources[0].frames())
+        assert numbers(frames, images) == list(range(6))
+        assert [frame.time for frame in frames] == [k / 25 for k in range(6)]
+    sources[1].files[0].unlink()
+    assert [source.name for source in find_sources(folder)] == ["drives"]
+
+
+@pytest.mark.parametrize("listed", ["split_{}.mcap.zstd", "old_name_{}.mcap"])
+def test_parts_that_were_unpacked_or_renamed_are_found(listed, split_bag):
+    folder, images = split_bag
+    names = {"relative_file_paths": [listed.format(k) for k in range(11)]}
+    (folder / "metadata.yaml").write_text(yaml.safe_dump({"rosbag2_bagfile_information": names}))
+    frames, said = read(folder)
+    assert (numbers(frames, images), said) == (list(range(11)), [])
+
+
+def test_stamps_at_another_pace_than_the_recorder_s_are_pointed_out(ros2, tmp_path):
+    entries = [("/thermal", k * 10**8, ros2.image(image, stamp=k * 5 * 10**7)) for k, image in enumerate(noise(30))]
+    _, (notice,) = read(ros2.write(tmp_path / "slow", entries))
+    assert "different paces" in notice
 
 
 def test_a_missing_or_empty_part_costs_only_its_own_frames(split_bag):

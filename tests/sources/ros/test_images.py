@@ -119,14 +119,27 @@ def test_the_last_row_needs_no_padding_and_rclpy_s_arrays_are_taken(street, ros2
     assert np.array_equal(read(message), street[0])
 
 
-@pytest.mark.parametrize(
-    "change", [{"height": 255}, {"height": 257}, {"width": 2**31}, {"encoding": "rgb8"}, {"encoding": "nv12"}]
-)
+@pytest.mark.parametrize("change", [{"height": 255}, {"height": 257}, {"width": 2**31}, {"encoding": "nv12"}])
 def test_bytes_that_do_not_fit_the_shape_are_damage(change, street, ros2):
     message = ros2.image(street[0])
     vars(message).update(change)
     with pytest.raises(DamagedImageError, match="163,840 bytes"):
         read(message)
+
+
+@pytest.mark.parametrize("stated", ["mono8", "mono16", "16UC1", "rgb8", "bgra8"])
+def test_a_wrong_encoding_gives_way_to_the_size_of_the_pixels(stated, street, grey, ros2):
+    for image, size in ((grey, 1), (street[0], 2)):
+        said = []
+        np.testing.assert_array_equal(pixels(ros2.image(image, stated), "bag", said.append), image)
+        is_right = size == {"mono8": 1, "mono16": 2, "16UC1": 2}.get(stated)
+        assert [f"said to be {stated}" in notice for notice in said] == ([] if is_right else [True])
+
+
+def test_padding_as_long_as_a_row_is_no_wrong_encoding_and_four_bytes_are_ambiguous(grey, street, ros2):
+    np.testing.assert_array_equal(read(ros2.image(grey, padding=grey.shape[1])), grey)
+    with pytest.raises(PeddetError, match="said to be mono16, but have 4 bytes a pixel"):
+        read(ros2.image(street[0].astype(np.float32), "mono16"))
 
 
 def test_compressed_images_keep_their_depth_and_colours(street, colour, grey, ros2):
