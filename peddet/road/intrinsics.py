@@ -5,6 +5,7 @@ Each key is taken out of the camera's section as it is read, so that what remain
 
 import json
 import re
+from collections import Counter
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -62,20 +63,34 @@ def lens_settings(document: Any) -> dict[str, Any]:
 
 
 def _parse(text: str) -> Any:
+    text = "\n".join(text.splitlines())
     start = text.lstrip()
     if start.startswith("<"):
         return _from_xml(ElementTree.fromstring(start))
     if start.startswith("{"):
-        return json.loads(re.sub(r"(?m)^ *//.*", "", start))  # OpenCV writes comments
+        return json.loads(re.sub(r"(?m)^ *//.*", "", start), object_pairs_hook=_mapping)  # OpenCV writes comments
     # OpenCV's "%YAML:1.0" is no valid directive. BaseLoader leaves its tags alone, and builds no objects.
     # `ros2 topic echo` prints one document for each message.
-    documents = yaml.load_all(re.sub(r"(?m)^%YAML.*", "", text), yaml.BaseLoader)
+    documents = yaml.load_all(re.sub(r"(?m)^%YAML.*", "", text), _Loader)
     return next(filter(None, documents), None)
+
+
+class _Loader(yaml.BaseLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        return _mapping(self.construct_pairs(node, deep))
+
+
+def _mapping(pairs: list[tuple[Any, Any]]) -> dict[str, Any]:
+    """Every parser would keep only the last value of a key. OpenCV's XML calls each item of a list "_"."""
+    uses = Counter(_word(key) for key, _ in pairs)
+    if repeated := [key for key, count in uses.items() if key and count > 1]:
+        raise ValueError(f"has {listed(repeated)} more than once")
+    return {_word(key): value for key, value in pairs}
 
 
 def _from_xml(element: ElementTree.Element) -> Any:
     if len(element):
-        return {child.tag: _from_xml(child) for child in element}
+        return _mapping([(child.tag, _from_xml(child)) for child in element])
     return (element.text or "").strip().strip('"')
 
 

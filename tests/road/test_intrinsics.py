@@ -95,9 +95,17 @@ def test_what_opencv_writes_is_read(tmp_path, suffix):
         json.dumps({"IntrinsicMatrix": np.reshape(MATRIX, (3, 3)).T.tolist()} | MATLAB),
         ROS.replace("distortion_model: plumb_bob", "fisheye_model: false"),
         ROS.replace("distortion_model", "camera_model"),
+        f"%YAML 1.2\n---\n{ROS}".replace("\n", "\r"),
         json.dumps({"camera": {"K": MATRIX}, "dist": COEFFICIENTS, "resolution": [640, 512]}),
     ],
-    ids=["matlab", "older matlab", "opencv 5", "ros's calibrator 1.14", "beside the camera's section"],
+    ids=[
+        "matlab",
+        "older matlab",
+        "opencv 5",
+        "ros's calibrator 1.14",
+        "carriage returns",
+        "beside the camera's section",
+    ],
 )
 @pytest.mark.filterwarnings("error")
 def test_each_tool_s_keys_are_understood(read, content):
@@ -160,6 +168,8 @@ def test_a_fisheye_with_pixels_that_are_not_square(read):
         (ROS.replace("-0.35", "-35.0"), "no lens has"),
         (ROS.replace("-0.35", "35.0"), "no lens has"),
         (ROS.replace("764.7, 0,", "764.7, 90,", 1), "not of the form"),
+        (ROS + ROS.replace("764.7", "500"), "cameramatrix, .* more than once"),
+        (NUMPY.replace("{", '{"dist": [0.1, 0, 0, 0, 0], '), "dist more than once"),
         (ROS + "k4: 0.2", "has k4 where"),
         (ROS + "RadialDistortion: [0.1, 0.2]", "has distortioncoefficients where"),
         (ROS + "fisheye_model: true", "both a fisheye and not"),
