@@ -14,7 +14,7 @@ _DETECTIONS_HELP = "COCO results, a folder of YOLO text with confidences, or ped
 
 
 def evaluate(
-    labels: Annotated[Path, typer.Argument(metavar="LABELS", help="COCO, YOLO or Pascal VOC: a file or a folder.")],
+    labels: Annotated[Path, typer.Argument(metavar="LABELS", help="COCO, YOLO, VOC or KAIST: a file or a folder.")],
     models: options.Models = None,
     detections: Annotated[list[Path] | None, typer.Option(metavar="PATH", help=_DETECTIONS_HELP)] = None,
     person: options.Person = None,

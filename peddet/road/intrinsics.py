@@ -124,7 +124,7 @@ def _settings(section: dict[str, Any]) -> dict[str, Any]:
     size = (size[0] // across, size[1] // down) if size else None
     fx, fy, x, y = fx / across, fy / down, x / across, y / down
 
-    settings = _distortion(section) | {"focal_length": fy, "principal_point": (x, y), "size": size}
+    settings: dict[str, Any] = {"focal_length": fy, "principal_point": (x, y), "size": size, **_distortion(section)}
     if abs(fy / fx - 1) > SQUARE_PIXELS:
         settings["pixel_aspect"] = round(fy / fx, 5)
     Camera(height=1, **settings)
