@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from peddet.tracking.ground_filter import Vehicle
+from peddet.tracking.ground_filter import GroundFilter, Vehicle
 from peddet.tracking.track import Track
 
 WARN_TIME, VEHICLE_WIDTH = 2.0, 1.8  # seconds and metres, unless the user says otherwise
@@ -14,6 +14,11 @@ DOUBT_ALLOWED = 0.3  # metres. Where the path is less certain than this, it must
 STANDING = 0.3  # metres a second, under which the vehicle can hit nobody
 # A warning ends only when the path is clear by this much more, so that it does not flicker.
 RELEASE_METRES, RELEASE_SECONDS = 0.4, 0.7
+# Someone who walks towards the lane may still stop at the kerb, so their warning can wait.
+ROOM_TO_STOP = 0.6  # metres that they must have left before the vehicle's path
+LAST_CALL = 0.6  # the share of the warning time at which the wait ends, unless they are slowing
+RUNNING = 1.8  # metres a second, from which nobody is expected to stop
+SUDDEN_SECONDS = 0.55  # nor is anyone who appeared as recently as this, as from behind a parked car
 _STEPS = np.linspace(0, 1, 21)
 
 
@@ -53,6 +58,16 @@ class CollisionCheck:
         after = int(np.argmax(ahead <= 0))
         steps = [max(after - 1, 0), after]
         when, where = (float(np.interp(0, -ahead[steps], values[steps])) for values in (times, left))
-        if not already:
-            reach -= max(person.crossing_error(when) - DOUBT_ALLOWED, 0)
-        return abs(where) <= reach
+        if already:
+            return abs(where) <= reach
+        doubt = max(person.crossing_error(when) - DOUBT_ALLOWED, 0)
+        if abs(where) > reach - doubt:
+            return False
+        time_left = when - delay
+        room = abs(where - person.sideways_speed * time_left) - reach  # by which they are missed if they stop now
+        return not self._may_yet_stop(person, room, time_left)
+
+    def _may_yet_stop(self, person: GroundFilter, room: float, time_left: float) -> bool:
+        if room < ROOM_TO_STOP or person.age < SUDDEN_SECONDS or abs(person.sideways_speed) >= RUNNING:
+            return False
+        return person.is_slowing or time_left > LAST_CALL * self.warn_time

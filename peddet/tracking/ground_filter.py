@@ -33,6 +33,8 @@ OUTLIER = 2.5  # standard deviations beyond which a measurement counts for less
 CERTAINTY, EXPECTED_CERTAINTY = 3.0, 1.5
 LASTING_SECONDS = 0.75
 SLOWEST_APPROACH = 0.7  # metres a second
+PACE_SECONDS = 0.4  # over which a person's sideways speed is averaged, to tell whether they slow down
+SLOWING = 0.9  # the share of that average under which they do
 _NEAREST = 0.05  # units, to keep divisions finite at contact
 
 
@@ -45,6 +47,10 @@ class Vehicle:
 
 
 class GroundFilter:
+    # These defaults also serve the pickles of earlier releases.
+    age = 0.0  # seconds for which the person has been followed
+    _recent_sideways_speed = 0.0
+
     def __init__(self, first: Observation, vehicle: Vehicle) -> None:
         """`first` must have a distance, a size and a bearing. The unit starts as a metre."""
         self._unit_size = first.size * first.distance  # the size that the person has at a distance of one unit
@@ -75,6 +81,15 @@ class GroundFilter:
         """How fast `position` changes, which in a bend includes the camera's turning."""
         ahead, left = self.position
         return self._state[_VELOCITY] / self._scale + (self._vehicle.yaw_rate or 0) * np.array([left, -ahead])
+
+    @property
+    def sideways_speed(self) -> float:
+        """The person's own, in metres a second to the left."""
+        return float(self._state[LEFT_RATE]) / self._scale
+
+    @property
+    def is_slowing(self) -> bool:
+        return abs(self.sideways_speed) < SLOWING * abs(self._recent_sideways_speed)
 
     @property
     def time_to_collision(self) -> float:
@@ -112,6 +127,9 @@ class GroundFilter:
         return math.sqrt(max(gradient @ self._covariance[:4, :4] @ gradient, 0)) / self._scale
 
     def advance(self, seconds: float, vehicle: Vehicle) -> None:
+        self.age += seconds
+        weight = 1 - math.exp(-seconds / PACE_SECONDS)
+        self._recent_sideways_speed += weight * (self.sideways_speed - self._recent_sideways_speed)
         if vehicle.speed is not None and self._vehicle.speed is not None:
             self._state[AHEAD_RATE] -= (vehicle.speed - self._vehicle.speed) * self._scale
         self._vehicle = vehicle
