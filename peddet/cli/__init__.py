@@ -55,6 +55,8 @@ COMMANDS = (
 class _Command(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         """An option that takes one value is refused when it is given twice, where the last would silently win."""
+        if self.name == "ros":
+            args = ros.with_ros_arguments_last(args)
         _, _, given = self.make_parser(ctx).parse_args(list(args))
         for option, times in Counter(given).items():
             if times > 1 and not (option.multiple or getattr(option, "is_flag", False)):

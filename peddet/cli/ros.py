@@ -10,9 +10,24 @@ from peddet.cli import options
 from peddet.cli.console import complain, counted, say
 
 
+def with_ros_arguments_last(arguments: list[str]) -> list[str]:
+    """Moves behind a -- what stands between --ros-args and the next --. A launch file always appends that flag."""
+    own: list[str] = []
+    for_ros: list[str] = []
+    taker = own
+    for argument in arguments:
+        if argument == "--":
+            taker = own
+            continue
+        if argument == "--ros-args":
+            taker = for_ros
+        taker.append(argument)
+    return [*own, "--", *for_ros]
+
+
 def ros(
     ros_arguments: Annotated[
-        list[str] | None, typer.Argument(metavar="[-- --ros-args ...]", help="ROS's own arguments, after --.")
+        list[str] | None, typer.Argument(metavar="[--ros-args ...]", help="ROS's own arguments.")
     ] = None,
     topic: Annotated[str, typer.Option(metavar="NAME", help="The camera's image topic.")] = "image_raw",
     model: options.Model = "accurate",
@@ -36,7 +51,7 @@ def ros(
 ) -> None:
     """Run as a ROS 2 node.
 
-    It publishes /peddet/detections, /peddet/image and, with --warn, /peddet/warning.
+    It publishes /peddet/detections, /peddet/image, /diagnostics and, with --warn, /peddet/warning.
     """
     os.environ.setdefault("OPENBLAS_NUM_THREADS", str(threads))  # before numpy is imported, as in detect
     from peddet.deploy.ros_node import Options

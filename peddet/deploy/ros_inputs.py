@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import fields, replace
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from typing import Any
 
@@ -28,12 +28,36 @@ def message_type(name: str) -> Any:
     return getattr(import_module(f"{package}.msg"), kind)
 
 
-def subscribe(node: Any, kind: str, topic: str, callback: Callable[[Any], None]) -> None:
+def subscribe(node: Any, kind: str, topic: str, callback: Callable[[Any], None], reliable: bool = False) -> Any:
     """Best effort hears every kind of publisher, and a depth of 1 drops a late message and does not queue it."""
     from rclpy.qos import QoSProfile, ReliabilityPolicy
 
-    latest_only = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
-    node.create_subscription(message_type(kind), topic, callback, latest_only)
+    reliability = ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT
+    return node.create_subscription(message_type(kind), topic, callback, QoSProfile(depth=1, reliability=reliability))
+
+
+class MatchingSubscription:
+    """Is reliable while all the topic's publishers are.
+
+    Fast DDS loses most best-effort messages of over 0.5 MB, but a reliable subscription hears no best-effort driver.
+    """
+
+    def __init__(self, node: Any, kind: str, topic: str, callback: Callable[[Any], None]) -> None:
+        self._node = node
+        self._topic = topic
+        self._subscribe = partial(subscribe, node, kind, topic, callback)
+        self._is_reliable = False
+        self._subscription = self._subscribe()
+
+    def match(self) -> None:
+        """Call often, since a driver may start after the node, or be replaced."""
+        from rclpy.qos import ReliabilityPolicy
+
+        offers = {info.qos_profile.reliability for info in self._node.get_publishers_info_by_topic(self._topic)}
+        reliable = offers == {ReliabilityPolicy.RELIABLE}
+        if reliable != self._is_reliable:
+            self._node.destroy_subscription(self._subscription)
+            self._subscription, self._is_reliable = self._subscribe(reliable), reliable
 
 
 class ImageTopic(Source):
@@ -48,7 +72,8 @@ class ImageTopic(Source):
         self._arrived: list[Any] = []
         parent, _, last = self.name.rpartition("/")
         self.raw_name = parent if last in _TRANSPORTS else self.name
-        subscribe(node, images.COMPRESSED_IMAGE if last in _TRANSPORTS else images.IMAGE, topic, self._arrived.append)
+        kind = images.COMPRESSED_IMAGE if last in _TRANSPORTS else images.IMAGE
+        self._subscription = MatchingSubscription(node, kind, topic, self._arrived.append)
 
     def _read(self, listener: Listener) -> Iterator[StampedFrame]:
         clock, index, said_damaged = Clock(), 0, False
@@ -70,6 +95,7 @@ class ImageTopic(Source):
     def _messages(self, listener: Listener) -> Iterator[Any]:
         due = time.monotonic() + QUIET_SECONDS
         while not listener.stop.is_set():
+            self._subscription.match()
             self._spin()
             if self._arrived:
                 yield self._arrived.pop()

@@ -5,12 +5,12 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import partial
 from importlib import import_module
 from typing import Any
 
 import numpy as np
 
+from peddet.deploy.ros_diagnostics import Diagnostics
 from peddet.deploy.ros_inputs import ImageTopic, Lens, Motion, message_type
 from peddet.detection.detections import Detections
 from peddet.detector import Detector, finder_of
@@ -20,13 +20,14 @@ from peddet.sources.frame import StampedFrame
 from peddet.sources.ros import images
 from peddet.sources.source import Listener
 from peddet.streaming.following import Tracking
+from peddet.streaming.step import FrameResult
 from peddet.streaming.stream import Settings, Stream
 from peddet.tracking.ground_filter import Vehicle
 
 NAME = "peddet"
-SPIN_SECONDS = 0.1  # the longest that a request to stop goes unseen
+SPIN_SECONDS = 0.05  # the longest that a request to stop, or a new driver, goes unseen
 
-_MESSAGE_PACKAGES = ("geometry_msgs", "nav_msgs", "sensor_msgs", "std_msgs", "vision_msgs")
+_MESSAGE_PACKAGES = ("diagnostic_msgs", "geometry_msgs", "nav_msgs", "sensor_msgs", "std_msgs", "vision_msgs")
 
 
 @dataclass(frozen=True)
@@ -54,11 +55,19 @@ def serve(detector: Detector, options: Options, listener: Listener) -> Iterator[
             stack.callback(node.destroy_node)
             executor = SingleThreadedExecutor()
             executor.add_node(node)
-            source = ImageTopic(node, options.topic, partial(executor.spin_once, timeout_sec=SPIN_SECONDS))
+            diagnostics = Diagnostics(node, node.resolve_topic_name(options.topic))
+
+            def spin() -> None:
+                executor.spin_once(timeout_sec=SPIN_SECONDS)
+                diagnostics.report()
+
+            source = ImageTopic(node, options.topic, spin)
         except RuntimeError as error:  # the base of rclpy's own
             cause = f"ROS did not start the node ({' '.join(str(error).split())})"
-            raise UsageError("ros", cause, "check --topic, and the arguments after --") from None
-        yield from _publish_each(node, source, detector, options, listener)
+            raise UsageError("ros", cause, "check --topic, and the arguments after --ros-args") from None
+        for found in _publish_each(node, source, detector, options, listener):
+            diagnostics.see(found.health)
+            yield found
 
 
 def _publish_each(
@@ -70,8 +79,7 @@ def _publish_each(
     motion = Motion(node)
     settings = Settings(options.tracking, motion=lambda time: Vehicle(*motion.now()), scene=options.scene)
     for result in Stream(finder_of(detector), source, listener, settings).results():
-        assert isinstance(result.frame, StampedFrame)
-        publishers.publish(result.frame, result.found, result.candidates if options.draw_candidates else None)
+        publishers.publish(result, options.draw_candidates)
         yield result.found
 
 
@@ -81,12 +89,15 @@ class _Publishers:
         self._image = node.create_publisher(message_type(images.IMAGE), "~/image", 1)
         self._warning = node.create_publisher(message_type(ros_messages.WARNING), "~/warning", 10)
 
-    def publish(self, frame: StampedFrame, found: Detections, candidates: np.ndarray | None) -> None:
+    def publish(self, result: FrameResult, draw_candidates: bool) -> None:
+        frame, found = result.frame, result.found
+        assert isinstance(frame, StampedFrame)
         header = ros_messages.header(message_type, frame.stamp, frame.frame_id)
-        self._detections.publish(ros_messages.detections(message_type, header, found))
+        self._detections.publish(ros_messages.detections(message_type, header, found, result.view.road))
         if warning := ros_messages.warning(message_type, found):
             self._warning.publish(warning)
         if self._image.get_subscription_count():  # drawing can cost more than detecting
+            candidates = result.candidates if draw_candidates else None
             self._image.publish(_image_message(header, drawing.annotate(frame.image, found, candidates)))
 
 

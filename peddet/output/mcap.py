@@ -2,7 +2,7 @@
 
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -14,7 +14,7 @@ from rosbags.typesys.store import Typestore
 
 from peddet.detection.detections import Detections
 from peddet.output import ros_messages
-from peddet.output.text_formats import Recorder
+from peddet.road.ground import Road
 from peddet.sources.frame import Frame, StampedFrame
 
 DETECTIONS_TOPIC, WARNING_TOPIC = "/peddet/detections", "/peddet/warning"  # as the node names them
@@ -41,7 +41,7 @@ def typestore() -> Typestore:
 
 
 @contextmanager
-def recording(file: BinaryIO) -> Iterator[Recorder]:
+def recording(file: BinaryIO) -> Iterator[Callable[[Frame, Detections, Road | None], None]]:
     """Yields a function that adds a frame's detections. They reach `file` when the block ends without an error."""
     with tempfile.TemporaryDirectory(prefix="peddet-") as folder:  # rosbags writes only a new folder
         bag = Path(folder, "peddet")
@@ -57,7 +57,7 @@ class _Recorder:
         self._store = typestore()
         self._connections: dict[str, Any] = {}
 
-    def add(self, frame: Frame, found: Detections) -> None:
+    def add(self, frame: Frame, found: Detections, road: Road | None) -> None:
         if isinstance(frame, StampedFrame):
             stamp, frame_id, recorded = frame.stamp, frame.frame_id, frame.recorded
         else:
@@ -66,7 +66,7 @@ class _Recorder:
             frame_id = ""
         types = self._store.types.__getitem__
         header = ros_messages.header(types, stamp, frame_id)
-        self._write(DETECTIONS_TOPIC, recorded, ros_messages.detections(types, header, found))
+        self._write(DETECTIONS_TOPIC, recorded, ros_messages.detections(types, header, found, road))
         if warning := ros_messages.warning(types, found):
             self._write(WARNING_TOPIC, recorded, warning)
 

@@ -18,6 +18,7 @@ from peddet.detection.detections import Detections
 from peddet.errors import PeddetError, writing
 from peddet.output import drawing, text_formats
 from peddet.output.destinations import PICTURE_SUFFIXES, STANDARD_OUTPUT, Destination, Job, Names
+from peddet.road.ground import Road
 from peddet.sources.frame import Frame
 from peddet.sources.source import Source
 from peddet.streaming.events import Episode
@@ -29,6 +30,7 @@ class FrameOutput:
     frame: Frame
     found: Detections
     candidates: np.ndarray | None = None
+    road: Road | None = None
 
     @cached_property
     def picture(self) -> np.ndarray:
@@ -99,10 +101,10 @@ class Outputs:
         if destination.suffix == ".mcap":
             from peddet.output import mcap
 
-            record = self._formats.enter_context(mcap.recording(self._files.draft(path).file))
-        else:
-            text = self._formats.enter_context(self._files.text(path))
-            record = self._formats.enter_context(text_formats.FORMATS[destination.suffix](text))
+            add_to_bag = self._formats.enter_context(mcap.recording(self._files.draft(path).file))
+            return lambda result: add_to_bag(result.frame, result.found, result.road)
+        text = self._formats.enter_context(self._files.text(path))
+        record = self._formats.enter_context(text_formats.FORMATS[destination.suffix](text))
         return lambda result: record(result.frame, result.found)
 
 

@@ -51,6 +51,11 @@ class Road:
         x, y = self.lens.distort(-left / depth, (drop * cos - sin) / depth)
         return self.centre_x + x * self.focal_length / self.pixel_aspect, self.centre_y + y * self.focal_length
 
+    def in_optical_frame(self, ahead: float, left: float) -> tuple[float, float, float]:
+        """A point on the road, in metres to the picture's right, down the picture, and along the camera's axis."""
+        sin, cos = math.sin(self.pitch), math.cos(self.pitch)
+        return -left, self.camera_height * cos - ahead * sin, self.camera_height * sin + ahead * cos
+
     def standing_heights(self, feet: np.ndarray) -> np.ndarray:
         """(n, 2): the least and greatest height in pixels of someone whose feet are on each of these rows."""
         xs = np.array([self.centre_x])

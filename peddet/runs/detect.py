@@ -124,7 +124,7 @@ class _Loop:
         for result in stream.results(self._frames(source)):
             self.tally.detecting += result.search_seconds
             candidates = result.candidates if self.options.draw_candidates else None
-            yield FrameOutput(source, result.frame, result.found, candidates)
+            yield FrameOutput(source, result.frame, result.found, candidates, result.view.road)
 
     def _frames(self, source: Source) -> Iterator[Frame]:
         frames = source.frames(self.listener)

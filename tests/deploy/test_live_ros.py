@@ -15,8 +15,9 @@ import peddet
 rclpy = pytest.importorskip("rclpy")
 vision = pytest.importorskip("vision_msgs.msg")
 
+from diagnostic_msgs.msg import DiagnosticArray  # noqa: E402
 from nav_msgs.msg import Odometry  # noqa: E402
-from rclpy.qos import qos_profile_sensor_data  # noqa: E402
+from rclpy.qos import QoSProfile, qos_profile_sensor_data  # noqa: E402
 from sensor_msgs.msg import CameraInfo, Image  # noqa: E402
 from std_msgs.msg import Bool  # noqa: E402
 
@@ -47,7 +48,7 @@ class Car:
             self.node.create_subscription(kind, f"/peddet/{name}", self.heard[name].append, 10)
 
     def drive(self, images, until):
-        deadline, index = time.monotonic() + PATIENCE, 0
+        deadline, index, listened = time.monotonic() + PATIENCE, 0, 0
         while not until():
             assert time.monotonic() < deadline
             image = Image(height=256, width=320, encoding="mono16", step=640)
@@ -55,7 +56,9 @@ class Car:
             image.header.frame_id = "thermal_optical"
             image.header.stamp.sec, image.header.stamp.nanosec = divmod(index * 40_000_000, 10**9)
             lens = CameraInfo(width=320, height=256, k=[375.0, 0.0, 160.0, 0.0, 375.0, 96.0, 0.0, 0.0, 1.0])
-            for message in (lens, Odometry(), image):
+            # Tracks that began under the rough lens would take a while to forget it.
+            listened = listened + 1 if self.publishers[CameraInfo].get_subscription_count() else 0
+            for message in (lens, Odometry(), image) if listened > 5 else (lens,):
                 self.publishers[type(message)].publish(message)
             for _ in range(4):
                 rclpy.spin_once(self.node, timeout_sec=0.05)
@@ -95,7 +98,55 @@ def test_a_best_effort_camera_is_answered_with_people_metres_and_a_picture(car, 
     assert car.heard["warning"][-1].data is False
 
 
-@pytest.mark.parametrize("arguments", [["--topic", "two words"], ["--", "--ros-args", "--no-such-flag"]])
+def large_frames(scene, count):
+    """640x512 in 16 bits, which is more than Fast DDS carries well at best effort."""
+    pictures = [np.kron(scene.image(k), np.ones((2, 2), "<u2")) * 9 + 7000 for k in range(4)]
+    for index in range(count):
+        image = Image(height=512, width=640, encoding="mono16", step=1280)
+        image.data = array.array("B", pictures[index % 4].astype("<u2").tobytes())
+        image.header.stamp.sec, image.header.stamp.nanosec = divmod(10**9 + index * 100_000_000, 10**9)
+        yield image
+
+
+def test_a_launched_node_hears_a_reliable_driver_then_its_silence_then_a_best_effort_one(car, scene):
+    answers, reports = [], []
+    car.node.create_subscription(vision.Detection2DArray, "/front/detections", answers.append, 200)
+    car.node.create_subscription(DiagnosticArray, "/diagnostics", reports.append, 200)
+
+    def spin(until, seconds):
+        deadline = time.monotonic() + seconds
+        while not until() and time.monotonic() < deadline:
+            rclpy.spin_once(car.node, timeout_sec=0.01)
+        return until()
+
+    def is_reported(health):
+        return bool(reports) and reports[-1].status[0].values[0].value == health
+
+    def answered(quality):
+        """Each frame follows the last one's answer, so that a slow machine drops none."""
+        driver = car.node.create_publisher(Image, "/boson", quality)
+        assert spin(driver.get_subscription_count, PATIENCE)
+        answers.clear()
+        for image in large_frames(scene, 100):
+            driver.publish(image)
+            spin(lambda sent=image: answers and answers[-1].header.stamp == sent.header.stamp, 0.3)
+        car.node.destroy_publisher(driver)
+        return len(answers)
+
+    as_launched = ["--ros-args", "-r", "__node:=front", "-r", "image_raw:=/boson"]
+    with subprocess.Popen([*COMMAND, *as_launched]) as node:
+        try:
+            assert spin(lambda: is_reported("silent"), PATIENCE)
+            assert answered(QoSProfile(depth=10)) >= 95
+            assert is_reported("ok") and reports[-1].status[0].name == "front: camera"
+            assert spin(lambda: is_reported("silent"), 10)
+            assert answered(qos_profile_sensor_data) > 0
+        finally:
+            node.send_signal(signal.SIGINT)
+    assert node.returncode == 0
+
+
+@pytest.mark.parametrize("arguments", [["--topic", "two words"], ["--ros-args", "--no-such-flag"]])
 def test_what_ros_refuses_ends_the_node_without_a_traceback(arguments):
     done = subprocess.run([*COMMAND, *arguments], capture_output=True, text=True, timeout=PATIENCE)
     assert done.returncode == 2 and "Traceback" not in done.stderr

@@ -4,6 +4,7 @@ import array
 import signal
 import sys
 from collections import defaultdict, deque
+from functools import partial
 from types import SimpleNamespace
 
 import cv2
@@ -15,7 +16,7 @@ pytest.importorskip("rosbags")
 from rosbags.interfaces import Nodetype
 
 import peddet
-from peddet.deploy import ros_inputs
+from peddet.deploy import ros_diagnostics, ros_inputs
 from peddet.output.mcap import typestore
 from peddet.tracking.tracker import Tracker
 
@@ -52,13 +53,14 @@ def check_as_rclpy_does(message):
 
 
 class Graph:
-    """Delivers one message at each spin, and presses Ctrl-C after the last."""
+    """Delivers one message or calls one function at each spin, and presses Ctrl-C after the last."""
 
     def __init__(self):
         self.waiting = deque()
         self.subscriptions = {}
         self.heard = defaultdict(list)
         self.viewers = 0
+        self.offers = ["best effort"]  # the reliability of each publisher of images
         self.is_up = False
 
     def send(self, topic, message):
@@ -87,8 +89,24 @@ class Graph:
         return [("/boson/image", ["sensor_msgs/msg/Image"]), ("/odom", ["nav_msgs/msg/Odometry"])]
 
     def create_subscription(self, kind, topic, callback, quality):
-        assert (quality.depth, quality.reliability) == (1, "best effort")
-        self.subscriptions[self.resolve_topic_name(topic), kind.__msgtype__] = callback
+        assert quality.depth == 1
+        key = self.resolve_topic_name(topic), kind.__msgtype__
+        assert key not in self.subscriptions
+        self.subscriptions[key] = SimpleNamespace(key=key, callback=callback, reliability=quality.reliability)
+        return self.subscriptions[key]
+
+    def destroy_subscription(self, subscription):
+        del self.subscriptions[subscription.key]
+
+    def get_publishers_info_by_topic(self, topic):
+        return [SimpleNamespace(qos_profile=SimpleNamespace(reliability=offer)) for offer in self.offers]
+
+    def get_name(self):
+        return "peddet"
+
+    def get_clock(self):
+        now = SimpleNamespace(to_msg=lambda: new("builtin_interfaces/msg/Time", sec=EPOCH))
+        return SimpleNamespace(now=lambda: now)
 
     def create_publisher(self, kind, topic, depth):
         def publish(message):
@@ -106,9 +124,13 @@ class Graph:
         if not self.waiting:
             signal.raise_signal(signal.SIGINT)
             return
-        topic, kind, content = self.waiting.popleft()
+        event = self.waiting.popleft()
+        if callable(event):
+            event()
+            return
+        topic, kind, content = event
         if (topic, kind) in self.subscriptions:
-            self.subscriptions[topic, kind](STORE.deserialize_cdr(content, kind))
+            self.subscriptions[topic, kind].callback(STORE.deserialize_cdr(content, kind))
 
     def add_node(self, node):
         pass
@@ -120,7 +142,7 @@ class Graph:
 @pytest.fixture
 def graph(monkeypatch):
     graph = Graph()
-    policies = SimpleNamespace(BEST_EFFORT="best effort")
+    policies = SimpleNamespace(BEST_EFFORT="best effort", RELIABLE="reliable")
     modules = {
         "rclpy": SimpleNamespace(init=graph.init, try_shutdown=graph.try_shutdown, create_node=lambda name: graph),
         "rclpy.executors": SimpleNamespace(SingleThreadedExecutor=lambda: graph),
@@ -147,8 +169,25 @@ def node(cli, tmp_path):
     return lambda *options: cli("ros", "-m", "classic", "--topic", "thermal/image_raw", *options)
 
 
+def positions(message):
+    points = [person.results[0].pose.pose.position for person in message.detections]
+    return np.array([(point.x, point.y, point.z) for point in points])
+
+
 def distances(message):
-    return [person.results[0].pose.pose.position.z for person in message.detections]
+    return positions(message)[:, 2].tolist()
+
+
+def healths(graph):
+    return [message.status[0].values[0].value for message in graph.heard["/diagnostics"]]
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """The time that /diagnostics goes by, which stands still unless a test moves it."""
+    clock = SimpleNamespace(now=0.0)
+    monkeypatch.setattr(ros_diagnostics, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    return clock
 
 
 def test_each_image_is_answered_with_the_library_s_people_under_its_own_header(graph, node, street, detector):
@@ -156,13 +195,74 @@ def test_each_image_is_answered_with_the_library_s_people_under_its_own_header(g
     outcome = node("--", "--ros-args", "-r", "odom:=/wheels")
     assert (outcome.status, outcome.err) == (0, "2 frames, 6 detections\n")
     assert (graph.arguments[1:], graph.is_up) == (["--ros-args", "-r", "odom:=/wheels"], False)
-    assert set(graph.heard) == {"/peddet/detections"}
+    assert set(graph.heard) == {"/peddet/detections", "/diagnostics"}
     for k, message in enumerate(graph.heard["/peddet/detections"]):
         stamp, found = message.header.stamp, detector(street[k])
         assert (stamp.sec, stamp.nanosec, message.header.frame_id) == (EPOCH, k * 40_000_000, "thermal_optical")
         assert [person.results[0].hypothesis.score for person in message.detections] == found.confidence.tolist()
         tops = [person.bbox.center.position.y - person.bbox.size_y / 2 for person in message.detections]
         assert tops == pytest.approx(found.xyxy[:, 1])
+
+
+@pytest.mark.parametrize(
+    ("given", "for_ros"),
+    [
+        ("--track --ros-args", "--ros-args"),  # the least that a launch file's Node appends
+        (
+            "--track --ros-args -r __node:=front --params-file p.yaml",
+            "--ros-args -r __node:=front --params-file p.yaml",
+        ),
+        ("--ros-args -r a:=b -- --track --ros-args -p c:=1", "--ros-args -r a:=b --ros-args -p c:=1"),
+        ("--track -- --ros-args -r a:=b --ros-args", "--ros-args -r a:=b --ros-args"),
+    ],
+)
+def test_ros_s_arguments_are_told_from_the_command_s_own(graph, node, street, given, for_ros):
+    graph.send_frames(street[:4])
+    assert node(*given.split()).status == 0
+    assert graph.arguments[1:] == for_ros.split()
+    assert sorted(person.id for person in graph.heard["/peddet/detections"][-1].detections) == ["1", "2", "3"]
+
+
+def test_the_subscription_is_reliable_while_every_driver_is(graph, node):
+    asked = []
+
+    def change_to(offers):
+        asked.append(graph.subscriptions["/thermal/image_raw", "sensor_msgs/msg/Image"].reliability)
+        graph.offers = offers
+
+    graph.offers = []
+    drivers = (["reliable"], [], ["best effort"], ["reliable"], ["reliable", "best effort"], [])
+    graph.waiting.extend(partial(change_to, offers) for offers in drivers)
+    node()
+    assert asked == ["best effort", "reliable", "best effort", "best effort", "reliable", "best effort"]
+
+
+def test_a_pose_projects_onto_the_person_s_feet_through_a_pitched_camera(graph, node, street, tmp_path):
+    (tmp_path / "pitched.toml").write_text("height = 1.48\nfocal_length = 375\nhorizon = 96")  # 4.9 degrees down
+    graph.send_frames(street[:1])
+    node("--camera", "pitched.toml")
+    (message,) = graph.heard["/peddet/detections"]
+    x, y, z = positions(message).T
+    drawn = [person.bbox for person in message.detections]
+    assert len(drawn) == 3
+    assert 160 + 375 * x / z == pytest.approx([box.center.position.x for box in drawn], abs=0.01)
+    assert 128 + 375 * y / z == pytest.approx([box.center.position.y + box.size_y / 2 for box in drawn], abs=5)
+    assert y * 375 + z * 32 == pytest.approx(1.48 * np.hypot(375, 32))  # on the road's plane
+
+
+def test_diagnostics_tell_of_a_camera_that_falls_silent_and_returns(graph, node, street, clock):
+    def wait(*times):
+        graph.waiting.extend(partial(setattr, clock, "now", time) for time in times)
+
+    wait(0.0)
+    graph.send_frames(street[:2])
+    wait(0.5, 1.1, 1.5, 2.2)
+    graph.send_frames(street[2:3], first=2)
+    node()
+    assert healths(graph) == ["silent", "ok", "silent", "silent", "ok"]
+    statuses = [message.status[0] for message in graph.heard["/diagnostics"]]
+    assert [status.level for status in statuses] == [2, 0, 2, 2, 0]
+    assert (statuses[0].name, statuses[0].hardware_id) == ("peddet: camera", "/thermal/image_raw")
 
 
 def test_the_annotated_image_is_drawn_for_a_subscriber(graph, node, street):
@@ -226,11 +326,12 @@ def test_a_published_speed_overrides_the_flag_while_it_is_fresh(graph, node, str
     assert sorted(person.id for person in graph.heard["/peddet/detections"][-1].detections) == ["1", "2", "3"]
 
 
-def test_a_stuck_camera_is_no_all_clear(graph, node, street):
+def test_a_stuck_camera_is_no_all_clear(graph, node, street, clock):
     graph.send_frames(street[:1] * 60)
     node("--camera", "car.toml", "--warn", "--speed", "0")
     warnings = [message.data for message in graph.heard["/peddet/warning"]]
     assert (warnings[10], warnings[-1]) == (False, True)
+    assert healths(graph) == ["silent", "ok", "frozen"]
 
 
 def test_a_silent_topic_draws_one_notice_with_the_topics_that_there_are(graph, node, street, monkeypatch):
