@@ -18,7 +18,7 @@ RELEASE_METRES, RELEASE_SECONDS = 0.4, 0.7
 ROOM_TO_STOP = 0.6  # metres that they must have left before the vehicle's path
 LAST_CALL = 0.6  # the share of the warning time at which the wait ends, unless they are slowing
 RUNNING = 1.8  # metres a second, from which nobody is expected to stop
-SUDDEN_SECONDS = 0.55  # nor is anyone who appeared as recently as this, as from behind a parked car
+WATCHED_SECONDS = 0.4  # for which they must have been in view before the warning fell due
 _STEPS = np.linspace(0, 1, 21)
 
 
@@ -68,6 +68,7 @@ class CollisionCheck:
         return not self._may_yet_stop(person, room, time_left)
 
     def _may_yet_stop(self, person: GroundFilter, room: float, time_left: float) -> bool:
-        if room < ROOM_TO_STOP or person.age < SUDDEN_SECONDS or abs(person.sideways_speed) >= RUNNING:
+        appeared_suddenly = person.age + time_left < self.warn_time + WATCHED_SECONDS
+        if appeared_suddenly or room < ROOM_TO_STOP or abs(person.sideways_speed) >= RUNNING:
             return False
         return person.is_slowing or time_left > LAST_CALL * self.warn_time

@@ -7,6 +7,7 @@ import numpy as np
 from peddet import boxes
 from peddet.detection.detections import Detections, Hints, hints_of
 from peddet.road.ground import USUAL_STATURE, Road
+from peddet.tracking.box_filter import AT_BORDER
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +54,8 @@ def _angles(found: np.ndarray, road: Road, view: np.ndarray) -> tuple[np.ndarray
     x = np.where(x1 < left_edge, x - lost_width / 2, x)
     x = np.where(x2 > right_edge, x + lost_width / 2, x)
     left, drop = road.directions(x, np.array([y1, y2]))
-    head = np.where(y1 >= top, drop[0], np.nan)
+    # A detector ends the box of someone who is taller than the frame a little short of its top.
+    fills_the_frame = (y2 > bottom) & (y1 < top + AT_BORDER * (y2 - y1))
+    head = np.where((y1 < top) | fills_the_frame, np.nan, drop[0])
     feet = np.where(y2 <= bottom, drop[1], np.nan)
     return feet - head, left.mean(axis=0), head / road.camera_height

@@ -86,6 +86,49 @@ def test_collisions_are_warned_of_and_harmless_meetings_are_not(sight, kind, kil
     assert began <= MEETING - 1 if kind in encounters.COLLISIONS else began == math.inf
 
 
+def towards_the_lane(pace, left, stops_before=None):
+    """Someone comes from the right, and is `left` metres from the car's middle as it passes, or when they stop."""
+    stops_at = math.inf if stops_before is None else MEETING - stops_before
+    start = complex(8 * MEETING, left - pace * min(stops_at, MEETING))
+    return Drive(CAMERA, 8, [Person(start, 1j * pace, stops_at=stops_at)], pitching=0.3)
+
+
+@pytest.mark.parametrize("vehicle", [{}, {"speed": 8, "yaw_rate": 0}])
+@pytest.mark.parametrize("stops_before", [1.4, 1.7, 1.9])
+def test_a_walker_who_stops_at_the_kerb_in_time_draws_no_warning(sight, stops_before, vehicle):
+    assert first_warning(sight, towards_the_lane(1.4, -2, stops_before), **vehicle) == math.inf
+
+
+@pytest.mark.parametrize(
+    ("pace", "left", "warn_time", "lead"),
+    [
+        (1.4, -0.5, 2, 1.2),  # until the last call
+        (1.4, -0.6, 1.5, 0.9),
+        (1.4, 0.5, 2, 1.6),  # until they have no room to stop
+        (2.4, 0, 2, 1.9),  # a runner's does not wait
+        (0.5, -0.3, 2, 2),  # nor does that of someone at the edge of the lane
+    ],
+)
+def test_a_warning_waits_only_while_someone_could_still_stop(sight, pace, left, warn_time, lead):
+    began = first_warning(sight, towards_the_lane(pace, left), peddet.Tracker(warn_time=warn_time), speed=8, yaw_rate=0)
+    assert MEETING - began == pytest.approx(lead, abs=0.17)
+
+
+def test_a_walker_who_appears_suddenly_is_warned_of_at_once(sight):
+    drive, tracker = towards_the_lane(1.4, -0.5), peddet.Tracker()
+    results = [tracker.update(sight(drive, time), time, 8, 0) for time in np.arange(1.2, 1.65, 1 / 15)]
+    assert results[-1].warning.all() and results[-1].lateral[0] < -2.2
+
+
+def test_a_warning_lasts_when_the_box_of_someone_taller_than_the_frame_stops_short_of_its_top(sight):
+    drive, tracker = approach(1.4, seconds=MEETING), peddet.Tracker()
+    for time in np.arange(0, 2.3, 0.1):
+        seen = sight(drive, time)
+        seen.xyxy[:, 1] = seen.xyxy[:, 1].clip(min=15)
+        found = tracker.update(seen, time)
+    assert found.warning.tolist() == [True]
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_the_yaw_rate_bends_the_path(sight, seed):
     in_lane, on_pavement = (
