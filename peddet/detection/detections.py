@@ -57,6 +57,9 @@ class Detections:
         xyxy: (n, 4) boxes.
         confidence: (n,) confidences. The other fields are optional, and are given by name.
 
+    Raises:
+        ValueError: a value cannot be right, such as a NaN in a box, a confidence of 90 or an infinite distance.
+
     Example:
         >>> import peddet
         >>> found = peddet.Detections([[10, 20, 30, 70], [90, 30, 100, 55]], [0.9, 0.4])
@@ -106,6 +109,17 @@ class Detections:
             if values.shape != shape and (len(confidence) or values.size):
                 raise ValueError(f"expected {name} of shape {shape}, got {values.shape}")
             object.__setattr__(self, name, values.reshape(shape))
+        if len(confidence):
+            self._check_values()
+
+    def _check_values(self) -> None:
+        _refuse(~np.isfinite(self.xyxy), self.xyxy, "finite boxes", "leave that row out")
+        _refuse(self.xyxy[:, 2:] < self.xyxy[:, :2], self.xyxy, "boxes as x1, y1, x2, y2", "convert widths and heights")
+        is_chance = (self.confidence >= 0) & (self.confidence <= 1)
+        _refuse(~is_chance, self.confidence, "confidences from 0 to 1", "divide percentages by 100")
+        for name in ("distance", "lateral", "ttc", "velocity"):
+            if (values := getattr(self, name)) is not None:
+                _refuse(np.isinf(values), values, f"a finite {name}", "give NaN where it is not known")
 
     def _mark_stale(self) -> None:
         if self.health not in _HEALTHS:
@@ -143,6 +157,12 @@ class Detections:
 
     def _optional(self) -> dict[str, np.ndarray]:
         return {name: getattr(self, name) for name in _OPTIONAL if getattr(self, name) is not None}
+
+
+def _refuse(is_wrong: np.ndarray, values: np.ndarray, expected: str, remedy: str) -> None:
+    if is_wrong.any():
+        row = int(is_wrong.nonzero()[0][0])
+        raise ValueError(f"expected {expected}, got {values[row].tolist()} in row {row}; {remedy}")
 
 
 def concatenate(first: Detections, second: Detections) -> Detections:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,14 @@ import numpy as np
 from peddet import boxes
 from peddet.detection.detections import Detections, Health, Hints, concatenate, hints_of
 from peddet.errors import Notify, warn
+from peddet.road.camera import Camera
 from peddet.tracking.association import Looks, assign, match
 from peddet.tracking.background import Background
 from peddet.tracking.collision import VEHICLE_WIDTH, WARN_TIME, CollisionCheck
 from peddet.tracking.feed import DEFAULT_STEP, SLOW_STEP, Feed, Step
 from peddet.tracking.ground_filter import Vehicle
 from peddet.tracking.observations import focal_length, observe
+from peddet.tracking.placing import Placing
 from peddet.tracking.track import Track
 
 # For which an unseen person is still reported, and for which they keep their id. Then the same behind someone else.
@@ -38,6 +41,7 @@ class Tracker:
     does each fault of the picture or the clock, which the results' `health` then names.
 
     Args:
+        camera: a Camera or its file, which gives metres to boxes that have none, as those of another detector.
         warn_time: how many seconds before a predicted collision the warning begins.
         vehicle_width: metres. The camera is taken to be at the middle of the vehicle's front.
 
@@ -47,7 +51,14 @@ class Tracker:
         <Tracker following 0 people, warn_time=2.5, vehicle_width=1.8>
     """
 
-    def __init__(self, *, warn_time: float = WARN_TIME, vehicle_width: float = VEHICLE_WIDTH) -> None:
+    def __init__(
+        self,
+        *,
+        camera: Camera | str | PathLike[str] | None = None,
+        warn_time: float = WARN_TIME,
+        vehicle_width: float = VEHICLE_WIDTH,
+    ) -> None:
+        self._placing = Placing(camera)
         self._collision = CollisionCheck(warn_time, vehicle_width)
         self._feed = Feed(partial(warn, "the tracker"))
         self._tracks: list[Track] = []
@@ -55,6 +66,7 @@ class Tracker:
         self._background = Background()
         self._last_id = 0
         self._focal_length = 0.0  # until it is known
+        self._lacked_lens = False  # whether the latest metres came without one
         self._view = _EVERYWHERE
         self._shown: list[Track] = []
         self._result = Detections(np.empty((0, 4)), np.empty(0))  # for the latest frame that moved
@@ -66,7 +78,14 @@ class Tracker:
     def __repr__(self) -> str:
         people = "1 person" if len(self._shown) == 1 else f"{len(self._shown)} people"
         settings = f"warn_time={self._collision.warn_time:g}, vehicle_width={self._collision.vehicle_width:g}"
+        if self.camera:
+            settings = f"camera={self.camera!r}, {settings}"
         return f"<Tracker following {people}, {settings}>"
+
+    @property
+    def camera(self) -> Camera | None:
+        """The camera that it was given, whose pitch may be set between frames."""
+        return self._placing.camera
 
     def update(
         self,
@@ -74,19 +93,25 @@ class Tracker:
         time: float | None = None,
         speed: float | None = None,
         yaw_rate: float | None = None,
+        *,
+        frame: np.ndarray | None = None,
     ) -> Detections:
         """Take one frame's boxes, and give the people who are being followed.
 
         Args:
-            detections: a Detector's result, whole or filtered. People that a mask removed are not reported,
-                and the others are tracked as if there had been no mask.
+            detections: a Detector's result, or any other detector's boxes. People that a mask removed from a
+                Detector's result are not reported, and the others are tracked as if there had been no mask.
             time: the frame's time in seconds on any clock. None counts 30 frames a second.
             speed: the vehicle's, in metres a second. With it, warnings come sooner, and never while it stands.
             yaw_rate: how fast the vehicle turns, in radians a second to the left. None takes its path as straight.
+            frame: the picture in which another detector found the boxes, so that its health is checked too.
 
         Returns:
             The people who have been seen on three frames or more, with smoothed boxes, `tracker_id` and
             `predicted`. With a camera they also have `distance`, `lateral`, `ttc`, `velocity` and `warning`.
+
+        Raises:
+            ValueError: a value cannot be right, or the camera has no size and nothing else tells the frame's.
 
         Example:
             >>> import peddet
@@ -102,20 +127,34 @@ class Tracker:
         if not isinstance(detections, Detections):
             raise TypeError(f"expected a peddet.Detections, got {type(detections).__name__}")
         vehicle = _checked_vehicle(speed, yaw_rate)
+        pictured = self._placing.with_picture(detections, frame)
+        detections = self._placing.placed(pictured)
         hints, everyone = hints_of(detections), _unfiltered(detections)
-        step = self._feed.step(hints, time, speed)
+        step = self._feed.step(hints_of(pictured), time, speed)
         if step.is_repeat:
             return _with_health(self._repeat(step, vehicle), step.health)
         if step.new_recording:
             self._tracks = []
         self._focal_length = focal_length(detections) or self._focal_length
         self._view = hints.view if hints else _EVERYWHERE
+        self._note_lens(detections)
         self._predict(step, vehicle, hints)
         self._associate(detections, everyone, step, vehicle)
         self._judge(hints, step)
         self._collision.review(self._tracks, vehicle)
         self._result = self._report(detections)
         return _with_health(self._result, step.health)
+
+    def _note_lens(self, detections: Detections) -> None:
+        """Without a lens, people's sizes are kept in pixels, so their paths start anew once there is one."""
+        if detections.distance is None:
+            return
+        hints = hints_of(detections)
+        has_lens = hints is not None and hints.road is not None
+        if has_lens and self._lacked_lens:
+            for track in self._tracks:
+                track.ground = None
+        self._lacked_lens = not has_lens
 
     def _predict(self, step: Step, vehicle: Vehicle, hints: Hints | None) -> None:
         # Time in which the camera sent nothing new is not held against a track.

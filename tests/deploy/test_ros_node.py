@@ -166,7 +166,7 @@ def street(scene):
 def node(cli, tmp_path):
     (tmp_path / "car.toml").write_text(CAMERA)
     (tmp_path / "rough.toml").write_text("height = 1.48\nfield_of_view = 60")
-    return lambda *options: cli("ros", "-m", "classic", "--topic", "thermal/image_raw", *options)
+    return lambda *options, topic="thermal/image_raw": cli("ros", "-m", "classic", "--topic", topic, *options)
 
 
 def positions(message):
@@ -292,7 +292,7 @@ def test_camera_info_replaces_the_file_s_lens(topic, graph, node, street, tmp_pa
     for lens in ({}, exact, exact):  # first as a driver without a calibration sends it
         graph.send("/thermal/camera_info", new("sensor_msgs/msg/CameraInfo", **shared, **lens))
         graph.send_frames(street[:1], f"/thermal/{topic}")
-    outcome = node("--camera", "rough.toml", "--topic", f"/thermal/{topic}")
+    outcome = node("--camera", "rough.toml", topic=f"/thermal/{topic}")
     before, after, _ = graph.heard["/peddet/detections"]
     rough, true = (peddet.Detector("classic", camera=tmp_path / name)(street[0]) for name in ("rough.toml", "car.toml"))
     assert distances(before) == pytest.approx(rough.distance, nan_ok=True)
