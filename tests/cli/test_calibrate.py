@@ -79,7 +79,8 @@ def test_too_few_people_leave_an_earlier_file_alone(cli, images, tmp_path, write
 def test_a_wrong_lens_gets_one_line(cli, clip, flags, cause, status):
     Path("wide.yaml").write_text(LENS.replace("600", "450"))
     Path("sizeless.yaml").write_text("K: [200, 0, 100, 0, 200, 75, 0, 0, 1]")
-    cli("calibrate", clip, "-o", "car.toml", *flags).assert_one_line(cause, status=status)
+    output = [] if "-o" in flags else ["-o", "car.toml"]
+    cli("calibrate", clip, *output, *flags).assert_one_line(cause, status=status)
 
 
 def test_the_picture_replaces_only_one_of_its_own(cli, images, monkeypatch):
