@@ -85,7 +85,7 @@ def plan(repeats: int, first_seed: int) -> list[tuple[str, Encounter]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", default="classic")
+    parser.add_argument("--model", default="accurate")
     parser.add_argument("--rate", type=float, default=10, help="frames a second")
     parser.add_argument("--repeats", type=int, default=6, help="of each kind at each speed")
     parser.add_argument("--seed", type=int, default=1000, help="the tracker was tuned on seeds under 1000")
