@@ -126,7 +126,8 @@ class Lens:
         subscribe(node, "sensor_msgs/msg/CameraInfo", self._topic, self._take)
 
     def _take(self, info: Any) -> None:
-        described = {"width": info.width, "height": info.height}
+        described = {name: getattr(info, name) for name in ("width", "height", "binning_x", "binning_y")}
+        described["roi"] = {name: getattr(info.roi, name) for name in ("x_offset", "y_offset", "width", "height")}
         if self._is_rectified:
             described["k"] = [value for place, value in enumerate(info.p) if place % 4 < 3]
         else:
@@ -135,9 +136,7 @@ class Lens:
             return
         self._described = described
         try:
-            if (info.roi.width, info.roi.height) not in ((0, 0), (info.width, info.height)):
-                raise ValueError("describes a region of the sensor")
-            camera = self._with_lens(intrinsics.lens_settings(described), (info.height, info.width))
+            camera = self._with_lens(intrinsics.lens_settings(described))
         except ValueError as error:
             self._listener.on_notice(self._topic, f"{error}; the lens stays as it was")
             return
@@ -145,10 +144,10 @@ class Lens:
             setattr(self._camera, field.name, getattr(camera, field.name))
         self._listener.on_notice(self._topic, f"taking its lens, with a focal length of {camera.focal_length:g} px")
 
-    def _with_lens(self, lens: dict[str, Any], shape: tuple[int, int]) -> Camera:
+    def _with_lens(self, lens: dict[str, Any]) -> Camera:
         mounting = self._mounting
         # A horizon's row means a pitch only through the lens that it was given with.
-        pitch = math.degrees(mounting.road(mounting.size[::-1] if mounting.size else shape).pitch)
+        pitch = math.degrees(mounting.road((mounting.size or lens["size"])[::-1]).pitch)
         return Camera(height=mounting.height, pitch=pitch, pitch_tolerance=mounting.pitch_tolerance, **lens)
 
 

@@ -301,6 +301,17 @@ def test_camera_info_replaces_the_file_s_lens(topic, graph, node, street, tmp_pa
     assert outcome.err.count("the lens stays as it was") == outcome.err.count("focal length of 375 px") == 1
 
 
+def test_camera_info_may_describe_a_binned_region_of_the_sensor(graph, node, street, tmp_path):
+    region = new("sensor_msgs/msg/RegionOfInterest", x_offset=320, y_offset=320, width=640, height=512)
+    sensor = {"width": 1280, "height": 1024, "k": np.array([750.0, 0, 640, 0, 750, 512, 0, 0, 1]), "d": np.zeros(5)}
+    info = new("sensor_msgs/msg/CameraInfo", **sensor, roi=region, binning_x=2, binning_y=2)
+    graph.send("/thermal/camera_info", info)
+    graph.send_frames(street[:1])
+    node("--camera", "rough.toml")
+    true = peddet.Detector("classic", camera=tmp_path / "car.toml")(street[0])
+    assert len(true) == 3 and distances(graph.heard["/peddet/detections"][0]) == pytest.approx(true.distance)
+
+
 def test_a_published_speed_overrides_the_flag_while_it_is_fresh(graph, node, street, monkeypatch):
     def twist(speed, yaw_rate):
         linear, angular = new("geometry_msgs/msg/Vector3", x=speed), new("geometry_msgs/msg/Vector3", z=yaw_rate)
