@@ -5,12 +5,14 @@ that of the camera over theirs. A box far above that line floats or is a giant, 
 """
 
 import math
+import operator
+from collections import deque
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from peddet import boxes
 from peddet.detection.detections import Detections, Hints, concatenate, hints_of, with_hints
 from peddet.road.ground import USUAL_STATURE, Road
 from peddet.streaming.step import FrameResult, Step
@@ -19,6 +21,7 @@ TEACHING = 0.7  # the least confidence of a box that is learned from
 PROTECTED, PROTECTED_FLOOR = 0.9, 0.7  # a box that is as sure as the first never falls under the second
 FEWEST, RECENT, MEMORY = 6, 16, 100  # sightings: that a line needs, that it must fit, and that are kept
 NEW_PLACE = 0.1  # heights by which a sighting must differ from those kept, so that a loiterer counts once
+REFIT_SHARE = 0.05  # of the sightings, that must be new for the line to be fitted again
 LEAST_VARIETY = 0.05  # the standard deviation of the sightings' log heights
 LEAST_SLOPE = 0.1  # a camera is higher than a tenth of a person
 SWAY, STATURE_SPREAD = 0.04, 0.2  # shares of the frame's height and of a person's, which add up to a unit
@@ -33,6 +36,8 @@ STEADY, CUT = 0.9, 0.4  # correlations of a frame with the one before: a cut is 
 
 _BORDER = 2  # pixels from the view's edge within which a person may be cut
 
+Heights = TypeVar("Heights", float, np.ndarray)
+
 
 @dataclass(frozen=True)
 class GroundLine:
@@ -40,12 +45,35 @@ class GroundLine:
     slope: float  # rows for each pixel of a person's height
     sway: float  # rows by which pitching and slopes may move it
 
-    def unit(self, heights: np.ndarray) -> np.ndarray:
-        """The rows by which people of these heights may differ from the line as a matter of course."""
-        return self.sway + STATURE_SPREAD * abs(self.slope) * heights
+    def unit(self, height: Heights) -> Heights:
+        """The rows by which people of this height may differ from the line as a matter of course."""
+        return self.sway + STATURE_SPREAD * abs(self.slope) * height
 
-    def rows_below(self, heights: np.ndarray, feet: np.ndarray) -> np.ndarray:
-        return feet - self.horizon - self.slope * heights
+    def rows_below(self, height: Heights, feet: Heights) -> Heights:
+        return feet - self.horizon - self.slope * height
+
+
+class _Person(NamedTuple):
+    """A frame has so few that plain Python is several times as quick as numpy."""
+
+    x: float
+    feet: float
+    height: float
+    confidence: float
+    shows_head: bool
+    shows_feet: bool
+
+    @property
+    def teaches(self) -> bool:
+        return self.confidence >= TEACHING and self.shows_head and self.shows_feet
+
+    def is_where(self, other: "_Person") -> bool:
+        reach = NEW_PLACE * self.height
+        return (
+            abs(self.x - other.x) < reach
+            and abs(self.feet - other.feet) < reach
+            and abs(self.height - other.height) < reach
+        )
 
 
 class Scene(Step):
@@ -69,61 +97,75 @@ class Scene(Step):
         assert hints is not None
         if self._cuts.is_cut(hints):
             self._forget()
-        every = np.vstack([found.xyxy, hints.faint.xyxy])
-        confidence = np.concatenate([found.confidence, hints.faint.confidence])
-        _, top, _, bottom = hints.view
-        has_head, has_feet = every[:, 1] > top + _BORDER, every[:, 3] < bottom - _BORDER
-        teaches = (confidence >= TEACHING) & has_head & has_feet
-
+        people = _people(found, hints)
         line = self._line
         if hints.road and not self._has_enough:
             line = _line_of_road(hints.road, hints.shape[0])
-        lowered = confidence
-        if line:
-            above, below = self._distances(line, every, teaches)
-            # Someone whose head is out of view is taller than their box, which can only explain a box too low.
-            lowered = self._lowered(confidence, has_feet * np.maximum(above, has_head * below))
-        self._learn(every[teaches], hints.shape[0])
-        if (lowered == confidence).all():
+        # Under a high threshold, faint boxes are sure enough to learn from.
+        self._learn(people + _people(hints.faint, hints) if hints.threshold > TEACHING else people, hints.shape[0])
+        if line is None:
             return found
-        return _with_confidence(found, hints, lowered)
+        distances = self._distances(line, people)
+        if not any(distances):
+            return found
+        return _with_confidence(found, hints, list(map(self._lowered, found.confidence.tolist(), distances)))
 
     def _forget(self) -> None:
-        self._sightings = np.empty((0, 3))  # height, foot row and column, oldest first
+        self._sightings: deque[_Person] = deque(maxlen=MEMORY)
+        self._unfitted = 0
         self._has_enough = False
         self._line: GroundLine | None = None
         self._pitch = 0.0  # rows by which the latest frame's people stood below the line
 
-    def _distances(self, line: GroundLine, every: np.ndarray, sure: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each box's units too high and too low, once the sure boxes have told this frame's pitch."""
-        heights = boxes.heights(every)
-        unit = line.unit(heights)
+    def _distances(self, line: GroundLine, people: list[_Person]) -> list[float]:
+        """The units that count against each, once the sure ones among them have voted on this frame's pitch."""
         expected = PITCH_KEPT * self._pitch
-        rows = line.rows_below(heights, every[:, 3]) - expected
-        say = sure * (line.sway / unit / (1 + (rows / unit) ** 2)) ** 2
-        total, votes = say @ rows, say.sum() + 1
-        self._pitch = expected + total / votes
-        rows -= (total - say * rows) / (votes - say)  # no box vouches for itself
-        as_a_child = rows - line.slope * heights * (1 / SHORTEST - 1)
-        return -rows / unit - FREE_ABOVE, as_a_child / unit - FREE_BELOW
+        offsets = [line.rows_below(one.height, one.feet) - expected for one in people]
+        units = [line.unit(one.height) for one in people]
+        # Small people tell the pitch best, and those far from the line tell nothing. The expected pitch has one vote.
+        votes = [
+            one.teaches * (line.sway / unit / (1 + (offset / unit) ** 2)) ** 2
+            for one, offset, unit in zip(people, offsets, units, strict=True)
+        ]
+        all_votes, voted = 1 + sum(votes), sum(map(operator.mul, votes, offsets))
+        self._pitch = expected + voted / all_votes
 
-    def _lowered(self, confidence: np.ndarray, distance: np.ndarray) -> np.ndarray:
-        odds_kept = np.exp(-self._weight * distance.clip(0, MOST_COUNTED))
-        lowered = confidence * odds_kept / (1 - confidence * (1 - odds_kept))
-        return np.maximum(lowered, (confidence >= PROTECTED) * np.minimum(confidence, self._floor))
+        distances = []
+        for one, offset, unit, vote in zip(people, offsets, units, votes, strict=True):
+            below = offset - (voted - vote * offset) / (all_votes - vote)  # no box vouches for itself
+            too_high = -below / unit - FREE_ABOVE
+            too_low = (below - line.slope * one.height * (1 / SHORTEST - 1)) / unit - FREE_BELOW
+            # Someone whose head is out of view is taller than their box, which explains a box that is too low.
+            distance = max(too_high, too_low if one.shows_head else 0, 0) if one.shows_feet else 0
+            distances.append(min(distance, MOST_COUNTED))
+        return distances
 
-    def _learn(self, people: np.ndarray, frame_height: int) -> None:
-        if not len(people):
-            return
-        seen = np.column_stack([boxes.heights(people), people[:, 3], boxes.centres(people)[:, 0]])
-        change = abs(seen[:, None] - self._sightings).max(axis=2).min(axis=1, initial=np.inf)
-        new = seen[change > NEW_PLACE * seen[:, 0]]
-        if not len(new):
-            return
-        self._sightings = np.vstack([self._sightings, new])[-MEMORY:]
-        heights, feet, _ = self._sightings.T
-        self._has_enough = len(heights) >= FEWEST and np.log(heights).std() >= LEAST_VARIETY
-        self._line = fit_line(heights, feet, SWAY * frame_height) if self._has_enough else None
+    def _lowered(self, confidence: float, distance: float) -> float:
+        odds_kept = math.exp(-self._weight * distance)
+        lowered = confidence * odds_kept / (1 - confidence + confidence * odds_kept) if distance else confidence
+        if confidence >= PROTECTED:
+            return max(lowered, min(confidence, self._floor))
+        return lowered
+
+    def _learn(self, people: list[_Person], frame_height: int) -> None:
+        for one in people:
+            if one.teaches and not any(map(one.is_where, reversed(self._sightings))):
+                self._sightings.append(one)
+                self._unfitted += 1
+        if self._unfitted > REFIT_SHARE * len(self._sightings):
+            self._unfitted = 0
+            heights = np.array([one.height for one in self._sightings])
+            feet = np.array([one.feet for one in self._sightings])
+            self._has_enough = len(heights) >= FEWEST and np.log(heights).std() >= LEAST_VARIETY
+            self._line = fit_line(heights, feet, SWAY * frame_height) if self._has_enough else None
+
+
+def _people(found: Detections, hints: Hints) -> list[_Person]:
+    _, top, _, bottom = hints.view.tolist()
+    return [
+        _Person((x1 + x2) / 2, y2, y2 - y1, confidence, y1 > top + _BORDER, y2 < bottom - _BORDER)
+        for (x1, y1, x2, y2), confidence in zip(found.xyxy.tolist(), found.confidence.tolist(), strict=True)
+    ]
 
 
 def fit_line(heights: np.ndarray, feet: np.ndarray, sway: float) -> GroundLine | None:
@@ -159,8 +201,9 @@ def _line_of_road(road: Road, frame_height: int) -> GroundLine | None:
     return fit_line(heights[on_road], feet[on_road], sway)
 
 
-def _with_confidence(found: Detections, hints: Hints, confidence: np.ndarray) -> Detections:
-    """`confidence` is for the people and then the faint boxes, among which those who fall under the threshold go."""
+def _with_confidence(found: Detections, hints: Hints, lowered: list[float]) -> Detections:
+    """People who fall under the threshold join the faint boxes."""
+    confidence = np.concatenate([lowered, hints.faint.confidence])
     every = replace(concatenate(found, hints.faint), confidence=confidence)
     order = np.argsort(-confidence, kind="stable")
     people = np.count_nonzero(confidence >= hints.threshold)

@@ -53,7 +53,7 @@ def match(
     costs = distances + np.log(spread.prod(axis=2) / height**6)
     for row, track in enumerate(tracks):
         if least_overlap and not track.warning:
-            possible[row] &= boxes.iou(track.image.box[None], whole[row])[0] >= least_overlap
+            possible[row] &= boxes.iou(np.array([track.image.box]), whole[row])[0] >= least_overlap
         if looks is not None and track.look is not None:
             costs[row] += LOOK_WEIGHT * (1 - looks @ track.look)
     pairs = zip(*assign(np.where(possible, costs, _NO_MATCH)), strict=True)

@@ -68,7 +68,7 @@ class Track:
         if self._first_box is None:
             self._first_box = whole_box
         elif not self._has_moved:
-            left, _, right, feet = (self.image.box - self._first_box).tolist()
+            left, _, right, feet = np.subtract(self.image.box, self._first_box).tolist()
             self._has_moved = max(abs(left + right) / 2, abs(feet)) > MOVE * self.image.height
         self._take(seen, vehicle)
 

@@ -282,7 +282,7 @@ def _overflows(track: Track, view: np.ndarray) -> bool:
 
 def _measure_cover(tracks: list[Track]) -> None:
     """Set the share of each person's box that is taken by people who are seen, and whose feet are nearer."""
-    in_view = [(track, track.image.box.tolist()) for track in tracks]
+    in_view = [(track, track.image.box) for track in tracks]
     in_front = [(track, box) for track, box in in_view if track.seen_now and track.confirmed]
     for track, (x1, y1, x2, y2) in in_view:
         taken = sum(
