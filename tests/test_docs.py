@@ -2,6 +2,7 @@ import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -9,6 +10,8 @@ import pytest
 from packaging.requirements import Requirement
 
 import peddet
+from peddet.sources.video import Video
+from peddet.synthetic.drives import Drive, Person
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -75,3 +78,26 @@ def test_the_worked_camera_file_gives_the_distance_that_the_page_says(repository
     (tmp_path / "car.toml").write_text(example)
     road = peddet.Camera.load(tmp_path / "car.toml").road((512, 640))
     assert np.round(road.locate(np.array([245]), np.array([288])), 1).tolist() == [[19.9], [2.0]]
+
+
+def test_the_fixed_camera_examples_see_what_happens_in_the_sample(run_examples):
+    # One walker crosses the line at frame 18 and the zone from frame 27 to 49. The others stay clear of both.
+    page = run_examples("docs/fixed-cameras.md")
+    assert len(page["intruders"]) == 1
+    assert (page["line"].in_count, page["line"].out_count) == (0, 1)
+    (clip,) = Path().glob("event-*.mp4")
+    assert sum(1 for _ in Video(clip).frames()) == pytest.approx(49 + 30, abs=4)
+
+
+def test_the_commands_for_a_mast_give_its_pitch_and_true_distances(cli, repository, write_video, rng):
+    mast = peddet.Camera(height=6, pitch=18, field_of_view=45, size=(400, 320))
+    yards = [Drive(mast, 0, [Person(complex(rng.uniform(10, 20), left)) for left in (-3, 0, 3)]) for _ in range(15)]
+    write_video(Path("yard.mkv"), [yard.image(time) for time, yard in enumerate(yards)])
+    calibrate, detect = re.findall(
+        r"^peddet (\w+ yard.*)", (repository / "docs/fixed-cameras.md").read_text(), re.MULTILINE
+    )
+    assert cli(*calibrate.split()).status == cli(*detect.split()).status == 0
+    camera = peddet.Camera.load("mast.toml")
+    assert camera.pitch == pytest.approx(18, abs=1.5)
+    found = peddet.Detector(camera=camera)(yards[0].image(0))
+    assert sorted(found.distance) == pytest.approx(sorted(one.place.real for one in yards[0].people), rel=0.1)

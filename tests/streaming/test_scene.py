@@ -185,3 +185,9 @@ def test_evaluate_scores_a_sequence_as_detect_sees_it(cli, rng):
     assert (with_scene, alone) == (miss_rate("--detections", "scene.jsonl"), miss_rate("--detections", "alone.jsonl"))
     assert with_scene < alone
     cli("evaluate", "labels.json", "--detections", "scene.jsonl", "--scene").assert_one_line("--scene", status=2)
+
+
+@pytest.mark.parametrize("model", ["accurate", "classic"])
+def test_the_scene_lowers_the_miss_rate_on_real_frames(cli, real_data, model):
+    figures = json.loads(cli("evaluate", real_data / "thermal" / "val.json", "-m", model, "--scene", "--json").out)
+    assert figures["log_average_miss_rate"] <= load_model(model).card["log_average_miss_rate"]["val"] - 1

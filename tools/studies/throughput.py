@@ -1,4 +1,7 @@
-"""Whether `detect` keeps up with its slowest stage, and how soon it starts: python tools/studies/throughput.py DATA"""
+"""How `detect` gains from threads, and how soon it starts: python tools/studies/throughput.py DATA
+
+It times the whole command on 640x512 clips that it writes, to JSON Lines, with one thread and with more in turns.
+"""
 
 import argparse
 import os
@@ -13,15 +16,14 @@ import av
 import cv2
 import numpy as np
 
-from peddet import Detector
 from peddet.cli.console import table
 from peddet.compute import threads
 from peddet.sources.video import Video
 
 sys.path.append(str(Path(__file__).parents[1]))
-from benchmark import cluttered_frames, timed
+from benchmark import cluttered_frames
 
-FRAMES, ROUNDS = 1000, 5
+FRAMES = 1000
 CODECS = {"h264.mp4": ("libx264", "yuv420p"), "mjpeg.avi": ("mjpeg", "yuvj420p"), "ffv1-16.mkv": ("ffv1", "gray16le")}
 
 
@@ -48,31 +50,40 @@ def command(*arguments: object) -> tuple[str, float, float]:
     return said, wall, (user + system) / wall
 
 
-def rates(clip: Path, detector: Detector) -> list[float]:
+def rates(clip: Path, model: str, count: int) -> list[float]:
+    """Frames a second of decoding alone, and of the command on one thread and on `count`; and the gain."""
     start = perf_counter()
-    images = [frame.image for frame in Video(clip).frames() if frame.index % 3 == 0]
-    decoding = FRAMES / (perf_counter() - start)
-    seconds = timed(detector, images)
-    said = command("detect", clip, "-o", clip.with_suffix(".jsonl"))[0]
-    detecting = 1 / float(np.mean(seconds + timed(detector, images)))  # on both sides, as a machine's speed drifts
-    whole = int(re.findall(r"(\d+) frames a second", said)[0])
-    return [decoding, detecting, whole, 100 * whole / min(decoding, detecting)]
+    decoding = sum(1 for _ in Video(clip).frames()) / (perf_counter() - start)
+    whole, results = [], set()
+    for number in (1, count):
+        output = clip.with_suffix(".jsonl")
+        said = command("detect", clip, "--model", model, "--threads", number, "-o", output)[0]
+        whole.append(int(re.findall(r"(\d+) frames a second", said)[0]))
+        results.add(output.read_bytes())
+    if len(results) > 1:
+        sys.exit(f"{clip.name}: the results depend on the number of threads")
+    return [decoding, *whole, whole[1] / whole[0]]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of train.json")
-    images, detector = cluttered_frames(parser.parse_args().data), Detector("classic")
-    detector.warmup()
-    rows = [["frames a second", "decoding", "detection", "whole command", "% of the slower"]]
+    parser.add_argument("--model", default="accurate")
+    parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--clips", nargs="+", choices=CODECS, default=list(CODECS))
+    given = parser.parse_args()
+    images = cluttered_frames(given.data)
+    rows = [["frames a second", "decoding", "--threads 1", f"--threads {given.threads}", "times as fast"]]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        for file in CODECS:
+        for file in given.clips:
             write_clip(folder / file, images)
-            medians = np.median([rates(folder / file, detector) for _ in range(ROUNDS)], axis=0)
-            rows.append([file, *(f"{figure:.0f}" for figure in medians)])
+            rounds = [rates(folder / file, given.model, given.threads) for _ in range(given.rounds)]
+            *speeds, gain = np.median(rounds, axis=0)
+            rows.append([file, *(f"{speed:.0f}" for speed in speeds), f"{gain:.2f}"])
         print(table(rows))
-        cores = command("detect", folder / "h264.mp4", "--threads", 1, "-o", folder / "drawn.mp4")[2]
+        cores = command("detect", folder / given.clips[0], "--threads", 1, "-o", folder / "drawn.mp4")[2]
         print(f"--threads 1 with an annotated video keeps {cores:.2f} cores busy")
         cv2.imwrite(str(folder / "still.png"), images[0])
         still = ["detect", folder / "still.png", "-o", folder / "drawn.png", "-o", folder / "still.jsonl"]

@@ -1,7 +1,8 @@
 """Tracking against plain detection on clips with MOTChallenge truth: python tools/studies/tracking_study.py CLIP...
 
 The truth of NAME.mp4 is NAME.gt.txt. py-motmetrics does the scoring, at IoU 0.5 on boxes of one shape. A second
-table counts the ids that survive when the picture freezes, or no frame comes, while the scene moves on.
+table counts the ids that survive when the picture freezes, or no frame comes, while the scene moves on. The
+third gives the processor time of a frame's detection, and of the steps after it.
 """
 
 import argparse
@@ -9,7 +10,9 @@ import copy
 import itertools
 from collections.abc import Iterable
 from pathlib import Path
+from time import thread_time
 
+import cv2
 import motmetrics
 import numpy as np
 
@@ -17,6 +20,9 @@ import peddet
 from peddet import boxes
 from peddet.cli.console import table
 from peddet.compute import threads
+from peddet.detector import finder_of
+from peddet.sources.video import Video
+from peddet.streaming.scene import Scene
 
 METRICS = ["num_objects", "num_misses", "num_false_positives", "num_switches", "idf1"]
 PAUSES = (15, 30, 60)  # frames
@@ -70,6 +76,24 @@ def survivors(frames: Frames, truth_file: Path, pause: int, frozen: bool) -> str
     return f"{sum(kept)} of {len(kept)}"
 
 
+def costs(clip: Path, model: str) -> list[str]:
+    """Milliseconds a frame at twice the clip's size, with each step timed in its place between detections."""
+    detector, tracker = peddet.Detector(model), peddet.Tracker()
+    scene = Scene(finder_of(detector).model.scene_weight, detector.confidence)
+    detector.warmup()
+    laps = []
+    for frame in Video(clip).frames():
+        image = cv2.resize(frame.image, None, fx=2, fy=2)
+        clock = [thread_time()]
+        found = detector(image)
+        clock.append(thread_time())
+        found = scene.update(found)
+        clock.append(thread_time())
+        tracker.update(found, frame.time)
+        laps.append(np.diff([*clock, thread_time()]))
+    return [f"{1000 * seconds:.2f}" for seconds in np.mean(laps, axis=0)]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("clips", type=Path, nargs="+")
@@ -90,7 +114,11 @@ def main() -> None:
             rows.append([clip.stem + " tracked" * track, *counts, *identity])
         for name, frozen in (("frozen", True), ("missing", False)):
             pauses.append([f"{clip.stem} {name}", *(survivors(frames, truth_file, pause, frozen) for pause in PAUSES)])
-    print(f"{table(rows)}\n\n{table(pauses)}")
+    times = [
+        ["ms a frame", "detection", "scene", "tracking"],
+        *([clip.stem, *costs(clip, given.model)] for clip in given.clips),
+    ]
+    print(*map(table, (rows, pauses, times)), sep="\n\n")
 
 
 if __name__ == "__main__":
