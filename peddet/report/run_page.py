@@ -127,5 +127,6 @@ def _curves(result: RunModel, rival: Rival) -> Figure:
     styles.append({"color": "black", "linewidth": 1, "linestyle": "--"})
     figure = miss_rate_plot(named, "Dots mark the default threshold.", [result.model.threshold] * len(SPLITS), styles)
     figure.set_size_inches(rendering.PANEL[0], rendering.PANEL[1] + 1.4)
-    figure.axes[0].get_legend().set(loc="upper center", bbox_to_anchor=(0.5, -0.17), frame_on=False)
+    if legend := figure.axes[0].get_legend():  # inside so small a plot, it would hide the curves
+        legend.set(loc="upper center", bbox_to_anchor=(0.5, -0.17), frame_on=False)
     return figure

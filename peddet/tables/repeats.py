@@ -59,7 +59,7 @@ def _repeat_by_chance(distinct: np.ndarray, rows: int) -> bool:
     twins = float(rows)
     for column in distinct.T:
         counts = np.unique(column, return_counts=True)[1]
-        twins *= counts @ (counts - 1) / (len(column) * (len(column) - 1))
+        twins *= float(counts @ (counts - 1)) / (len(column) * (len(column) - 1))
         if twins < CHANCE_TWINS:
             return False
     return True

@@ -91,7 +91,7 @@ class Sheet:
                 raise self.fault(row, places[column], cause.format(cells[row, column][:40]), remedy)
 
         refuse(text.isin(MISSING), "has no value", _FILL_IN)
-        remedy = "write plain numbers, or leave the column out with --ignore"
+        remedy = "write plain numbers, or give the column to --label or --ignore"
         refuse(text.map(NUMBER.fullmatch).isna(), "holds {!r}, which is no number", remedy)
         with_comma = text[text.str.contains(",", regex=False)]
         decimal_comma = not with_comma.empty and (self.semicolons or not with_comma.str.fullmatch(_THOUSANDS).all())
