@@ -21,7 +21,7 @@ TEACHING = 0.7  # the least confidence of a box that is learned from
 PROTECTED, PROTECTED_FLOOR = 0.9, 0.7  # a box that is as sure as the first never falls under the second
 FEWEST, RECENT, MEMORY = 6, 16, 100  # sightings: that a line needs, that it must fit, and that are kept
 NEW_PLACE = 0.1  # heights by which a sighting must differ from those kept, so that a loiterer counts once
-REFIT_SHARE = 0.05  # of the sightings, that must be new for the line to be fitted again
+REFIT_SHARE = 0.05  # of the sightings, that must be new for a line that none contradicts to be fitted again
 LEAST_VARIETY = 0.05  # the standard deviation of the sightings' log heights
 LEAST_SLOPE = 0.1  # a camera is higher than a tenth of a person
 SWAY, STATURE_SPREAD = 0.04, 0.2  # shares of the frame's height and of a person's, which add up to a unit
@@ -148,11 +148,14 @@ class Scene(Step):
         return lowered
 
     def _learn(self, people: list[_Person], frame_height: int) -> None:
+        line, is_contradicted = self._line, False
         for one in people:
             if one.teaches and not any(map(one.is_where, reversed(self._sightings))):
                 self._sightings.append(one)
                 self._unfitted += 1
-        if self._unfitted > REFIT_SHARE * len(self._sightings):
+                if line and abs(line.rows_below(one.height, one.feet)) > LOST_FIT * line.unit(one.height):
+                    is_contradicted = True
+        if is_contradicted or self._unfitted > REFIT_SHARE * len(self._sightings):
             self._unfitted = 0
             heights = np.array([one.height for one in self._sightings])
             feet = np.array([one.feet for one in self._sightings])
