@@ -13,7 +13,7 @@ from peddet.road.camera import Camera
 from peddet.sources.frame import StampedFrame
 from peddet.sources.ros import images
 from peddet.sources.ros.clock import Clock
-from peddet.sources.source import Listener, Source
+from peddet.sources.source import Listener, Notices, Source
 from peddet.tracking.tracker import MAX_SPEED, MAX_YAW_RATE
 
 QUIET_SECONDS = 5.0  # without an image, before that is said
@@ -77,9 +77,10 @@ class ImageTopic(Source):
 
     def _read(self, listener: Listener) -> Iterator[StampedFrame]:
         clock, index, said_damaged = Clock(), 0, False
+        notify = partial(Notices(listener.on_notice).add, self.name)
         for message in self._messages(listener):
             try:
-                image = images.pixels(message, self.name)
+                image = images.pixels(message, self.name, notify)
             except images.DamagedImageError as error:
                 if not said_damaged:
                     listener.on_notice(self.name, f"{error}; such images are skipped")

@@ -18,6 +18,7 @@ from peddet.road.ground import Road
 from peddet.sources.frame import Frame, StampedFrame
 
 DETECTIONS_TOPIC, WARNING_TOPIC = "/peddet/detections", "/peddet/warning"  # as the node names them
+HEALTH_TOPIC = "/peddet/health"
 UNTIMED_RATE = 30  # frames a second, for those that have no time of their own
 
 # The fields of vision_msgs 4, which ROS 2 has had since Humble and rosbags does not bring.
@@ -69,6 +70,8 @@ class _Recorder:
         self._write(DETECTIONS_TOPIC, recorded, ros_messages.detections(types, header, found, road))
         if warning := ros_messages.warning(types, found):
             self._write(WARNING_TOPIC, recorded, warning)
+        if warning or found.stale:
+            self._write(HEALTH_TOPIC, recorded, types("std_msgs/msg/String")(data=found.health))
 
     def _write(self, topic: str, recorded: int, message: Any) -> None:
         kind = message.__msgtype__

@@ -17,6 +17,7 @@ from peddet.errors import PeddetError, UsageError
 from peddet.output import destinations, window, writers
 from peddet.output.destinations import Job
 from peddet.output.writers import FrameOutput
+from peddet.sources.finding import stills_joined
 from peddet.sources.frame import Frame
 from peddet.sources.source import Listener, Source
 from peddet.streaming.stream import Settings, Stream
@@ -42,6 +43,8 @@ def detect(detector: Detector, names: Sequence[str], options: Options, tally: Ta
     sources = tally.find(names, options.patience, options.topic)
     if not sources:
         return
+    if options.stream.tracking or options.stream.fps:  # nobody can be followed over one frame
+        sources = stills_joined(sources)
     live = [source for source in sources if source.is_live]
     if live and len(sources) > 1:
         raise UsageError(live[0].name, "a live source must be the only one", "start a command for each")

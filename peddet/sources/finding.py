@@ -55,6 +55,20 @@ def find_sources(
         return _collection(text, name, [match for match in matches if not match.is_dir()], topic)
 
 
+def stills_joined(sources: list[Source]) -> list[Source]:
+    """With the images of each folder that were named one by one, as a shell does for *.png, as one sequence."""
+    by_folder: dict[Path, list[Source]] = {}
+    for source in sources:
+        if isinstance(source, Stills) and len(source.files) == 1:
+            by_folder.setdefault(source.files[0].parent, []).append(source)
+    wholes: dict[Source, Source] = {}
+    for folder, parts in by_folder.items():
+        if len(parts) > 1:
+            files = sorted((part.files[0] for part in parts), key=natural_order)
+            wholes |= dict.fromkeys(parts, Stills(folder.resolve().name, tuple(files)))
+    return list(dict.fromkeys(wholes.get(source, source) for source in sources))
+
+
 def _is_address(text: str) -> bool:
     # A known scheme counts even with its slashes mistyped, since the rest may hold a password.
     return bool(re.match(r"(?i)[a-z][a-z0-9+]+://|(rtsps?|rtmps?|rtp|https?|udp|tcp|srt):", text))

@@ -106,6 +106,8 @@ def read_table(path: Path) -> MotionLog:
     columns = _columns(path, header)
     values = {name: factor * _numbers(path, header[place], rows[place]) for name, (place, factor) in columns.items()}
     times = values.pop("time")
+    if "yaw_rate" in values and np.isnan(values["yaw_rate"]).all():
+        del values["yaw_rate"]
     signals = {name: _signal(path, name, times, column, rows.index) for name, column in values.items()}
     return MotionLog(str(path), signals["speed"], signals.get("yaw_rate"))
 

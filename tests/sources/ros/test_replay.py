@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import peddet
+from peddet.sources.finding import find_sources
 from peddet.synthetic.drives import Drive, Person
 
 RATE, SPEED, START = 10, 8, 1_700_000_000 * 10**9
@@ -59,6 +60,7 @@ def test_stills_take_their_rate_from_fps_or_say_that_it_is_assumed(detect, drive
     lines, said = detect("stills", "--fps", RATE)
     assert people(lines) == people(detect(drive)[0]) and lines[-1]["time"] == 1.1
     assert "assumed" not in said
+    assert detect(*sorted(Path("stills").iterdir()), "--fps", RATE)[0] == lines
     assert detect("stills")[1].count("30 frames a second are assumed") == 1
 
 
@@ -125,7 +127,7 @@ def test_odometry_without_a_twist_does_not_end_the_warnings(detect, bag):
 
 def test_each_warning_and_fault_is_one_row_and_a_fault_is_no_warning(detect, approach, write_video):
     write_video(Path("stuck.mkv"), approach + approach[-1:] * 9, range(0, 2100, 100))
-    lines, said = detect("stuck.mkv", "--speed", SPEED, "--events", "events.csv")
+    lines, said = detect("stuck.mkv", "--speed", SPEED, "--events", "events.csv", "-o", "people.mcap")
     first = lines[warned(lines)[0]]
     (person,) = first["detections"]
     rows = list(csv.reader(Path("events.csv").read_text().splitlines()))
@@ -134,6 +136,9 @@ def test_each_warning_and_fault_is_one_row_and_a_fault_is_no_warning(detect, app
         ["warning", "stuck.mkv", str(first["time"]), "1.5", "1", str(person["ttc"]), str(person["distance"])],
         ["frozen", "stuck.mkv", "1.6", "2.0", "", "", ""],
     ]
+    bag = find_sources("people.mcap")[0]
+    (health,) = (topic for topic in bag.topics() if topic.name == "/peddet/health")
+    assert [message.data for _, message in bag.contents(health)] == [line["health"] for line in lines]
     assert "1 warning in 1.5 s of sound footage, or 2,400.0 an hour" in said
     assert "fault: the picture was frozen in 5 of 21 frames" in said
 
