@@ -4,14 +4,18 @@ numba's own cache notices edits only in a function's own file, and trusts whatev
 """
 
 import ast
+import gc
 import hashlib
 import inspect
 import logging
 import pickle
-from collections.abc import Callable
-from contextlib import suppress
+import subprocess
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
+from subprocess import DEVNULL
 from typing import Any, TypeVar, cast
 
 import llvmlite
@@ -28,11 +32,20 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS: dict[str, Any] = {"fastmath": True, "error_model": "numpy"}
 _ROOT = Path(__file__).parents[2]  # the folder that holds the package
 _DIGEST_BYTES = 32
+# Its arguments are a pickled task and the import path. It skips the slow tidying of an ordinary exit.
+_HELPER = """
+import sys
+sys.path[:] = sys.argv[2:]
+import gc, os, pickle
+gc.disable()
+pickle.loads(bytes.fromhex(sys.argv[1]))()
+os._exit(0)
+"""
 
 
 def compiled(function: Function) -> Function:
     """Compile on the first call, release the GIL, and cache the result on disk."""
-    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
+    dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
     with suppress(RuntimeError, OSError):  # there is no writable folder for the cache, or no source to key it on
         dispatcher._cache = CompileCache(function)  # as numba's own `cache=True` sets it
     return cast(Function, dispatcher)
@@ -43,16 +56,30 @@ def inlined(function: Function) -> Function:
     return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
 
 
-class _Announcer(event.Listener):
+def _is_ours(compiling: Any) -> bool:
+    dispatcher = compiling.data["dispatcher"]
+    return dispatcher.py_func.__module__.startswith("peddet.") and dispatcher.targetoptions.get("nogil", False)
+
+
+def _is_kept(compiling: Any) -> bool:
+    return compiling.data["dispatcher"].stats.cache_path is not None
+
+
+class _Watcher(event.Listener):
     """Hears of every function that numba compiles, and of none that it loads from its cache."""
 
+    def __init__(self) -> None:
+        self._was_collecting: list[bool] = []
+
     def on_start(self, compiling: Any) -> None:
-        dispatcher = compiling.data["dispatcher"]
-        if dispatcher.py_func.__module__.startswith("peddet.") and dispatcher.targetoptions.get("nogil"):
-            _announce(kept=dispatcher.stats.cache_path is not None)
+        if _is_ours(compiling):
+            _announce(_is_kept(compiling))
+            self._was_collecting.append(gc.isenabled())
+            gc.disable()  # it would search numba's many objects again and again
 
     def on_end(self, compiling: Any) -> None:
-        pass
+        if _is_ours(compiling) and self._was_collecting.pop():
+            gc.enable()
 
 
 @cache
@@ -61,7 +88,41 @@ def _announce(kept: bool) -> None:
     logging.getLogger("peddet").info("compiling for this processor, which takes some seconds; %s", later)
 
 
-event.register("numba:compile", _Announcer())
+event.register("numba:compile", _Watcher())
+
+
+@contextmanager
+def helped_by(tasks: Sequence[Callable[[], object]]) -> Iterator[None]:
+    """If the block has to compile, a process for each task fills the cache meanwhile. The block's end waits for them.
+
+    Threads would not help, as numba compiles under one lock. What a failed task leaves undone is compiled when needed.
+    """
+    helpers = _Helpers(tasks)
+    try:
+        with event.install_listener("numba:compile", helpers):
+            yield
+        for process in helpers.processes:
+            process.wait()
+    finally:
+        for process in helpers.processes:
+            process.kill()
+            process.wait()
+
+
+class _Helpers(event.Listener):
+    def __init__(self, tasks: Sequence[Callable[[], object]]) -> None:
+        self._waiting = list(tasks)
+        self.processes: list[subprocess.Popen[bytes]] = []
+
+    def on_start(self, compiling: Any) -> None:
+        while self._waiting and _is_ours(compiling) and _is_kept(compiling):
+            task = pickle.dumps(self._waiting.pop(0)).hex()
+            command = [sys.executable, "-c", _HELPER, task, *sys.path]
+            with suppress(OSError):
+                self.processes.append(subprocess.Popen(command, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL))
+
+    def on_end(self, compiling: Any) -> None:
+        pass
 
 
 class CompileCache(caching.FunctionCache):

@@ -12,6 +12,7 @@ from tqdm import tqdm
 
 from peddet import atomic
 from peddet.compute.threads import ahead, behind, cores, limited
+from peddet.detection.compiling import compile_on_cores
 from peddet.detector import Detector, finder_of
 from peddet.errors import PeddetError, UsageError
 from peddet.output import destinations, window, writers
@@ -140,6 +141,7 @@ class _Loop:
 
     def _warm_up(self) -> None:
         if not self._is_warm:
+            compile_on_cores(finder_of(self.detector).model.pipeline, self.options.threads or cores())
             self.detector.warmup((0, 0))
             self._is_warm = True
 

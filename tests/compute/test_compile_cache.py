@@ -59,3 +59,21 @@ def test_a_full_disk_or_a_damaged_file_only_costs_compiling(package):
         file.write_bytes(damaged)
         assert run(package) == (42, False)
     assert run(package) == (42, True)
+
+
+HELPED = """
+import gc
+from functools import partial
+from peddet.compute.jit import helped_by
+from peddet.loop import loop
+from peddet.task import task
+with helped_by([partial(task, {argument})]):
+    loop(0.5)
+assert gc.isenabled()
+"""
+
+
+@pytest.mark.parametrize(("argument", "from_the_cache"), [(1, True), (None, False)], ids=["works", "fails"])
+def test_another_process_compiles_meanwhile_and_its_failure_only_costs_time(argument, from_the_cache, package):
+    (package / "task.py").write_text("from peddet.loop import loop\ndef task(x):\n    loop(x + 0)")
+    assert run(package, HELPED.format(argument=argument)) == (42, from_the_cache)

@@ -67,7 +67,7 @@ def test_the_descriptor_of_the_same_patches_is_the_same(through, image, found, r
     patches = library_contours.patches(image, found.astype(float))
     patches[:10] = rng.normal(size=patches[:10].shape)
     patches[10] = 0
-    np.testing.assert_allclose(through(contours.described, patches), library_contours._described(patches), atol=1e-6)
+    np.testing.assert_allclose(through(contours.described, patches), library_contours.described(patches), atol=1e-6)
 
 
 def test_a_faint_contour_is_followed_all_the_way_from_its_one_strong_end(through):
@@ -75,7 +75,7 @@ def test_a_faint_contour_is_followed_all_the_way_from_its_one_strong_end(through
     patch[0, :, 15:] = np.maximum(50 - np.arange(54) * 2, 25)[:, None]  # an edge that is strong in the top rows only
     patch[0, 0, 0] = 255
     given = through(contours.described, patch)
-    np.testing.assert_allclose(given, library_contours._described(patch), atol=1e-6)
+    np.testing.assert_allclose(given, library_contours.described(patch), atol=1e-6)
     assert given.reshape(8, -1)[-1].max() > 0
 
 

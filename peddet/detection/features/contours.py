@@ -21,7 +21,7 @@ ANGLE = np.array([[[5, 7], [3, 1]], [[4, 0], [4, 0]], [[6, 6], [2, 2]]])
 
 def describe(image: np.ndarray, candidates: np.ndarray) -> np.ndarray:
     """(n, 256) values in [-1, 1] for (n, 4) boxes in a tone-normalised image, by row, column and angle."""
-    return _described(patches(image, candidates))
+    return described(patches(image, candidates))
 
 
 def patches(image: np.ndarray, candidates: np.ndarray) -> np.ndarray:
@@ -29,14 +29,18 @@ def patches(image: np.ndarray, candidates: np.ndarray) -> np.ndarray:
     return resampling.patches(image, candidates, steps, GRID_ROWS * CELL + 2 * APRON, GRID_COLUMNS * CELL + 2 * APRON)
 
 
-@compiled
-def _described(patches: np.ndarray) -> np.ndarray:
+def described(patches: np.ndarray) -> np.ndarray:
     values = np.zeros((len(patches), SIZE), np.float32)
+    _fill_values(patches, values)
+    return values
+
+
+@compiled
+def _fill_values(patches: np.ndarray, values: np.ndarray) -> None:
     for n in range(len(patches)):
         largest = _count_angles(canny.contours(patches[n]), values[n])
         for k in range(0, SIZE, simd.LANES):
             simd.store(values, (n, k), 2 * np.sqrt(simd.load(values, (n, k)) / largest) - 1)
-    return values
 
 
 @inlined

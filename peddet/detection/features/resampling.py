@@ -9,7 +9,6 @@ from peddet.compute.simd import LANES
 SMALLEST_HALVED = 16  # px of an image's shorter side
 
 
-@compiled
 def resized(image: np.ndarray, width: int, height: int) -> np.ndarray:
     rows, columns = image.shape
     out = np.empty((height, width), np.float32)

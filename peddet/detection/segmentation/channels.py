@@ -26,7 +26,8 @@ def channels(image: np.ndarray) -> np.ndarray:
     padded = cv2.copyMakeBorder(image, 1, 1 + below, 1, 1 + beside, cv2.BORDER_REPLICATE)
     planes, magnitude, brightness = _cell_means(padded)
     _normalise_gradients(planes, _local_mean(magnitude, GRADIENT_WINDOW))
-    deviation = _centre_intensities(planes, _local_mean(brightness, INTENSITY_WINDOW))
+    deviation = np.zeros_like(brightness)
+    _centre_intensities(planes, _local_mean(brightness, INTENSITY_WINDOW), deviation)
     _scale_intensities(planes, _local_mean(deviation, INTENSITY_WINDOW))
     return planes
 
@@ -45,16 +46,14 @@ def _normalise_gradients(planes: np.ndarray, magnitude: np.ndarray) -> None:
 
 
 @compiled
-def _centre_intensities(planes: np.ndarray, mean: np.ndarray) -> np.ndarray:
-    """Returns each cell's mean absolute deviation."""
-    deviation = np.zeros_like(mean)
+def _centre_intensities(planes: np.ndarray, mean: np.ndarray, deviation: np.ndarray) -> None:
+    """Adds each cell's mean absolute deviation to `deviation`."""
     for plane in range(DIRECTIONS, COUNT):
         for row in range(planes.shape[1]):
             for column in range(0, planes.shape[2], LANES):
                 centred = simd.load(planes, (plane, row, column)) - simd.load(mean, (row, column))
                 simd.store(planes, (plane, row, column), centred)
                 simd.store(deviation, (row, column), simd.load(deviation, (row, column)) + 0.25 * abs(centred))
-    return deviation
 
 
 @compiled

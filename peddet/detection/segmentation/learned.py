@@ -12,7 +12,6 @@ import cv2
 import numpy as np
 
 from peddet import boxes, modelfile
-from peddet.compute.jit import compiled
 from peddet.compute.onnx_graph import OnnxGraph
 from peddet.detection.features import resampling
 from peddet.detection.segmentation import channels
@@ -127,16 +126,10 @@ def network_input(level: np.ndarray) -> np.ndarray:
     return padded
 
 
-@compiled
 def decoded(outputs: np.ndarray, floor: float) -> tuple[np.ndarray, np.ndarray]:
     """The boxes and log-odds of the (4, rows, columns) outputs whose log-odds exceed `floor`."""
     rows, columns = np.nonzero(outputs[0] > floor)
-    found, scores = np.empty((len(rows), 4)), np.empty(len(rows), np.float32)
-    for n in range(len(rows)):
-        scores[n], right, down, log_height = outputs[:, rows[n], columns[n]]
-        x, y = (columns[n] + right + 0.5) * STRIDE, (rows[n] + down + 0.5) * STRIDE
-        # As boxes.upright, which compiled code cannot call.
-        half_height = TYPICAL_HEIGHT * math.exp(min(max(log_height, -2), 2)) / 2
-        half_width = boxes.PERSON_ASPECT * half_height
-        found[n] = x - half_width, y - half_height, x + half_width, y + half_height
-    return found, scores
+    likely = outputs[:, rows, columns]
+    centres = (np.array([columns, rows]) + likely[1:3] + 0.5) * STRIDE
+    heights = TYPICAL_HEIGHT * np.exp(likely[3].clip(-2, 2), dtype=float)
+    return boxes.upright(centres.T, heights), likely[0]
