@@ -55,7 +55,7 @@ def race(peers: Peers, rivals: Sequence[str], images: list[np.ndarray], rounds: 
     detectors: dict[str, Callable[[np.ndarray], object]] = {name: Detector(name) for name in storage.SHIPPED}
     for name in storage.SHIPPED:
         graph = OnnxGraph(onnx_file.content(storage.load_model(name), *SIZE))
-        detectors[f"{name}, exported, on one thread"] = partial(graph_detections, graph)
+        detectors[f"{name}, exported, on one thread"] = partial(graph_detections, graph.run)
     for detect in detectors.values():
         detect(images[0])
     for peer in rivals:

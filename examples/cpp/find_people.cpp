@@ -2,15 +2,14 @@
 //
 //     find_people people.onnx frame.pgm
 
-#include <onnxruntime_cxx_api.h>
-
 #include <cstdint>
 #include <cstdio>
-#include <filesystem>
 #include <fstream>
 #include <stdexcept>
 #include <string>
 #include <vector>
+
+#include "graph.h"
 
 // The next number of a PGM header, in which comments may stand anywhere.
 static int64_t header_number(std::istream& file) {
@@ -42,27 +41,12 @@ static std::vector<float> read_frame(const std::string& path, int64_t width, int
     return pixels;
 }
 
-static void find_people(const std::filesystem::path& graph, const std::string& picture) {
-    Ort::Env environment(ORT_LOGGING_LEVEL_ERROR);
-    environment.DisableTelemetryEvents();
-    Ort::SessionOptions options;
-    options.SetIntraOpNumThreads(1);
-    Ort::Session session(environment, graph.c_str(), options);  // slow: keep one for all your frames
-
-    const std::vector<int64_t> shape = session.GetInputTypeInfo(0).GetTensorTypeAndShapeInfo().GetShape();
-    std::vector<float> pixels = read_frame(picture, shape.at(3), shape.at(2));  // any unit; warmer is larger
-    const auto memory = Ort::MemoryInfo::CreateCpu(OrtArenaAllocator, OrtMemTypeDefault);
-    const auto frame = Ort::Value::CreateTensor(memory, pixels.data(), pixels.size(), shape.data(), shape.size());
-
-    const char* input_name = "frame";
-    const char* output_name = "detections";
-    const auto outputs = session.Run(Ort::RunOptions(), &input_name, &frame, 1, &output_name, 1);
-
-    const int64_t rows = outputs[0].GetTensorTypeAndShapeInfo().GetShape()[0];
-    for (int64_t index = 0; index < rows; ++index) {
-        const float* row = outputs[0].GetTensorData<float>() + 5 * index;
-        if (row[4] == 0) break;  // rows of zeros follow the last person
-        std::printf("%.1f %.1f %.1f %.1f %.3f\n", row[0], row[1], row[2], row[3], row[4]);
+static void find_people(const std::string& graph_path, const std::string& picture) {
+    const std::unique_ptr<Graph> graph = load_graph(graph_path);
+    std::vector<float> pixels = read_frame(picture, graph->width, graph->height);
+    for (const Person& person : graph->run(pixels)) {
+        if (person.confidence == 0) break;  // rows of zeros follow the last person
+        std::printf("%.1f %.1f %.1f %.1f %.3f\n", person.x1, person.y1, person.x2, person.y2, person.confidence);
     }
 }
 

@@ -1,18 +1,28 @@
 """`peddet export`"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from peddet.cli import options
 from peddet.cli.console import counted
 
+if TYPE_CHECKING:
+    from peddet.deploy.onnx_file import Form
+
 
 def export(
     size: Annotated[str, typer.Option(metavar="WxH", help="The size of the frames that the graph will take.")],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The .onnx file to write.")],
     model: Annotated[str, typer.Argument(metavar="[MODEL]", help="accurate, classic, paper or a file.")] = "accurate",
+    portable: Annotated[
+        bool, typer.Option("--portable", help="A static graph in floats, for OpenVINO, OpenCV and accelerators.")
+    ] = False,
+    yolo: Annotated[
+        bool, typer.Option("--yolo", help="The portable graph with ultralytics' input, output and metadata.")
+    ] = False,
+    max_candidates: options.MaxCandidates = None,
 ) -> None:
     """Write the whole detector as one ONNX graph.
 
@@ -21,9 +31,12 @@ def export(
     from peddet.runs import export as job
 
     width, height = options.frame_size(size)
-    exported = job.export(model, width, height, output)
+    form: Form = "portable" if portable else "plain"
+    if yolo:
+        form = "yolo"
+    exported = job.export(model, width, height, output, form, max_candidates)
     agreement = exported.agreement
-    print(f"wrote {output}: frame (1, 1, {height}, {width}) to detections ({exported.rows}, 5)")
+    print(f"wrote {output}: {exported.signature}")
     checked = f"on {job.CHECKED_FRAMES} synthetic frames"
     if agreement.expected or agreement.extra:
         given = f"{agreement.matched} of the library's {counted(agreement.expected, 'box', 'boxes')}"

@@ -1,4 +1,8 @@
-"""Turning numpy code into an ONNX graph, by running it on stand-ins that record what is done to them."""
+"""Turning numpy code into an ONNX graph, by running it on stand-ins that record what is done to them.
+
+A portable graph has fixed shapes and no control flow. The same code is traced for both kinds of graph, and asks
+`portable()` where they must differ.
+"""
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -31,6 +35,7 @@ _UFUNCS = {
     "greater": "Greater",
     "greater_equal": "GreaterOrEqual",
     "invert": "Not",
+    "isnan": "IsNaN",
     "less": "Less",
     "less_equal": "LessOrEqual",
     "matmul": "MatMul",
@@ -42,7 +47,8 @@ _UFUNCS = {
     "sqrt": "Sqrt",
     "subtract": "Sub",
 }
-_END = np.iinfo(np.int64).max
+_END = np.iinfo(np.int32).max
+_STEPS_A_ROUND = 4  # of `settled`, between two looks at whether anything changed
 
 
 @dataclass(frozen=True)
@@ -57,9 +63,13 @@ class Value:
 class Recording:
     """One graph, or the body of a branch or loop. A body may use the values of the graphs around it."""
 
+    portable: bool = False
     numbers: Iterator[int] = field(default_factory=count)
     nodes: list[onnx.NodeProto] = field(default_factory=list)
     constants: list[onnx.TensorProto] = field(default_factory=list)
+    # So that nothing is stored or computed twice.
+    _stored: dict[tuple, Value] = field(default_factory=dict)
+    _computed: dict[tuple, list[Value]] = field(default_factory=dict)
 
     def new_name(self, kind: str) -> str:
         return f"{kind}_{next(self.numbers)}"
@@ -69,12 +79,21 @@ class Recording:
         return Value(helper.make_tensor_value_info(name or self.new_name("value"), element_type, shape))
 
     def constant(self, array: np.ndarray) -> Value:
-        tensor = numpy_helper.from_array(array, self.new_name("constant"))
-        self.constants.append(tensor)
-        return Value(self.placeholder(array.dtype, array.shape, tensor.name).info, tensor)
+        key = array.dtype, array.shape, array.tobytes()
+        if key not in self._stored:
+            tensor = numpy_helper.from_array(array, self.new_name("constant"))
+            self.constants.append(tensor)
+            self._stored[key] = Value(self.placeholder(array.dtype, array.shape, tensor.name).info, tensor)
+        return self._stored[key]
 
     def add(self, operator: str, inputs: Sequence[Value | None], **attributes: Any) -> list[Value]:
         """Adds a node, and gives its outputs with the types and shapes that ONNX infers. None skips an input."""
+        key = operator, *(value and value.info.name for value in inputs), repr(attributes)
+        if key not in self._computed:
+            self._computed[key] = self._new_node(operator, inputs, attributes)
+        return self._computed[key]
+
+    def _new_node(self, operator: str, inputs: Sequence[Value | None], attributes: Mapping[str, Any]) -> list[Value]:
         schema = onnx.defs.get_schema(operator, OPSET)
         names = [self.new_name(operator) for _ in range(schema.min_output)]
         node = helper.make_node(operator, [value.info.name if value else "" for value in inputs], names, **attributes)
@@ -97,13 +116,15 @@ def current() -> Recording:
     return _current.get()
 
 
+def portable() -> bool:
+    return current().portable
+
+
 @contextmanager
-def recording() -> Iterator[Recording]:
-    outer = _current.get(None)
-    inner = Recording(outer.numbers) if outer else Recording()
-    token = _current.set(inner)
+def _recording(graph: Recording) -> Iterator[Recording]:
+    token = _current.set(graph)
     try:
-        yield inner
+        yield graph
     finally:
         _current.reset(token)
 
@@ -151,7 +172,7 @@ class Traced(NDArrayOperatorsMixin):
         cuts = [
             (part.start or 0, _END if part.stop is None else part.stop, axis, part.step or 1)
             for axis, part in enumerate(parts)
-            if isinstance(part, slice) and part != slice(None)
+            if isinstance(part, slice) and part not in (slice(None), slice(self.shape[axis]))
         ]
         result = op("Slice", self, *np.transpose(cuts)) if cuts else self
         for axis, part in reversed(list(enumerate(parts))):
@@ -189,7 +210,7 @@ class Traced(NDArrayOperatorsMixin):
         return op("Clip", *alike(self, min, max))
 
     def sum(self, axis: Axes = None, keepdims: bool = False) -> Tensor:
-        axes = None if axis is None else np.atleast_1d(axis) % self.ndim
+        axes = np.arange(self.ndim) if axis is None else np.atleast_1d(axis) % self.ndim
         return op("ReduceSum", self._countable(), axes, keepdims=keepdims)
 
     def mean(self, axis: Axes = None, keepdims: bool = False) -> Tensor:
@@ -241,7 +262,7 @@ def alike(*operands: Any) -> list[Traced]:
 
 
 def _concatenate(parts: Sequence[Any], axis: int = 0) -> Tensor:
-    return op("Concat", *alike(*parts), axis=axis)
+    return op("Concat", *alike(*parts), axis=axis) if len(parts) > 1 else parts[0]
 
 
 def _stack(parts: Sequence[Any], axis: int = 0) -> Tensor:
@@ -263,9 +284,11 @@ _FUNCTIONS: dict[Callable, Callable] = {
 }
 
 
-def trace(function: Callable[..., Mapping[str, Tensor]], **examples: np.ndarray) -> onnx.ModelProto:
+def trace(
+    function: Callable[..., Mapping[str, Tensor]], portable: bool = False, **examples: np.ndarray
+) -> onnx.ModelProto:
     """The graph of a function from named inputs, of the examples' types and shapes, to named outputs."""
-    with recording() as graph:
+    with _recording(Recording(portable)) as graph:
         inputs = [graph.placeholder(array.dtype, array.shape, name) for name, array in examples.items()]
         outputs = []
         for name, result in function(*map(Traced, inputs)).items():
@@ -292,8 +315,24 @@ def repeat(step: Callable[..., tuple[Any, ...]], *start: Any, at_most: int, begi
     return _add_node("Loop", [np.int64(at_most), begin, *state], state, body=body)
 
 
+def settled(step: Callable[[Tensor], Tensor], start: Tensor, usual_steps: int, at_most: int) -> Tensor:
+    """The value that `step` no longer changes. A portable graph stops after the usual number of steps."""
+
+    def steps(value: Tensor, count: int) -> Tensor:
+        for _ in range(count):
+            value = step(value)
+        return value
+
+    def checked_round(value: Tensor) -> tuple[Tensor, Tensor]:
+        before = steps(value, _STEPS_A_ROUND - 1)
+        after = step(before)
+        return abs(after - before).any(), after
+
+    return steps(start, usual_steps) if portable() else repeat(checked_round, start, at_most=at_most)[0]
+
+
 def _body(function: Callable[[], Any], inputs: Sequence[Value]) -> tuple[onnx.GraphProto, list[Traced]]:
-    with recording() as body:
+    with _recording(Recording(numbers=current().numbers)) as body:
         results = function()
         # A body's outputs must come from its own nodes.
         outputs = [op("Identity", result) for result in (results if isinstance(results, tuple) else (results,))]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from time import perf_counter
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
@@ -12,53 +13,66 @@ import numpy as np
 from peddet import atomic, boxes, extras
 from peddet.compute import threads
 from peddet.compute.onnx_graph import OnnxGraph
-from peddet.deploy.agreement import Agreement, graph_detections
+from peddet.deploy.agreement import Agreement, graph_detections, yolo_detections
 from peddet.detection import storage
 from peddet.detection.detections import Detections
-from peddet.detection.model import Model
-from peddet.detector import Detector
+from peddet.detector import Detector, finder_of
 from peddet.errors import PeddetError, UsageError
 from peddet.synthetic.scenes import Scene
 
+if TYPE_CHECKING:
+    from peddet.deploy.onnx_file import Form
+
 SIDE_RANGE = (32, 4096)  # px
-CHECKED_FRAMES = 8
-# Rounding may tip a box or two over the threshold. A graph that differs by more than both of these is wrong.
-TOLERATED_BOXES, TOLERATED_SHARE = 2, 0.25
+CHECKED_FRAMES = 24
+# Rounding may put a box in the place of its neighbour, which makes one missing and one extra. On real frames, 0.4% of
+# a plain graph's boxes differ, and 3% of a portable one's. A graph that differs by more than both limits is wrong.
+TOLERATED_BOXES = 2
+TOLERATED_SHARE = {"plain": 0.02, "portable": 0.08, "yolo": 0.08}
 
 
 @dataclass(frozen=True)
 class Exported:
-    rows: int  # of the graph's output
+    signature: str  # the graph's input and output, in words
     terms: str
     agreement: Agreement
     graph_seconds: float  # a frame, on one thread
     library_seconds: float
 
 
-def export(name: str, width: int, height: int, output: Path) -> Exported:
+def export(
+    name: str, width: int, height: int, output: Path, form: "Form" = "plain", max_candidates: int | None = None
+) -> Exported:
     extras.require("export", "onnx", subject="export")
+    from peddet.deploy import onnx_file  # only now is the extra known to be installed
+    from peddet.deploy.networks import NotExportable
+
     if output.suffix.lower() != ".onnx":
         raise UsageError(output, "is not named as an ONNX file", "give it the ending .onnx")
-    model = storage.load_model(name)
+    detector = Detector(name, max_candidates=max_candidates)
+    model = finder_of(detector).model
     atomic.check_outputs([output], [storage.locate(name)])
-    _check_size(width, height, model.pipeline.min_height)
+    _check_size(width, height, model.pipeline.min_height_in(height))
+    try:
+        graph = OnnxGraph(onnx_file.content(model, width, height, form))
+    except NotExportable as reason:
+        remedy = "run it from Python" if form == "plain" else "export it without --portable and --yolo"
+        raise PeddetError(name, str(reason), f"{remedy}, or export another model") from None
 
-    graph = _graph(name, model, width, height)
     images = [_synthetic_frame(seed, width, height) for seed in range(CHECKED_FRAMES)]
+    detect = yolo_detections if form == "yolo" else graph_detections
     with threads.limited():
-        expected, library_seconds = _timed(Detector(model), images)
-        given, graph_seconds = _timed(partial(graph_detections, graph), images)
+        expected, library_seconds = _timed(detector, images)
+        given, graph_seconds = _timed(partial(detect, graph.run), images)
     agreement = Agreement.of(expected, given)
-    if agreement.differing > max(TOLERATED_BOXES, TOLERATED_SHARE * agreement.expected):
+    if agreement.differing > max(TOLERATED_BOXES, TOLERATED_SHARE[form] * agreement.expected):
         counts = f"gives {agreement.matched} of the library's {agreement.expected} boxes and {agreement.extra} others"
         remedy = "try the onnx and onnxruntime that constraints.txt names"
         raise PeddetError(output, f"not written, as the graph {counts}", remedy)
 
     atomic.write(output, graph.content)
-    pipeline = model.pipeline
-    return Exported(
-        pipeline.max_candidates, pipeline.provenance.terms_in_words, agreement, graph_seconds, library_seconds
-    )
+    terms = model.pipeline.provenance.terms_in_words
+    return Exported(onnx_file.signature(graph.content), terms, agreement, graph_seconds, library_seconds)
 
 
 def _check_size(width: int, height: int, min_height: float) -> None:
@@ -69,16 +83,6 @@ def _check_size(width: int, height: int, min_height: float) -> None:
     if height < min_height or width < min_height / 2:
         cause = f"{width}x{height} has no room for the model's smallest people, of {min_height:g} px"
         raise UsageError("--size", cause, "enlarge the frames, and give that size")
-
-
-def _graph(name: str, model: Model, width: int, height: int) -> OnnxGraph:
-    from peddet.deploy import onnx_file  # only now is the extra known to be installed
-    from peddet.deploy.networks import NotExportable
-
-    try:
-        return OnnxGraph(onnx_file.content(model, width, height))
-    except NotExportable as reason:
-        raise PeddetError(name, str(reason), "run it from Python, or export another model") from None
 
 
 def _synthetic_frame(seed: int, width: int, height: int) -> np.ndarray:

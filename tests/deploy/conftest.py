@@ -1,3 +1,5 @@
+import runpy
+
 import numpy as np
 import pytest
 
@@ -7,11 +9,17 @@ from peddet.detection.features import tone
 
 
 @pytest.fixture(scope="session")
+def runtimes(repository):
+    """By name, functions from a graph's content to a function that runs it."""
+    return runpy.run_path(repository / "tools" / "studies" / "runtimes.py")["RUNTIMES"]
+
+
+@pytest.fixture(scope="session")
 def graphed():
     """Traces a function of one array like the example, and gives a function that runs that graph."""
 
-    def graphed(function, example):
-        return OnnxGraph(trace(lambda x: {"y": function(x)}, x=example).SerializeToString()).run
+    def graphed(function, example, portable=False):
+        return OnnxGraph(trace(lambda x: {"y": function(x)}, portable, x=example).SerializeToString()).run
 
     return graphed
 
@@ -20,9 +28,9 @@ def graphed():
 def through(graphed):
     """What the graph of a function gives for one array, whose floats are given to it as float32."""
 
-    def through(function, array):
+    def through(function, array, portable=False):
         array = np.ascontiguousarray(array, np.float32 if array.dtype.kind == "f" else None)
-        return graphed(function, array)(array)
+        return graphed(function, array, portable)(array)
 
     return through
 

@@ -11,17 +11,20 @@ import pytest
 import peddet
 
 
-@pytest.fixture(scope="module")
-def followed(repository, tmp_path_factory):
-    """A folder in which the page's commands were run, but for the two that install, and what they printed."""
-    if not (repository / "build" / "onnxruntime").is_dir():
-        pytest.skip("install onnxruntime for C++ as docs/export.md says")
+@pytest.fixture(scope="module", params=["onnxruntime", "opencv"])
+def followed(request, repository, tmp_path_factory):
+    """A folder in which the page's commands for one runtime were run, but for those that install, and their output."""
+    runtime = f"build/{request.param}"
+    if not (repository / runtime).is_dir():
+        pytest.skip(f"install {request.param} for C++ as docs/export.md says")
     folder = tmp_path_factory.mktemp("cpp")
     (folder / "build").mkdir()
-    for name in ("examples", "sample_data", "build/onnxruntime"):
+    for name in ("examples", "sample_data", runtime):
         (folder / name).symlink_to(repository / name)
     blocks = re.findall(r"```sh\n(.*?)```", (repository / "docs" / "export.md").read_text(), re.DOTALL)
-    script = "".join(block for block in blocks if not block.startswith(("pip", "micromamba")))
+    (frame,) = (block for block in blocks if block.startswith("python"))
+    (build,) = (block for block in blocks if runtime in block)
+    script = frame + re.sub(r"micromamba .*\n", "", build)
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     done = run(["bash", "-ec", script], folder, env=os.environ | {"PATH": path})
     assert done.returncode == 0, done.stderr

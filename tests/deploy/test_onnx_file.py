@@ -86,5 +86,7 @@ def test_on_real_frames_a_graph_gives_the_librarys_boxes(name, real_data):
     frames = [frame for frame in coco.read_labels(real_data / "thermal" / "test.json").frames if frame.dataset == "lsi"]
     images = [frame.read() for frame in frames[::4]]
     graph = OnnxGraph(onnx_file.content(storage.load_model(name), *frames[0].size))
-    agreement = Agreement.of(map(peddet.Detector(name), images), (graph_detections(graph, image) for image in images))
-    assert agreement.expected >= 20 and agreement.differing <= 0.05 * agreement.expected
+    agreement = Agreement.of(
+        map(peddet.Detector(name), images), (graph_detections(graph.run, image) for image in images)
+    )
+    assert agreement.expected >= 20 and agreement.differing <= 2

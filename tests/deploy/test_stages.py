@@ -33,6 +33,8 @@ from peddet.detection.segmentation.segmenter import SEGMENTERS, Candidates
 from peddet.detection.suppression import Suppression
 from peddet.svm.gaussian import GaussianSVM
 
+in_both_graphs = pytest.mark.parametrize("portable", [False, True], ids=["plain", "portable"])
+
 
 @pytest.fixture
 def found(rng):
@@ -55,9 +57,14 @@ def candidate_rows(candidates):
     return rows(candidates.boxes, candidates.scores)
 
 
-def test_patches(through, image, found):
+def without_empty_places(given):
+    return given[given[:, 4] > suppression.ABSENT]
+
+
+@in_both_graphs
+def test_patches(portable, through, image, found):
     steps = boxes.heights(found) / 40
-    given = through(lambda x: Halvings(x).patches(traced(found), traced(steps), 21, 10), image)
+    given = through(lambda x: Halvings(x).patches(traced(found), traced(steps), 21, 10), image, portable)
     np.testing.assert_allclose(
         given, resampling.patches(image, found.astype(float), steps.astype(float), 21, 10), atol=1e-4
     )
@@ -79,6 +86,15 @@ def test_a_faint_contour_is_followed_all_the_way_from_its_one_strong_end(through
     assert given.reshape(8, -1)[-1].max() > 0
 
 
+def test_a_portable_graph_follows_a_faint_contour_for_a_few_steps(through):
+    patch = np.zeros((1, 54, 30), np.float32)
+    patch[0, :, 15:] = np.maximum(50 - np.arange(54) * 2, 25)[:, None]
+    patch[0, 0, 0] = 255
+    given, expected = through(contours.described, patch, portable=True), library_contours.described(patch)
+    np.testing.assert_allclose(given.reshape(8, -1)[0], expected.reshape(8, -1)[0], atol=1e-6)
+    assert given.reshape(8, -1)[-1].max() == -1
+
+
 def test_the_descriptor_of_boxes(through, image, found):
     given = through(lambda x: contours.describe(Halvings(x), traced(found)), image)
     same = np.isclose(given, library_contours.describe(image, found.astype(float)), atol=1e-6).all(axis=1)
@@ -88,6 +104,8 @@ def test_the_descriptor_of_boxes(through, image, found):
 def test_crops_and_their_scores(through, image, found):
     given = through(lambda x: crop_network.crops(Halvings(x), traced(found)), image)
     np.testing.assert_allclose(given, library_network.crops(image, found.astype(float)), atol=2e-3)
+    mirrored = through(lambda x: crop_network.crops(Halvings(x), traced(found), mirrored=True), image)
+    np.testing.assert_allclose(mirrored, given[..., ::-1], atol=1e-4)
     network = storage.load_model("accurate").pipeline.crop_network
     moved = through(lambda x: crop_network.score(network, Halvings(x), traced(found)).boxes, image)
     assert np.diag(boxes.iou(moved, network.score(image, found.astype(float)).boxes)).min() > 0.95
@@ -117,15 +135,17 @@ def test_each_segmenter_proposes_the_librarys_candidates(name, min_height, throu
     np.testing.assert_allclose(given, expected, atol=0.25 if segmenter.kind == "learned" else 0.02)
 
 
+@in_both_graphs
 @pytest.mark.parametrize("shape", [(148, 280), (151, 283), (5, 3)])
-def test_the_learned_segmenters_channels(shape, through, image):
+def test_the_learned_segmenters_channels(shape, portable, through, image):
     part = image[: shape[0], : shape[1]].copy()
     # A square root makes 1e-3 of a rounding error around zero, which is a quarter of a step in int8.
-    np.testing.assert_allclose(through(learned.channels, part), library_channels.channels(part), atol=2e-3)
+    np.testing.assert_allclose(through(learned.channels, part, portable), library_channels.channels(part), atol=2e-3)
 
 
+@in_both_graphs
 @pytest.mark.parametrize(("min_height", "scale"), [(16, 1), (24, 1), (60, 1), (130, 1), (24, 0.9), (60, 0.63)])
-def test_the_learned_segmenter_on_every_level(min_height, scale, through, image, rng):
+def test_the_learned_segmenter_on_every_level(min_height, scale, portable, through, image, rng):
     network = onnx.parser.parse_model("""<ir_version: 8, opset_import: ["": 13]>
         one_layer (float[1, 12, R, C] cells) => (float[1, 4, r, c] outputs) {
             outputs = Conv<strides = [2, 2]>(cells, weights)
@@ -133,10 +153,13 @@ def test_the_learned_segmenter_on_every_level(min_height, scale, through, image,
     weights = rng.normal(0, 0.3, (4, 12, 2, 2)).astype(np.float32)
     network.graph.initializer.append(onnx.numpy_helper.from_array(weights, "weights"))
     segmenter = LearnedSegmenter(OnnxGraph(network.SerializeToString()), floor=-0.5, scale=scale)
-    given = through(lambda x: candidate_rows(learned.propose(segmenter, x, min_height, 1000)), image)
+    given = through(lambda x: candidate_rows(learned.propose(segmenter, x, min_height, 1000)), image, portable)
+    given = without_empty_places(given)
     expected = segmenter.propose(image, min_height, 1000)
-    assert len(given) == len(expected.boxes) > 1
-    assert boxes.iou(given[:, :4], expected.boxes).max(axis=0).min() > 0.99
+    count = 10 if portable else None  # random weights make longer chains of overlaps than a portable graph follows
+    given, expected = given[:count, :4], expected.boxes[:count]
+    assert len(given) == len(expected) > 1
+    assert boxes.iou(given, expected).max(axis=0).min() > 0.99
 
 
 def test_every_segmenter_of_the_package_has_a_graph():
@@ -156,12 +179,15 @@ def test_the_svm_and_its_calibration(vectors, through, rng):
     np.testing.assert_allclose(given, model.calibration.confidence(scores), rtol=1e-4, atol=1e-30)
 
 
+@in_both_graphs
 @pytest.mark.parametrize("settings", [Suppression(), Suppression(0.45, False), Suppression(0.45, False, nesting=0.8)])
-def test_suppression(settings, through, crowd):
-    given = through(lambda x: rows(*suppression.apply(settings, x[:, :4], x[:, 4])), crowd)
-    np.testing.assert_array_equal(given, rows(*settings.apply(crowd[:, :4], crowd[:, 4])))
+def test_suppression(settings, portable, through, crowd):
+    given = through(lambda x: candidate_rows(suppression.apply(settings, x[:, :4], x[:, 4])), crowd, portable)
+    np.testing.assert_array_equal(without_empty_places(given), rows(*settings.apply(crowd[:, :4], crowd[:, 4])))
 
 
-def test_distinct_candidates(through, crowd):
-    given = through(lambda x: candidate_rows(suppression.distinct(x[:, :4], x[:, 4], 25)), crowd)
+@in_both_graphs
+def test_distinct_candidates(portable, through, crowd):
+    crowd = crowd[boxes.areas(crowd[:, :4]) > 0]
+    given = through(lambda x: candidate_rows(suppression.distinct(x[:, :4], x[:, 4], 25)), crowd, portable)
     np.testing.assert_array_equal(given, candidate_rows(Candidates.distinct(crowd[:, :4], crowd[:, 4], 25, None)))

@@ -103,3 +103,29 @@ def test_the_median_is_opencvs(step, through, rng):
     frame = rng.normal(size=(21, 34)).astype(np.float32)
     given = through(lambda x: tone.median_blur(x, step), frame)
     np.testing.assert_array_equal(given, cv2.medianBlur(frame, 3)[::step, ::step])
+
+
+@pytest.fixture(scope="module")
+def portably(graphed, counts):
+    return graphed(tone.normalise, counts, portable=True)
+
+
+@pytest.mark.parametrize("fault", ["none", "stuck pixels", "dead column", "dead row", "missing pixels", "hot speck"])
+def test_portable_tone_is_the_librarys_away_from_defects(fault, counts, portably):
+    frame = counts.copy()
+    FAULTS[fault](frame)
+    given = portably(frame)
+    np.testing.assert_allclose(given[frame == counts], library.normalise(frame)[frame == counts], atol=0.03)
+    assert abs(given).max() <= 8
+
+
+@pytest.mark.parametrize("fault", ["hot object", "telemetry", "cold object"])
+def test_a_far_hotter_or_colder_area_leaves_the_scene_its_contrast_in_a_portable_graph(fault, counts, portably):
+    frame = counts.copy()
+    FAULTS[fault](frame)
+    assert portably(frame)[frame == counts].std() > 0.15 * portably(counts).std()
+
+
+@pytest.mark.parametrize(("gain", "offset"), [(0.01, -273.15), (2.0**-100, 0), (2.0**80, 0), (1, -1e6)])
+def test_the_unit_does_not_matter_to_a_portable_graph(gain, offset, counts, portably):
+    np.testing.assert_allclose(portably(counts * np.float32(gain) + offset), portably(counts), atol=1e-4)

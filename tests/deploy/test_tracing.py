@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from peddet.deploy.tracing import either, repeat
+from peddet.deploy.tracing import either, repeat, settled
 
 EXPRESSIONS = [
     "2 - x / 3 + np.arange(5) * -x",
@@ -40,6 +40,14 @@ def test_a_traced_expression_gives_what_numpy_gives(expression, through, rng):
 def test_what_cannot_be_traced_is_an_error_and_never_a_constant(expression, through):
     with pytest.raises(TypeError):
         through(eval(f"lambda x: {expression}"), np.ones(3))
+
+
+@pytest.mark.parametrize(("portable", "reached"), [(False, 10), (True, 3)])
+def test_a_value_settles_unless_the_graph_is_portable(portable, reached, through):
+    def count_to_ten(start):
+        return settled(lambda value: np.minimum(value + 1, 10), start, usual_steps=3, at_most=100)
+
+    assert through(count_to_ten, np.zeros(1), portable) == reached
 
 
 def test_branches_within_a_loop_count_the_steps_of_collatz(graphed):

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from peddet.deploy.operators import positive_part
-from peddet.deploy.tracing import Tensor, op
+from peddet.deploy.operators import block_sums, positive_part
+from peddet.deploy.tracing import Tensor, op, portable
 from peddet.detection.segmentation.cells import BORDER, CELL, DIAGONAL
 
 # The gradient that is all of one direction, for each of the eight.
@@ -23,14 +23,23 @@ def gradient_planes(level: Tensor) -> Tensor:
 
 def direction_sums(padded: Tensor, cell: int) -> Tensor:
     """(8, cells) for whole cells within a border of one pixel. A gradient is split between two directions."""
+    if portable():
+        gx, gy = padded[1:-1, 2:] - padded[1:-1, :-2], padded[2:, 1:-1] - padded[:-2, 1:-1]
+        sums = block_sums(_measures(gx, gy), cell)
+    else:
+        sums = _sums_by_convolution(padded, cell)
+    return positive_part(np.linalg.inv(_measures(_UNIT_X, _UNIT_Y)) @ sums)
+
+
+def _sums_by_convolution(padded: Tensor, cell: int) -> Tensor:
+    """(8, cells) sums of the `_measures`, in the way that is quickest in onnxruntime."""
     # A kernel for each of a cell's pixels takes its central difference, and sorts the results as `by_cell` would.
     pixels = np.pad(np.eye(cell * cell).reshape(-1, 1, cell, cell), ((0, 0), (0, 0), (1, 1), (1, 1)))
     across = (np.roll(pixels, 1, axis=3) - np.roll(pixels, -1, axis=3))[:, :, :-1]
     down = (np.roll(pixels, 1, axis=2) - np.roll(pixels, -1, axis=2))[:, :, :, :-1]
     gx, gy = (op("Conv", padded[None, None], kernels, strides=[cell, cell]) for kernels in (across, down))
     measures = _measures(gx.reshape(cell * cell, -1), gy.reshape(cell * cell, -1))
-    to_directions = np.linalg.inv(_measures(_UNIT_X, _UNIT_Y))
-    return positive_part(to_directions @ np.concatenate([_totals(measure) for measure in measures]))
+    return np.concatenate([_totals(measure) for measure in measures])
 
 
 def _measures(gx: Tensor, gy: Tensor) -> list[Tensor]:

@@ -3,13 +3,14 @@
 import math
 from collections.abc import Iterator
 
+import cv2
 import numpy as np
 
 from peddet import boxes
 from peddet.deploy import networks
-from peddet.deploy.operators import bilinear, block_means, indices_where, window_means
+from peddet.deploy.operators import bilinear, block_means, highest, indices_where
 from peddet.deploy.stages import cells, suppression
-from peddet.deploy.tracing import Tensor, traced
+from peddet.deploy.tracing import Tensor, portable, traced
 from peddet.detection.segmentation.channels import (
     CELL,
     DIRECTIONS,
@@ -34,6 +35,9 @@ from peddet.detection.segmentation.learned import (
 )
 from peddet.detection.segmentation.segmenter import Candidates
 
+# That a portable graph decodes. The densest crowds that were tried needed under five for each candidate.
+_OUTPUTS_A_CANDIDATE, _MOST_OUTPUTS = 8, 1024
+
 
 def propose(segmenter: LearnedSegmenter, image: Tensor, min_height: float, limit: int) -> Candidates:
     outputs, centres, steps, least_heights = [], [], [], []
@@ -49,13 +53,19 @@ def propose(segmenter: LearnedSegmenter, image: Tensor, min_height: float, limit
 
     # The outputs of all levels are decoded at once.
     table = np.concatenate(outputs, axis=1)
-    likely = indices_where(table[0] > segmenter.floor)
+    likely = _likely(table[0], segmenter.floor, limit)
     centre, step, least = (traced(np.concatenate(parts))[likely] for parts in (centres, steps, least_heights))
     found, log_odds = _decoded(table.T[likely], centre, step)
-    tall_enough = boxes.heights(found) >= least
-    best = suppression.distinct(found[tall_enough], log_odds[tall_enough], limit)
-    count = np.maximum(FAINT_PLACES, (best.scores > FAINT).sum().astype(np.int64))
-    return suppression.distinct(best.boxes, best.scores, count)
+    scores = suppression.only(boxes.heights(found) >= least, log_odds)
+    best = suppression.distinct(found, scores, limit, segmenter.floor)
+    return suppression.leading(best, np.maximum(FAINT_PLACES, (best.scores > FAINT).sum(keepdims=True)))
+
+
+def _likely(log_odds: Tensor, floor: float, limit: int) -> Tensor:
+    """Which outputs are worth decoding."""
+    if portable():
+        return highest(log_odds, min(_OUTPUTS_A_CANDIDATE * limit, _MOST_OUTPUTS))[1]
+    return indices_where(log_odds > floor)
 
 
 def _decoded(outputs: Tensor, centres: Tensor, steps: Tensor) -> tuple[Tensor, Tensor]:
@@ -114,4 +124,5 @@ def _mean_plane(planes: Tensor) -> Tensor:
 
 
 def _local_mean(plane: Tensor, window: int) -> Tensor:
-    return window_means(np.pad(plane, window // 2, mode="edge"), window, window)
+    down, across = (cv2.blur(np.eye(side), (1, window), borderType=cv2.BORDER_REPLICATE) for side in plane.shape)
+    return down @ plane @ across.T

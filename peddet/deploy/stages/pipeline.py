@@ -9,7 +9,7 @@ from peddet import boxes
 from peddet.deploy.networks import NotExportable
 from peddet.deploy.stages import classifier, contours, crop_network, edge_pairs, learned, suppression, template, tone
 from peddet.deploy.stages.resampling import Halvings
-from peddet.deploy.tracing import Tensor
+from peddet.deploy.tracing import Tensor, portable
 from peddet.detection.model import Model
 from peddet.detection.pipeline import MAX_REFINEMENT, Described, Pipeline
 from peddet.detection.segmentation import EdgePairs, LearnedSegmenter, Template
@@ -19,7 +19,7 @@ from peddet.svm import linear
 
 @dataclass(frozen=True)
 class Features:
-    normalise: Callable[[Tensor], Tensor]
+    normalise: Callable[[Tensor], Tensor]  # from the graph's input to a (height, width) image
     describe: Callable[[Halvings, Tensor], Tensor]
 
 
@@ -35,30 +35,41 @@ SEGMENTERS: dict[str, Callable[..., Candidates]] = {
 def detect(model: Model, frame: Tensor) -> Tensor:
     """(max_candidates, 5): each box over the model's threshold with its confidence, best first, and then zeros."""
     pipeline = model.pipeline
-    described = run(pipeline, frame)
+    _check(pipeline)
+    halvings = Halvings(FEATURE_VERSIONS[pipeline.feature_version].normalise(frame))
+    candidates = _propose(pipeline, halvings)
+    described = _describe(pipeline, halvings, candidates)
     scores = classifier.score(model.classifier, described.features, described.prior)
-    found, scores = suppression.apply(pipeline.suppression, described.clipped, scores)
-    confidence = classifier.confidence(model.calibration, scores)
-    rows = np.hstack([found, confidence[:, None]])[confidence >= model.threshold]
-    count = pipeline.max_candidates
-    return np.concatenate([rows, np.zeros((count, 5))])[:count].reshape(count, 5)
+    scores = suppression.only(suppression.present(candidates.scores), scores)
+    kept = suppression.apply(pipeline.suppression, described.clipped, scores)
+    return _rows(model, kept)
 
 
-def run(pipeline: Pipeline, frame: Tensor) -> Described:
-    """Tone, segmentation and the descriptor."""
+def _check(pipeline: Pipeline) -> None:
     if pipeline.feature_version not in FEATURE_VERSIONS:
         raise NotExportable(f"uses feature version {pipeline.feature_version}, which has no ONNX graph")
     if pipeline.segmenter.kind not in SEGMENTERS:
         raise NotExportable(f"uses the segmenter {pipeline.segmenter.kind!r}, which has no ONNX graph")
-    halvings = Halvings(FEATURE_VERSIONS[pipeline.feature_version].normalise(frame))
-    return _describe(pipeline, halvings, _propose(pipeline, halvings))
+    if portable() and pipeline.segmenter.kind != LearnedSegmenter.kind:
+        raise NotExportable(f"uses the segmenter {pipeline.segmenter.kind!r}, which has no portable graph")
+
+
+def _rows(model: Model, kept: Candidates) -> Tensor:
+    count = model.pipeline.max_candidates
+    confidence = classifier.confidence(model.calibration, kept.scores)
+    sure = suppression.present(kept.scores) & (confidence >= model.threshold)
+    people = suppression.best(Candidates(kept.boxes, suppression.only(sure, confidence)), count)
+    scores = people.scores[:, None]
+    rows = np.where(suppression.present(scores), np.hstack([people.boxes, scores]), 0)
+    return np.concatenate([rows, np.zeros((count, 5))])[:count].reshape(count, 5)
 
 
 def _propose(pipeline: Pipeline, halvings: Halvings) -> Candidates:
     propose = SEGMENTERS[pipeline.segmenter.kind]
-    candidates = propose(pipeline.segmenter, halvings.image, pipeline.min_height, pipeline.max_candidates)
+    min_height = pipeline.min_height_in(len(halvings.image))
+    candidates = propose(pipeline.segmenter, halvings.image, min_height, pipeline.max_candidates)
     if pipeline.crop_network:
-        return crop_network.shortlisted(pipeline.crop_network, halvings, candidates)
+        return crop_network.shortlisted(pipeline.crop_network, halvings, candidates, pipeline.max_candidates)
     return candidates
 
 
@@ -66,7 +77,7 @@ def _describe(pipeline: Pipeline, halvings: Halvings, candidates: Candidates) ->
     features = FEATURE_VERSIONS[pipeline.feature_version].describe(halvings, candidates.boxes)
     refined = candidates.boxes
     if pipeline.crop_network:
-        scored = crop_network.score(pipeline.crop_network, halvings, refined)
+        scored = crop_network.score(pipeline.crop_network, halvings, refined, pipeline.crop_network.mirrors)
         features = np.hstack([features, scored.embedding])
         refined = scored.boxes
     if pipeline.refinement is not None:

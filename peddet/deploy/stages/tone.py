@@ -4,18 +4,74 @@ import math
 
 import numpy as np
 
-from peddet.deploy.operators import highest, indices_where, neighbours
+from peddet.deploy.operators import highest, indices_where, neighbours, take
 from peddet.deploy.stages.outliers import BEYOND_ALL, outside_mask
-from peddet.deploy.tracing import Tensor, either, op
+from peddet.deploy.tracing import Tensor, either, op, portable
+from peddet.detection.features.outliers import OBJECT_SHARE, SCATTERED, WARMEST_PERSON
 from peddet.detection.features.repair import HEADROOM, LARGEST, OUTLIER, SAMPLE_SIZE, SPECK_HEADROOM
 from peddet.detection.features.tone import LIMIT, PERCENTILES
 
+# In a portable graph, for the sake of float16.
+_SHRINK = 0.25  # so that the difference of any two 16-bit counts fits
+_PORTABLE_LIMIT = 8.0  # in the place of LIMIT
+
 
 def normalise(raw: Tensor) -> Tensor:
-    """The image with the scene's two percentiles at 0 and 1. A constant frame gives zeros."""
+    """The (height, width) image with the scene's two percentiles at 0 and 1. A constant frame gives zeros."""
+    if portable():
+        return _portably_normalised(raw)
+    raw = raw.reshape(*raw.shape[-2:])
     checked = Repair(raw)
     penalties = checked.penalties
     return either(checked.sound, lambda: _scaled(raw, penalties), lambda: _scaled(checked.mended(), penalties))
+
+
+def _portably_normalised(raw: Tensor) -> Tensor:
+    """Without the repair: defects and far hotter or colder areas stay, but are dimmed and hardly move the scale."""
+    base, median, bulk = _rough_quantiles(raw, 0.1, 0.5, 1 - OBJECT_SHARE)
+    # float16 has its finest steps near zero, so the median goes before any other operator sees the pixels.
+    frame = (raw - median).reshape(*raw.shape[-2:])
+    base, bulk = _SHRINK * (base - median), _SHRINK * (bulk - median)
+
+    # Three pixels on a diagonal outvote a dead one, row or column, as nine in a square do.
+    before, sample, after = _diagonal_samples(frame)
+    smooth = _middle(before, sample, after)
+    least, most = smooth.min(), smooth.max()
+    scene = np.where(abs(sample - smooth) > OUTLIER * (most - least), smooth, sample).ravel()
+
+    reach = np.where(bulk > base, WARMEST_PERSON * (bulk - base), np.inf)
+    low = np.maximum(-_percentile_from_the_top(-scene, PERCENTILES[0]), bulk - reach)
+    high = np.minimum(_percentile_from_the_top(scene, 100 - PERCENTILES[1]), base + reach)
+    span = np.where(high > low, high - low, np.where(most > low, most - low, 1))
+
+    room = HEADROOM * (most - least)
+    floor = np.maximum(least - room, low - _PORTABLE_LIMIT * span)
+    ceiling = np.minimum(most + room, low + _PORTABLE_LIMIT * span)
+    frame = _SHRINK * np.where(np.isnan(frame), 0, frame)
+    return (frame.clip(floor, ceiling) - low) / span
+
+
+def _percentile_from_the_top(values: Tensor, percent: float) -> Tensor:
+    return highest(values, round(percent / 100 * (len(values) - 1)) + 1)[0].min()
+
+
+def _diagonal_samples(frame: Tensor) -> list[Tensor]:
+    """The sample between its neighbours to the upper left and the lower right, finite and shrunk."""
+    places = np.pad(np.arange(frame.size, dtype=np.int32).reshape(frame.shape), 1, mode="reflect")
+    samples = take(frame, np.stack([_sample(part) for part in (places[:-2, :-2], places[1:-1, 1:-1], places[2:, 2:])]))
+    # In float16 the highest counts have become infinite, so infinity stands for the hottest value.
+    finite = np.where(_is_finite(samples), samples, 0)
+    samples = _SHRINK * np.where(samples > finite, finite.max(), finite)
+    return [samples[0], samples[1], samples[2]]
+
+
+def _rough_quantiles(frame: Tensor, *shares: float) -> list[Tensor]:
+    """Of the finite ones among a few hundred values, or zeros."""
+    values = take(frame, (SCATTERED * frame.size).astype(np.int32))
+    known = _is_finite(values)
+    falling, _ = highest(np.where(known, values, -np.inf), len(SCATTERED))
+    count = known.sum(keepdims=True)
+    return [np.where(count > 0, falling[((1 - share) * count).astype(np.int32)], 0) for share in shares]
 
 
 def _scaled(frame: Tensor, penalties: Tensor) -> Tensor:
