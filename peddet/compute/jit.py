@@ -30,6 +30,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Reordering sums and ignoring NaN is what lets LLVM vectorise, so callers pass finite values only.
 _OPTIONS: dict[str, Any] = {"fastmath": True, "error_model": "numpy"}
+_WITHOUT_C_WRAPPER: dict[str, Any] = {"no_cfunc_wrapper": True}  # which nothing calls, and takes time to compile
 _ROOT = Path(__file__).parents[2]  # the folder that holds the package
 _DIGEST_BYTES = 32
 # Its arguments are a pickled task and the import path. It skips the slow tidying of an ordinary exit.
@@ -45,7 +46,7 @@ os._exit(0)
 
 def compiled(function: Function) -> Function:
     """Compile on the first call, release the GIL, and cache the result on disk."""
-    dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    dispatcher = numba.njit(nogil=True, **_OPTIONS, **_WITHOUT_C_WRAPPER)(function)
     with suppress(RuntimeError, OSError):  # there is no writable folder for the cache, or no source to key it on
         dispatcher._cache = CompileCache(function)  # as numba's own `cache=True` sets it
     return cast(Function, dispatcher)

@@ -54,7 +54,7 @@ def test_a_check_without_boxes_says_so(cli):
 
 
 def test_a_graph_that_disagrees_is_not_written(cli, monkeypatch):
-    features = replace(pipeline.FEATURE_VERSIONS[1], normalise=lambda frame: -frame[0, 0])
+    features = replace(pipeline.FEATURE_VERSIONS[1], normalise=lambda frame: 0 * frame[0, 0])
     monkeypatch.setitem(pipeline.FEATURE_VERSIONS, 1, features)
     Path("people.onnx").write_text("earlier")
     cli("export", "--size", "160x120", "-o", "people.onnx").assert_one_line("people.onnx: not written", "library's")

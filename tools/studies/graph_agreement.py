@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from runtimes import RUNTIMES
@@ -28,7 +29,7 @@ HEADER = ["", "", "library's boxes", f"% given at IoU {SAME_BOX_IOU}", "others",
 
 
 # Where a fault lies in a frame, and how far above its lowest value, in ranges of the frame.
-FAULTS = {
+FAULTS: dict[str, tuple[Any, int]] = {
     "stuck-pixels": (np.s_[5::41, 3::37], 50),
     "dead-column": (np.s_[:, 100], -10),
     "hot-object": (np.s_[-30:-10, 10:30], 50),

@@ -48,7 +48,7 @@ def main() -> None:
     )
     frame = cv2.resize(Scene(1).image(0), (width, height)).astype(np.float32)[None, None]
     portable = onnx_file.content(storage.load_model(given.model), width, height, "portable")
-    graphs = {portable: frame, yolo: np.repeat(frame / 255, 3, axis=1)}
+    graphs: dict[bytes, np.ndarray] = {portable: frame, yolo: np.repeat(frame / 255, 3, axis=1)}
     rows = [[f"{width}x{height}", "portable graph, median ms", given.yolo.stem, "times as fast"]]
     with threads.limited():
         for runtime in given.runtimes:

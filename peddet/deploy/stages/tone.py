@@ -37,7 +37,7 @@ def _portably_normalised(raw: Tensor) -> Tensor:
     before, sample, after = _diagonal_samples(frame)
     smooth = _middle(before, sample, after)
     least, most = smooth.min(), smooth.max()
-    scene = np.where(abs(sample - smooth) > OUTLIER * (most - least), smooth, sample).ravel()
+    scene: Tensor = np.where(abs(sample - smooth) > OUTLIER * (most - least), smooth, sample)
 
     reach = np.where(bulk > base, WARMEST_PERSON * (bulk - base), np.inf)
     low = np.maximum(-_percentile_from_the_top(-scene, PERCENTILES[0]), bulk - reach)
@@ -52,7 +52,7 @@ def _portably_normalised(raw: Tensor) -> Tensor:
 
 
 def _percentile_from_the_top(values: Tensor, percent: float) -> Tensor:
-    return highest(values, round(percent / 100 * (len(values) - 1)) + 1)[0].min()
+    return highest(values.ravel(), round(percent / 100 * (values.size - 1)) + 1)[0].min()
 
 
 def _diagonal_samples(frame: Tensor) -> list[Tensor]:
