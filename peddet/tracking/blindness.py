@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 BLIND_SECONDS = 0.5  # a shutter that closes for less is no fault
-CHECK_SECONDS = 0.2  # between looks at a sound picture
+CHECK_SECONDS = 0.28  # between looks at a sound picture
 MEMORY_SECONDS = 30.0  # of what is usual
 
 LEAST_LEVELS, FEW_LEVELS = 2.2, 6.0  # of the strongest edges, in pictures of whole numbers
@@ -19,6 +19,7 @@ LEAST_PROMINENCE = 5.3  # the strongest edges over the median one. Noise of any 
 LEAST_SHARPNESS, SOFT = 0.48, 0.65  # fine edges over coarse ones. Sharp pictures give about 1.
 DROWNED, NOISY = 1.3, 5.0  # the strongest edges over the noise
 SOFTER, FAINTER = 0.62, 0.28  # shares of the usual
+RECOVERY = 1.2  # times as much detail ends a fault as begins one
 
 _SMALLEST = 24  # pixels a side, under which nothing is judged
 _STRONGEST = 0.998  # a quantile, so that a few bad pixels do not count
@@ -59,7 +60,8 @@ class Blindness:
             self._doubt = min(self._doubt + since, BLIND_SECONDS)
         else:
             self._doubt = max(self._doubt - 3 * seconds, 0)
-            self._learn(detail, min(seconds, CHECK_SECONDS))
+            if not self._doubt:
+                self._learn(detail, min(seconds, CHECK_SECONDS))
         if self._doubt in (0, BLIND_SECONDS):
             self._is_blind = self._doubt > 0
         return self._is_blind
@@ -71,6 +73,8 @@ class Blindness:
             return True
         if self._usual is None:
             return detail.sharpness < LEAST_SHARPNESS
+        if self._is_blind:  # so that a picture near a limit does not flicker
+            detail = detail._replace(edges=detail.edges / RECOVERY, sharpness=detail.sharpness / RECOVERY)
         share = Detail(*np.divide(detail, self._usual))
         is_soft = detail.sharpness < LEAST_SHARPNESS or (detail.sharpness < SOFT and share.sharpness < SOFTER)
         is_defocused = is_soft and share.edges < SOFTER  # a large, soft object that enters leaves the other edges

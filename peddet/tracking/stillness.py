@@ -5,6 +5,7 @@ A picture counts as stopped when it repeats bit for bit, when its motion ends fr
 nothing in it moves although the vehicle does. A sensor's noise, which changes every new frame all over, is life.
 """
 
+import math
 import zlib
 from collections import deque
 from dataclasses import dataclass, field
@@ -23,7 +24,9 @@ NOISY_PIXELS = 0.3  # the share that a sensor's noise changes
 
 _PACE_SECONDS, _PACE_FRAMES = 0.4, 4  # at least, over which the pace is taken
 _TICK_SECONDS = 0.15  # a change that comes again sooner is someone far away, and no clock
+_MOTION_SECONDS = 1.5  # within which slow motion adds up to a move
 _CHECKSUMS = 64
+_OVERDUE = FROZEN_SECONDS - 1e-6  # sums of steps are not exact
 
 
 class Verdict(NamedTuple):
@@ -44,7 +47,7 @@ class _Pause:
 
     cells: np.ndarray  # as it was then
     pace: float = 0  # of the motion that ended at once, if one did
-    seconds: float = 0  # which count for more while the vehicle moves
+    seconds: float = 0  # since then, or else of driving. Driving counts for more.
     changes: deque[_Change] = field(default_factory=deque)  # of the last second
     is_frozen: bool = False
 
@@ -76,8 +79,9 @@ class Stillness:
         self._recent = deque([_Change(time, 0, True, False)])
         self._earlier_pace = 0.0  # a running mean of the peaks before those
         self._pause = _Pause(self._cells)
-        self._unchanged = 0.0  # seconds without a new picture, counted as in a pause
+        self._unchanged = 0.0  # seconds without a new picture. Driving counts for more.
         self._lively_at = time
+        self._moved_at = -math.inf
         self._highest = deque([(time, 0.0)], 16)  # each frame's time and its greatest change, text included
 
     def see(self, pixels: np.ndarray, span: float, time: float, is_driving: bool) -> Verdict:
@@ -87,30 +91,25 @@ class Stillness:
             seconds *= FROZEN_SECONDS / FROZEN_SECONDS_DRIVING
         previous_cells = self._cells
         change = self._take(pixels, span, time)
-        self._unchanged += seconds
-        is_lone = (
-            self._unchanged > _PACE_SECONDS
-            and len(self._recent) > _PACE_FRAMES
-            and not any(earlier.is_new for earlier in self._recent)
-        )
-
+        was_unchanged = len(self._recent) > _PACE_FRAMES and not any(earlier.is_new for earlier in self._recent)
         if not (self._pause.pace or self._pause.is_frozen) and (pace := self._pace_ended_by(change)):
             self._pause = _Pause(previous_cells, pace)
         self._remember(change)
+
         pause = self._pause
-        pause.add(change, seconds)
-        is_noisy = pause.has_sensor_noise()
-        has_moved = _has_moved(pause.cells, self._cells, span)
-        if change.is_new and (has_moved or not is_lone):  # a lone new frame is a key frame
-            self._unchanged = 0
-        is_overdue = pause.seconds >= FROZEN_SECONDS - 1e-6
-        is_unchanged = self._unchanged >= FROZEN_SECONDS - 1e-6
-        if has_moved or pause.has_resumed() or (is_noisy and is_overdue):
+        pause.add(change, seconds if pause.pace or is_driving else 0)
+        has_moved, is_noisy = _has_moved(pause.cells, self._cells, span), pause.has_sensor_noise()
+        is_key_frame = was_unchanged and not has_moved
+        self._unchanged = 0 if change.is_new and not is_key_frame else self._unchanged + seconds
+        is_unchanged = self._unchanged >= _OVERDUE
+        if has_moved or pause.has_resumed() or (is_noisy and (pause.is_frozen or pause.seconds >= _OVERDUE)):
             pause = self._pause = _Pause(self._cells)
-        elif is_unchanged or (is_overdue and (pause.pace or is_driving)):
+        elif is_unchanged or pause.seconds >= _OVERDUE:
             pause.is_frozen = True
 
-        if has_moved or is_noisy or change.peak >= LEAST_PACE:
+        if has_moved:
+            self._moved_at = time
+        if has_moved or is_noisy:
             self._lively_at = time
         if pause.pace:
             is_repeat = not change.is_new or (change.peak < pause.pace / 2 and not is_noisy)
@@ -120,34 +119,30 @@ class Stillness:
 
     def _take(self, pixels: np.ndarray, span: float, time: float) -> _Change:
         cells, checksum = _cells(pixels), zlib.crc32(pixels.data)
-        difference = cv2.absdiff(cells, self._cells)
         differs = pixels != self._pixels
-        if text := self._ticking_text(difference.max(axis=1) / span, time):
-            difference[text] = differs[text] = 0
+        if text := self._ticking_text(cells, span, time):
+            differs[text] = False
             self._cells[text] = self._pause.cells[text] = cells[text]
+        changed = np.count_nonzero(differs)
         # A stuck driver may go round its buffers, and a codec round its qualities.
-        is_new = checksum not in self._checksums and bool(differs.any())
-        self._pixels, self._cells = pixels, cells
-        self._checksums.append(checksum)
-        if not is_new:
-            return _Change(time, 0, False, False)
+        is_new = bool(changed) and checksum not in self._checksums
         # Someone who leaves the frame also ends their motion at once, so the border does not count.
         down, across = len(cells) // 12, cells.shape[1] // 6
-        inside = difference[down : len(cells) - down, across : cells.shape[1] - across]
-        is_all_over = np.count_nonzero(differs) > NOISY_PIXELS * differs.size
-        return _Change(time, float(inside.max(initial=0)) / span, True, is_all_over)
+        inside = np.s_[down : len(cells) - down, across : cells.shape[1] - across]
+        peak = _peak(cells[inside], self._cells[inside]) / span if is_new else 0
+        self._pixels, self._cells = pixels, cells
+        self._checksums.append(checksum)
+        return _Change(time, peak, is_new, is_new and bool(changed > NOISY_PIXELS * differs.size))
 
-    def _ticking_text(self, peaks: np.ndarray, time: float) -> slice | None:
-        """The rows of a line of text that changed in a calm picture, from the greatest change in each row."""
-        highest = float(peaks.max())
+    def _ticking_text(self, cells: np.ndarray, span: float, time: float) -> slice | None:
+        """The rows of a line of text that changed in a calm picture."""
+        highest = _peak(cells, self._cells)
+        earlier = [peak for then, peak in self._highest if time - then < _TICK_SECONDS] or [self._highest[-1][1]]
         self._highest.append((time, highest))
-        if highest < MOVED:
+        if highest < MOVED * span or max(earlier) > highest / 4:
             return None
-        *earlier, (_, previous), _ = self._highest
-        if max([previous, *(peak for then, peak in earlier if time - then < _TICK_SECONDS)]) > highest / 4:
-            return None
-        changed = np.flatnonzero(peaks > highest / 2)
-        line = len(peaks) // 7
+        changed = np.flatnonzero(cv2.absdiff(cells, self._cells).max(axis=1) > highest / 2)
+        line = len(cells) // 7
         if changed[-1] - changed[0] >= line:
             return None
         return slice(max(changed[0] - line, 0), changed[-1] + line)  # a codec smears it over its blocks
@@ -159,7 +154,9 @@ class Stillness:
         is_abrupt = len(peaks) >= _PACE_FRAMES and change.peak <= pace / 3 and max(peaks[-2:]) >= pace / 2
         # Someone who comes to a halt slows down first, and a codec then drops their last movements at once.
         was_slowing = pace < min(MOVED, 0.75 * self._earlier_pace)
-        return pace if is_abrupt and pace >= LEAST_PACE and not was_slowing else 0
+        # A codec that sharpens a key frame also changes the picture for some frames, but moves nothing.
+        was_motion = pace >= LEAST_PACE and change.time - self._moved_at < _MOTION_SECONDS
+        return pace if was_motion and is_abrupt and not was_slowing else 0
 
     def _remember(self, change: _Change) -> None:
         self._recent.append(change)
@@ -173,10 +170,13 @@ def _cells(pixels: np.ndarray) -> np.ndarray:
     return cv2.blur(pixels, (2, 2))
 
 
+def _peak(one: np.ndarray, other: np.ndarray) -> float:
+    return cv2.norm(one, other, cv2.NORM_INF)
+
+
 def _has_moved(before: np.ndarray, now: np.ndarray, span: float) -> bool:
-    difference = cv2.absdiff(before, now)
-    peak = difference.max()
+    peak = _peak(before, now)
     if not MOVED * span < peak <= MOVED_AT_A_KEY_FRAME * span:
-        return bool(peak > MOVED * span)
+        return peak > MOVED * span
     # A key frame changes the whole picture a little, and its sharpest edges up to about twenty times as much.
-    return bool(peak > 20 * difference.mean())
+    return peak > 20 * cv2.norm(before, now, cv2.NORM_L1) / now.size

@@ -77,6 +77,14 @@ def test_a_camera_that_is_stuck_from_the_start_is_frozen_if_the_vehicle_moves(wa
     assert set(healths(through("constant rate", [walk[0]] * 20), speed=8)[10:]) == {"frozen"}
 
 
+def test_a_wait_in_a_quiet_scene_does_not_count_once_the_vehicle_moves_off(walk, through, rng):
+    feed = Feed(lambda notice: None)
+    images = through("constant rate", [noisy(walk[0], rng) for _ in range(36)])
+    hints = [Hints(0.5, NOBODY, thumbnail_of(image), image.shape) for image in images]
+    states = [feed.step(one, k / RATE, 0 if k < 30 else 2).health for k, one in enumerate(hints)]
+    assert states == ["ok"] * 34 + ["frozen"] * 2
+
+
 @pytest.mark.parametrize("copies", [1, 3])
 def test_a_sensor_s_noise_is_life_when_everyone_stops(walk, rng, copies):
     still = [image for _ in range(30 // copies) for image in [noisy(walk[-1], rng)] * copies]
