@@ -216,9 +216,6 @@ class Traced(NDArrayOperatorsMixin):
     def mean(self, axis: Axes = None, keepdims: bool = False) -> Tensor:
         return self._reduced("ReduceMean", axis, keepdims)
 
-    def prod(self, axis: Axes = None, keepdims: bool = False) -> Tensor:
-        return self._reduced("ReduceProd", axis, keepdims)
-
     def min(self, axis: Axes = None, keepdims: bool = False) -> Tensor:
         return self._reduced("ReduceMin", axis, keepdims)
 

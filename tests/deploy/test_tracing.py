@@ -17,7 +17,7 @@ EXPRESSIONS = [
     "x[x[:, 0, 0] > 100].sum(axis=1)",
     "x[np.array([2, 0])]",
     "x.clip(-0.5, 0.5) + x.clip(min=0) + x.clip(0, np.arange(5))",
-    "x.sum(axis=-1, keepdims=True) + x.mean(axis=(0, 1)) + x.min() + x.max(axis=0) + x.prod(axis=0)",
+    "x.sum(axis=-1, keepdims=True) + x.mean(axis=(0, 1)) + x.min() + x.max(axis=0)",
     "(x > 1).any(axis=2)",
     "x.transpose(2, 0, 1).reshape(5, -1).T @ np.eye(5)[:2].T",
     "np.where(x > 0, x, 7) + np.maximum(x, 0) - np.minimum(0.5, x)",
