@@ -70,6 +70,7 @@ def archive_progress(trial: np.ndarray, generations: Sequence[int] = (1, -1)) ->
         axes.scatter(fpr, fnr, vectors, c=vectors, vmin=0, vmax=most, s=9, depthshade=False)
         axes.set(xlabel="false positive rate", ylabel="false negative rate", zlabel="support vectors")
         axes.set(xlim=(0, 1), ylim=(0, 1), zlim=(0, most), title=f"after generation {generation}: {len(fpr)} members")
+        axes.set(xticks=(0, 0.4, 0.8), yticks=(0, 0.4, 0.8))  # the two axes meet at 1
         in_percent(axes.xaxis, axes.yaxis)
         axes.view_init(20, 35)
         axes.set_box_aspect(None, zoom=0.85)  # or the labels fall outside the picture

@@ -63,8 +63,9 @@ def has_new_svm(model: Model) -> bool:
 def rule(model: Model, start: str) -> str:
     """Why the winner is the run's model."""
     if kept := kept_changes(model):
-        return f"It is {start} with each change that won by more than chance on held-out frames: {', '.join(kept)}."
-    return f"It is {start} with a new threshold, as no change won by more than chance on held-out frames."
+        won = f"each change that won by more than chance on held-out frames: {', '.join(kept)}"
+        return f"It is the model {start} with {won}."
+    return f"It is the model {start} with a new threshold, as no change won by more than chance on held-out frames."
 
 
 def verdict(model: Model, comparisons: Mapping[str, Comparison], start: str) -> str:
@@ -73,7 +74,7 @@ def verdict(model: Model, comparisons: Mapping[str, Comparison], start: str) -> 
         return verdict_on_extern(comparisons, start)
     if not kept_changes(model):
         fitted = "confidences and a threshold" if model.card["recalibrated"] else "a threshold"
-        outcome = f"No change beat {start} by more than chance, so model.npz is {start} with {fitted} for your frames."
+        outcome = f"No change beat {start} by more than chance, so model.npz is that model with {fitted} for your set."
         return f"{outcome} {_advice(model.card['judged_on'])}"
     outcome = f"Kept: {', '.join(kept_changes(model))}. {verdict_on_extern(comparisons, start)}"
     if comparisons["extern"].is_better:
