@@ -49,7 +49,7 @@ def test_when_learning_does_harm_the_starting_model_is_kept_with_a_new_threshold
     assert "better" not in said
     assert "is not a member of the search" in rule_in_report() and "fewest support vectors" not in rule_in_report()
     assert "It is the model classic with a new threshold" in rule_in_report()
-    judged = re.search(r'<table id="changes">.*?</table>', Path("run/report.html").read_text(), re.S)[0]
+    judged = re.search(r'<table[^>]* id="changes">.*?</table>', Path("run/report.html").read_text(), re.S)[0]
     assert "a new SVM" in judged and "dropped, as it gains less" in judged
 
     start, kept = load_model("classic"), load_model("run/model.npz")
