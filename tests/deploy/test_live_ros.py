@@ -98,12 +98,12 @@ def test_a_best_effort_camera_is_answered_with_people_metres_and_a_picture(car, 
     assert car.heard["warning"][-1].data is False
 
 
-def large_frames(scene, count):
-    """640x512 in 16 bits, which is more than Fast DDS carries well at best effort."""
-    pictures = [np.kron(scene.image(k), np.ones((2, 2), "<u2")) * 9 + 7000 for k in range(4)]
-    for index in range(count):
-        image = Image(height=512, width=640, encoding="mono16", step=1280)
-        image.data = array.array("B", pictures[index % 4].astype("<u2").tobytes())
+def frames(scene, zoom):
+    """A hundred in 16 bits. At a zoom of 2 they are 640x512, of which Fast DDS loses most at best effort."""
+    counts, rng = np.kron(scene.image(0), np.ones((zoom, zoom), "<u2")) * 9 + 7000, np.random.default_rng(0)
+    for index in range(100):
+        image = Image(height=256 * zoom, width=320 * zoom, encoding="mono16", step=640 * zoom)
+        image.data = array.array("B", (counts + rng.integers(0, 20, counts.shape)).astype("<u2").tobytes())
         image.header.stamp.sec, image.header.stamp.nanosec = divmod(10**9 + index * 100_000_000, 10**9)
         yield image
 
@@ -122,12 +122,12 @@ def test_a_launched_node_hears_a_reliable_driver_then_its_silence_then_a_best_ef
     def is_reported(health):
         return bool(reports) and reports[-1].status[0].values[0].value == health
 
-    def answered(quality):
+    def answered(quality, zoom):
         """Each frame follows the last one's answer, so that a slow machine drops none."""
         driver = car.node.create_publisher(Image, "/boson", quality)
         assert spin(driver.get_subscription_count, PATIENCE)
         answers.clear()
-        for image in large_frames(scene, 100):
+        for image in frames(scene, zoom):
             driver.publish(image)
             spin(lambda sent=image: answers and answers[-1].header.stamp == sent.header.stamp, 0.3)
         car.node.destroy_publisher(driver)
@@ -137,10 +137,10 @@ def test_a_launched_node_hears_a_reliable_driver_then_its_silence_then_a_best_ef
     with subprocess.Popen([*COMMAND, *as_launched]) as node:
         try:
             assert spin(lambda: is_reported("silent"), PATIENCE)
-            assert answered(QoSProfile(depth=10)) >= 95
+            assert answered(QoSProfile(depth=10), zoom=2) >= 95
             assert is_reported("ok") and reports[-1].status[0].name == "front: camera"
             assert spin(lambda: is_reported("silent"), 10)
-            assert answered(qos_profile_sensor_data) > 0
+            assert answered(qos_profile_sensor_data, zoom=1) >= 90
         finally:
             node.send_signal(signal.SIGINT)
     assert node.returncode == 0
