@@ -30,7 +30,7 @@ def to_xywh(boxes: np.ndarray) -> np.ndarray:
 def upright(centre: np.ndarray, height: np.ndarray, aspect: float = PERSON_ASPECT) -> np.ndarray:
     """Boxes of one shape, from (n, 2) centres and (n,) heights."""
     half = height[:, None] * (aspect / 2, 0.5)
-    return np.hstack([centre - half, centre + half])
+    return np.concatenate([centre - half, centre + half], axis=1)
 
 
 def with_aspect(boxes: np.ndarray, aspect: float = PERSON_ASPECT) -> np.ndarray:

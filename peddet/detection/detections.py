@@ -153,7 +153,13 @@ class Detections:
 
     def _take(self, rows: np.ndarray, hints: Hints | None = None) -> "Detections":
         optional: dict[str, Any] = {name: column[rows] for name, column in self._optional().items()}
-        return Detections(self.xyxy[rows], self.confidence[rows], **optional, health=self.health, _hints=hints)
+        return self._with(xyxy=self.xyxy[rows], confidence=self.confidence[rows], **optional, _hints=hints)
+
+    def _with(self, **changes: Any) -> "Detections":
+        """As `replace`, for values that were checked before. Checking them again would slow every frame."""
+        changed = object.__new__(Detections)
+        vars(changed).update(vars(self), **changes)
+        return changed
 
     def _optional(self) -> dict[str, np.ndarray]:
         return {name: getattr(self, name) for name in _OPTIONAL if getattr(self, name) is not None}
@@ -190,4 +196,4 @@ def hints_of(found: Detections) -> Hints | None:
 
 
 def with_hints(found: Detections, hints: Hints) -> Detections:
-    return replace(found, _hints=hints)
+    return found._with(_hints=hints)

@@ -21,6 +21,7 @@ class Suppression:
         order = boxes.suppress(found[visible], scores[visible], overlap=self.overlap, of_smaller=self.of_smaller)
         kept = visible[order]
         if self.nesting < 1:
-            inside_better = np.tril(boxes.intersections(found[kept], found[kept]), -1).max(axis=1, initial=0)
-            kept = kept[inside_better <= self.nesting * boxes.areas(found[kept])]
+            ranked, places = found[kept], np.arange(len(kept))
+            inside_better = boxes.intersections(ranked, ranked).max(axis=1, initial=0, where=places[:, None] > places)
+            kept = kept[inside_better <= self.nesting * boxes.areas(ranked)]
         return found[kept], scores[kept]

@@ -21,7 +21,7 @@ def single(image: np.ndarray, notify: Notify) -> np.ndarray:
         return image
     halves = image[: len(image) // 2], image[len(image) // 2 :]
     rows = (_LINES * len(image)).astype(int)
-    if image.ndim == 2 and (image.dtype.name in ("uint16", "int16") or _may_be_bytes(image)):
+    if image.ndim == 2 and (image.dtype.type in (np.uint16, np.int16) or _may_be_bytes(image)) and _has_chroma(image):
         for picture, counts in (halves, halves[::-1]):
             if _is_picture_of(picture[rows], counts[rows]):
                 notify("holds a picture and its raw 16-bit counts, one above the other; the counts are read")
@@ -37,6 +37,12 @@ def single(image: np.ndarray, notify: Notify) -> np.ndarray:
 def _may_be_bytes(image: np.ndarray) -> bool:
     """Saved as 8 bits at twice the width."""
     return image.dtype == np.uint8 and image.shape[1] % 2 == 0
+
+
+def _has_chroma(image: np.ndarray) -> bool:
+    """A quick first look. In a double frame, a quarter of all bytes are grey's chroma."""
+    lines = np.ascontiguousarray(image[:: len(image) // len(_LINES)]).view(np.uint8)
+    return int(np.count_nonzero(lines == NO_CHROMA)) > 0.1 * lines.size
 
 
 def _is_picture_of(picture: np.ndarray, counts: np.ndarray) -> bool:
