@@ -1,8 +1,9 @@
 """The recipe of the shipped models: python tools/optimize.py DATA classic|accurate|paper
 
 It is `peddet optimize` and then `peddet select`, with fixed settings. It resumes runs/NAME if that exists, and
-writes models/NAME.npz. `accurate` first trains its two networks in runs/networks, which takes PyTorch, an hour or more,
-and the photographs and outlines of a folder `visible` beside DATA.
+writes models/NAME.npz. `accurate` first trains the shipped networks further in runs/networks. That takes an hour or
+more, the folders crossings, scenes, tuning and visible beside DATA,
+and `pip install ".[network]" huggingface_hub safetensors`.
 """
 
 import argparse
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from teaching.sets import Sets
 
 from peddet.cli.console import say
 from peddet.compute import threads
@@ -20,68 +22,79 @@ from peddet.detection import storage
 from peddet.detection.model import Model
 from peddet.detection.pipeline import Pipeline
 from peddet.detection.provenance import RESEARCH_ONLY, Provenance
+from peddet.detection.segmentation import LearnedSegmenter
+from peddet.evaluation.curve import Curve
+from peddet.evaluation.matching import Protocol, match
 from peddet.runs import select
 from peddet.runs.optimize import on_frames
 from peddet.search import choice
 from peddet.search.front import Front
 from peddet.search.run_folder import RunFolder
-from peddet.training.augment.frame_store import FrameStore
-from peddet.training.augment.mosaics import Mosaics
-from peddet.training.augment.outlines import Outlines
 from peddet.training.recipe import Recipe, preset
 
 ROOT = Path(__file__).parents[1]
+NETWORKS = ROOT / "runs" / "networks"
 VECTORS = {"classic": 256, "accurate": 400, "paper": 400}
 FINALISTS = 4
-DRAFT_STEPS, SEGMENTER_STEPS, CROP_STEPS = 1500, 43_000, 7000
-MINING_STEPS = (2000, 12_000, 28_000)  # at which the segmenter's false alarms are gathered anew
-CROP_PHOTOGRAPHS, CROP_PACE = 0.25, 0.5
-EARLIER_ACCURATE = ROOT / "tests" / "releases" / "format-1" / "nested.npz"  # whose crop network is trained further
-PARTLY_LABELLED = ("inria", "cuhk")  # photographs whose background people often have no box
+OTHER_CAMERAS = ("tuning/streets.json", "crossings/tuning.json")  # which help to choose among the finalists of accurate
+SEGMENTER_STEPS, SEGMENTER_PACE = 38_000, 0.6
+MINING_STEPS = (14_000, 26_000)  # at which the segmenter's false alarms are gathered anew
+CROP_STEPS, CROP_PACE = 11_000, 0.5
 BUDGETS: dict[str, dict[str, Any]] = {
     "classic": {"generations": 12},
-    "accurate": {"mining_rounds": 2, "generations": 12},
+    "accurate": {"mining_rounds": 2, "generations": 12, "false_alarms": 0.097},
     "paper": {},
 }
 
 
 def trained_networks(data: Path, folder: Path, jobs: int) -> Pipeline:
-    """Also writes their weights, from which users go on training."""
+    """Also writes their weights, from which users go on training, and the splits for their SVM."""
+    from teaching import scenes
+
     from peddet.training.networks import fitting, from_frames
 
-    photographs = coco.read_labels(data.parent / "visible" / "train.json").frames
-    mosaics = replace(
-        Mosaics.of(coco.read_labels(data / "train.json").frames, jobs),
-        photographs=FrameStore(photographs, jobs),
-        outlines=Outlines.load(data.parent / "visible" / "outlines.npz"),
-    )
-    draft = fitting.Trainer(mosaics, 0, say).fit_segmenter(folder / "draft.npz", DRAFT_STEPS)
+    shipped, start = storage.load_model("accurate"), from_frames.load_weights(from_frames.SHIPPED_WEIGHTS)
+    scene_labels = folder / "scenes" / "labels.json"
+    if not scene_labels.exists():
+        scenes.write_labels(data / "scenes", scene_labels, shipped)
+    sets = Sets.read(data, scene_labels, shipped, jobs)
+    sets.write_splits(folder / "splits")
 
-    complete = [frame for frame in photographs if frame.dataset not in PARTLY_LABELLED]
-    partial = [frame for frame in photographs if frame.dataset in PARTLY_LABELLED]
-    photographs = complete + fitting.with_suspects_ignored(partial, draft.int8, jobs)
-    trainer = fitting.Trainer(replace(mosaics, photographs=FrameStore(photographs, jobs)), 0, say)
+    trainer = fitting.Trainer(sets.mosaics(shipped, jobs), 0, say, SEGMENTER_PACE)
+    assert isinstance(shipped.pipeline.segmenter, LearnedSegmenter)
+    trainer.gather_false_alarms(shipped.pipeline.segmenter.graph, jobs)
     for until in (*MINING_STEPS, SEGMENTER_STEPS):
-        segmenter = trainer.fit_segmenter(folder / "segmenter.npz", SEGMENTER_STEPS, draft.weights, until)
+        segmenter = trainer.fit_segmenter(folder / "segmenter.npz", SEGMENTER_STEPS, start["segmenter"], until)
         trainer.gather_false_alarms(segmenter.int8, jobs)
-    trainer = replace(trainer, mosaics=replace(trainer.mosaics, photograph_share=CROP_PHOTOGRAPHS), pace=CROP_PACE)
-    start = trainer.crop_weights_of(storage.load_model(EARLIER_ACCURATE).pipeline, segmenter.int8)
-    crop_network = trainer.fit_crop_network(folder / "crop-network.npz", CROP_STEPS, segmenter.int8, start)
-    from_frames.save_weights(ROOT / "models" / "accurate-weights.npz", segmenter.weights, crop_network.weights)
-    return from_frames.pipeline_of(segmenter.int8, crop_network.int8)
+    trainer = replace(trainer, pace=CROP_PACE)
+    crops = trainer.fit_crop_network(folder / "crop-network.npz", CROP_STEPS, segmenter.int8, start["crop_network"])
+    from_frames.save_weights(from_frames.SHIPPED_WEIGHTS, segmenter.weights, crops.weights)
+    return from_frames.pipeline_of(segmenter.int8, crops.int8)
 
 
-def best_refitted(folder: RunFolder, recipe: Recipe) -> Model:
+def miss_rate(model: Model, labels: Path) -> float:
+    matches = []
+    for frame in coco.read_labels(labels).frames:
+        found = model.detect(frame.read())[0]
+        matches.append(match(frame, found.xyxy, found.confidence, Protocol()))
+    return round(100 * Curve.of(matches).log_average_miss_rate(), 2)
+
+
+def best_refitted(folder: RunFolder, recipe: Recipe, data: Path) -> Model:
     """The front's best members change places when they are refitted on all rows, so several are tried."""
     ranked = np.sort(choice.useful(Front.load(folder).table), order=["log_average_miss_rate", "id"])
-    models, vectors = [], VECTORS[recipe.pipeline]
+    others = OTHER_CAMERAS if recipe.pipeline == "accurate" else ()
+    finalists, vectors = [], VECTORS[recipe.pipeline]
     for member in ranked["id"][:FINALISTS].tolist():
         path, alarms = folder.path / f"refitted-{member}.npz", recipe.false_alarms
         if not path.exists():
             select.detector(folder.path, path, limits={}, member_id=member, vectors=vectors, false_alarms=alarms)
-        models.append(storage.load_model(path))
-        say(f"member {member}, refitted: miss rates {models[-1].card['log_average_miss_rate']}")
-    return min(models, key=lambda model: sum(model.card["log_average_miss_rate"].values()))
+        model = storage.load_model(path)
+        own = {name: miss_rate(model, data / f"{name}.json") for name in ("val", "test")}
+        every = own | {name: miss_rate(model, data.parent / name) for name in others}
+        say(f"member {member}, refitted: miss rates {every}")
+        finalists.append((sum(every.values()), replace(model, card={**model.card, "log_average_miss_rate": own})))
+    return min(finalists, key=lambda finalist: finalist[0])[1]
 
 
 def main() -> None:
@@ -93,12 +106,14 @@ def main() -> None:
 
     folder = RunFolder(ROOT / "runs" / given.name)
     recipe = preset("default", pipeline=given.name, seed=0, **BUDGETS[given.name])
-    pipeline = None
-    if given.name == "accurate" and not folder.candidates.exists():
-        with threads.limited():
-            pipeline = trained_networks(given.data.resolve(), ROOT / "runs" / "networks", given.jobs)
-    on_frames(given.data, folder, recipe, jobs=given.jobs, say=say, resume=True, pipeline=pipeline)
-    model = best_refitted(folder, recipe)
+    splits, pipeline = given.data, None
+    if given.name == "accurate":
+        splits = NETWORKS / "splits"
+        if not folder.candidates.exists():
+            with threads.limited():
+                pipeline = trained_networks(given.data.resolve().parent, NETWORKS, given.jobs)
+    on_frames(splits, folder, recipe, jobs=given.jobs, say=say, resume=True, pipeline=pipeline)
+    model = best_refitted(folder, recipe, given.data.resolve())
     card = {**model.card, "command": f"python tools/optimize.py {given.data.name} {given.name}"}
     provenance = model.pipeline.provenance.joined(Provenance(terms=(RESEARCH_ONLY,)))
     model = replace(model, pipeline=replace(model.pipeline, provenance=provenance))

@@ -18,6 +18,7 @@ def info(
 def _describe(name: str) -> str:
     from peddet import modelfile
     from peddet.detection import storage
+    from peddet.detection.pipeline import SMALL_FRAME_ROWS
     from peddet.tables.model import KIND, TableModel
 
     if modelfile.load(storage.locate(name), None)[0]["kind"] == KIND:
@@ -30,6 +31,7 @@ def _describe(name: str) -> str:
         "file": storage.locate(name),
         "pipeline": model.pipeline.name,
         "looks_for": f"people from {model.pipeline.min_height:g} px",
+        "in_small_frames": f"from {model.pipeline.min_height_in(SMALL_FRAME_ROWS - 1):.0f} px",
         "candidates_a_frame": model.pipeline.max_candidates,
         "vectors": len(model.classifier.svm.vectors),
         "default_confidence": f"{model.threshold:.3f}",

@@ -27,6 +27,7 @@ SIDE_RANGE = (32, 4096)  # px
 CHECKED_FRAMES = 24
 # Rounding may put a box in the place of its neighbour, which makes one missing and one extra. On real frames, 0.4% of
 # a plain graph's boxes differ, and 3% of a portable one's. A graph that differs by more than both limits is wrong.
+STATIC_CANDIDATES = 32  # unless the user says: a static graph pays for each of them in every frame
 TOLERATED_BOXES = 2
 TOLERATED_SHARE = {"plain": 0.02, "portable": 0.08, "yolo": 0.08}
 
@@ -40,6 +41,13 @@ class Exported:
     library_seconds: float
 
 
+def detector_for(name: str, form: "Form", max_candidates: int | None = None) -> Detector:
+    """The detector that a graph of this form stands for."""
+    if max_candidates is None and form != "plain":
+        max_candidates = min(storage.load_model(name).pipeline.max_candidates, STATIC_CANDIDATES)
+    return Detector(name, max_candidates=max_candidates)
+
+
 def export(
     name: str, width: int, height: int, output: Path, form: "Form" = "plain", max_candidates: int | None = None
 ) -> Exported:
@@ -49,7 +57,7 @@ def export(
 
     if output.suffix.lower() != ".onnx":
         raise UsageError(output, "is not named as an ONNX file", "give it the ending .onnx")
-    detector = Detector(name, max_candidates=max_candidates)
+    detector = detector_for(name, form, max_candidates)
     model = finder_of(detector).model
     atomic.check_outputs([output], [storage.locate(name)])
     _check_size(width, height, model.pipeline.min_height_in(height))

@@ -21,6 +21,15 @@ class View:
     def of(cls, frame: LabelledFrame, image: np.ndarray) -> "View":
         return cls(image, boxes.with_aspect(frame.people), frame.ignored)
 
+    def upside_down(self) -> "View":
+        """A new background, in which whoever was there is ignored."""
+        everyone, rows = np.vstack([self.people, self.ignored]), len(self.image)
+        return View(self.image[::-1], self.people[:0], everyone[:, [0, 3, 2, 1]] * (1, -1, 1, -1) + (0, rows, 0, rows))
+
+    def on_its_side(self) -> "View":
+        """Another such background."""
+        return View(self.image.T, self.people[:0], np.vstack([self.people, self.ignored])[:, [1, 0, 3, 2]])
+
     def label(self, candidates: np.ndarray) -> np.ndarray:
         """+1 on a person, -1 clear of everybody and of ignore regions, 0 where it is unclear."""
         overlap = boxes.iou(candidates, self.people).max(axis=1, initial=0)

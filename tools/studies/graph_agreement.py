@@ -22,8 +22,10 @@ from peddet.datasets.labelled import LabelledFrame
 from peddet.deploy import onnx_file
 from peddet.deploy.agreement import SAME_BOX_IOU, Agreement, Run, graph_detections
 from peddet.detection import storage
+from peddet.detector import finder_of
 from peddet.evaluation.curve import Curve
 from peddet.evaluation.matching import Protocol, match
+from peddet.runs.export import detector_for
 
 HEADER = ["", "", "library's boxes", f"% given at IoU {SAME_BOX_IOU}", "others", "library's miss rate", "graph's"]
 
@@ -51,7 +53,7 @@ def compared(
     name: str, frames: Sequence[LabelledFrame], form: onnx_file.Form, runtimes: Sequence[str], fault: str | None
 ) -> Iterator[list[str]]:
     model = storage.load_model(name)
-    unlimited = replace(model, threshold=0.0)
+    unlimited = replace(finder_of(detector_for(name, form)).model, threshold=0.0)
 
     @cache
     def content(height: int, width: int) -> bytes:

@@ -78,14 +78,10 @@ def _reframed(view: View, rng: np.random.Generator) -> View:
 
 def _turned(view: View, rng: np.random.Generator) -> View:
     """On its side or upside down, and perhaps as a negative: a new background, whose people are ignored."""
-    image, everyone = view.image, np.vstack([view.people, view.ignored])
-    if rng.random() < 0.5:
-        image, everyone = image.T, everyone[:, [1, 0, 3, 2]]
-    else:
-        image, everyone = image[::-1], everyone[:, [0, 3, 2, 1]] * (1, -1, 1, -1) + (0, len(image), 0, len(image))
+    view = view.on_its_side() if rng.random() < 0.5 else view.upside_down()
     if rng.random() < 0.3:
-        image = 1 - image
-    return View(image, view.people[:0], everyone)
+        return View(1 - view.image, view.people, view.ignored)
+    return view
 
 
 def _cluttered(view: View, rng: np.random.Generator) -> View:

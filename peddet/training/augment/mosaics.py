@@ -19,25 +19,34 @@ from peddet.training.views import View
 
 WIDTH, HEIGHT = 256, 160
 TILE_WIDTHS = (96, 160)
-PERSON_HEIGHTS = (22, 128)  # px, of the person that a tile is cut around
+PERSON_HEIGHTS = (19, 136)  # px, of the person that a tile is cut around
 FALSE_ALARM_SHARE = 0.3  # of the tiles, once a segmenter has raised some
 PERSON_SHARE, CLOSE_UP_SHARE = 0.55, 0.06  # of the rest; the other tiles are cut around busy spots
+UPTURNED_SHARE = 0.2  # of the tiles around busy spots, which makes new backgrounds of them
 FAINTEST = 0.045  # contrast of what is pasted, which a camera's noise must not drown
 LEAST_SHOWN = (0.5, 0.6)  # of a person's width and height, below which they are ignored
 LIMB_HEIGHT = 200  # px: a small part of a taller person is background, as a coarser level finds the whole
 
 
 @dataclass(frozen=True, eq=False)
+class Supply:
+    """A set of pictures, and how often it is drawn beside the other sets."""
+
+    store: FrameStore
+    for_people: float = 1.0
+    for_backgrounds: float = 1.0  # less for a set that shows few places
+    is_thermal: bool = True
+
+
+@dataclass(frozen=True, eq=False)
 class Mosaics:
-    thermal: FrameStore
-    photographs: FrameStore | None = None
+    supplies: Sequence[Supply]
     outlines: Outlines | None = None
     lifted: Sequence[cutouts.Cutout] = ()  # people cut out of the thermal frames
-    photograph_share: float = 0.45  # of the tiles
 
     @classmethod
     def of(cls, thermal: Sequence[LabelledFrame], jobs: int) -> "Mosaics":
-        return cls(FrameStore(thermal, jobs), lifted=Augmentation.of(["pasting"], thermal, jobs).people)
+        return cls([Supply(FrameStore(thermal, jobs))], lifted=Augmentation.of(["pasting"], thermal, jobs).people)
 
     def draw(self, rng: np.random.Generator) -> View:
         """People keep their own widths."""
@@ -53,6 +62,8 @@ class Mosaics:
             view = self._with_group(view, rng)
         if len(view.people) and rng.random() < 0.2:
             view = _with_occluder(view, rng)
+        if rng.random() < 0.3:
+            view = _with_mast(view, rng)
         return View(_through_a_camera(view.image, rng), view.people, view.ignored)
 
     def _tiled(self, size: np.ndarray, rng: np.random.Generator) -> View:
@@ -69,44 +80,44 @@ class Mosaics:
         return view
 
     def _tile(self, room: np.ndarray, rng: np.random.Generator) -> View:
-        store = self.thermal
-        if self.photographs and rng.random() < self.photograph_share:
-            store = self.photographs
-        is_thermal = store is self.thermal
-        most_zoom = 2.2 if is_thermal else 1.3  # photographs have small people without boxes
-
-        kind = rng.random()
-        if store.false_alarms and rng.random() < FALSE_ALARM_SHARE:
-            frame, box = store.false_alarms[rng.integers(len(store.false_alarms))]
-            scale = min(2 ** rng.normal(0, 0.3) * min(PERSON_HEIGHTS[1] / (box[3] - box[1]), 1), most_zoom)
+        supply = _drawn(self.supplies, [own.for_backgrounds for own in self.supplies], rng)
+        peopled = [own for own in self.supplies if own.store.has_people]
+        kind, upturned = rng.random(), False
+        if supply.store.false_alarms and rng.random() < FALSE_ALARM_SHARE:
+            frame, box = supply.store.false_alarms[rng.integers(len(supply.store.false_alarms))]
+            scale = min(2 ** rng.normal(0, 0.3) * min(PERSON_HEIGHTS[1] / (box[3] - box[1]), 1), _most_zoom(supply))
             spot, play = (box[:2] + box[2:]) / 2, room / 2
-        elif store.has_people and kind < PERSON_SHARE + CLOSE_UP_SHARE and room.min() >= 32:
-            frame = store.frame_with_people(rng)
+        elif peopled and kind < PERSON_SHARE + CLOSE_UP_SHARE and room.min() >= 32:
+            supply = _drawn(peopled, [own.for_people for own in peopled], rng)
+            frame = supply.store.frame_with_people(rng)
             person = frame.people[rng.integers(len(frame.people))]
             own_height = max(person[3] - person[1], 1)
             lowest, tallest = PERSON_HEIGHTS
-            height = min(lowest * (tallest / lowest) ** rng.random() ** 1.2, room[1])
+            height = min(lowest * (tallest / lowest) ** rng.random() ** 1.1, room[1])
             if kind > PERSON_SHARE:
                 height = LIMB_HEIGHT * rng.uniform(1, 2)
-            scale = min(max(height / own_height, 0.18), most_zoom)
+            scale = min(max(height / own_height, 0.18), _most_zoom(supply))
             spot = (person[:2] + person[2:]) / 2
             play = np.array([0.9 * room[0], abs(room[1] - 0.8 * scale * own_height)])
         else:
-            frame = store.any_frame(rng)
-            scale = min(2 ** rng.triangular(-2, 0, 1), most_zoom)
+            frame = supply.store.any_frame(rng)
+            scale = min(2 ** rng.triangular(-2, 0, 1), _most_zoom(supply))
             spot, play = frame.busy_spots[rng.integers(len(frame.busy_spots))], room / 2
+            upturned = rng.random() < UPTURNED_SHARE
 
         zoom = scale * np.array([2 ** rng.uniform(-0.2, 0.2), 1])
         whole = np.maximum(frame.size * zoom, 8).astype(int)
         size = np.minimum(room, whole)
         corner = np.clip(spot * zoom - size / 2 + play * rng.uniform(-0.5, 0.5, 2), 0, whole - size)
         view = _cut_to_size(frame.window(corner, zoom, size, rng.uniform(-MAX_TILT, MAX_TILT)))
-        return View(_regraded(view.image, 0.1 if is_thermal else 0.5, rng), view.people, view.ignored)
+        if upturned:
+            view = view.upside_down()
+        return View(_regraded(view.image, 0.12 if supply.is_thermal else 0.5, rng), view.people, view.ignored)
 
     def _with_group(self, view: View, rng: np.random.Generator) -> View:
         """One to three synthetic people, each a little in front of the last."""
         taken, people = np.vstack([view.people, view.ignored]), view.people
-        height = 24 * 2 ** (2.3 * rng.random() ** 1.3)
+        height = 21 * 2 ** (2.5 * rng.random() ** 1.3)
         centre = rng.uniform((0, height / 2), (WIDTH, HEIGHT - height / 2))
         step = rng.choice([-1, 1]) * height
         for _ in range(rng.choice([1, 1, 2, 3])):
@@ -119,6 +130,15 @@ class Mosaics:
                 people = np.vstack([people, box])
             centre += (step * rng.uniform(0.18, 0.5), height * rng.uniform(-0.05, 0.1))
         return View(view.image, people, view.ignored)
+
+
+def _drawn(supplies: Sequence[Supply], weights: Sequence[float], rng: np.random.Generator) -> Supply:
+    cumulative = np.cumsum(weights)
+    return supplies[int(cumulative.searchsorted(rng.random() * cumulative[-1], side="right"))]
+
+
+def _most_zoom(supply: Supply) -> float:
+    return 2.2 if supply.is_thermal else 1.3  # photographs have small people without boxes
 
 
 def _joined(first: View, second: View, axis: int) -> View:
@@ -156,7 +176,7 @@ def _regraded(image: np.ndarray, inverted_share: float, rng: np.random.Generator
 
 def _with_crowd(view: View, outlines: Outlines, rng: np.random.Generator) -> View:
     crowd, people, shown = outlines.crowd(int(rng.integers(2, 8)), rng)
-    height, taken = 30 * 2 ** (1.8 * rng.random() ** 1.5), np.vstack([view.people, view.ignored])
+    height, taken = 24 * 2 ** (2.1 * rng.random() ** 1.5), np.vstack([view.people, view.ignored])
     for _ in range(3):  # tries to find room
         box = cutouts.paste(view.image, crowd, height, taken, rng, faintest=2 * FAINTEST)
         if box is not None:
@@ -187,6 +207,28 @@ def _with_occluder(view: View, rng: np.random.Generator) -> View:
     image[region[1] : region[3], region[0] : region[2]] = view.image[source[1] : source[3], source[0] : source[2]]
     people[index, 3] = (region[1] + y2) / 2  # some labellers box what shows, and some the whole person
     return View(image, people, view.ignored)
+
+
+def _with_mast(view: View, rng: np.random.Generator) -> View:
+    """A mast, a trunk or a corner hides one side of a person. As often it hides nobody, so that it is no cue."""
+    height = 24 * 2 ** rng.uniform(0, 2.4)
+    (x, y), hidden = rng.uniform(0, (WIDTH, HEIGHT)), None
+    if len(view.people) and rng.random() < 0.6:
+        hidden = rng.integers(len(view.people))
+        (x, y), height = boxes.centres(view.people)[hidden], boxes.heights(view.people)[hidden]
+    side = rng.choice([-1, 1])
+    near = x + side * height * rng.uniform(-0.02, 0.12)
+    left, right = sorted([near, near + side * height * rng.uniform(0.08, 0.7)])
+    top, bottom = y + height * rng.uniform((-1.5, 0.5), (-0.55, 1.2))
+    region = np.array([left, top, right, bottom]).clip(0, (WIDTH, HEIGHT) * 2).astype(int)
+    touched = np.flatnonzero(boxes.intersections(region[None], view.people)[0] > 0)
+    if (region[2:] - region[:2]).min() < 2 or (touched != hidden).any():
+        return view
+    image = view.image.copy()
+    place = image[region[1] : region[3], region[0] : region[2]]
+    shading = rng.normal(0, 0.3, (3, 1)) + rng.normal(0, 0.4, (1, 4)) + rng.normal(0, 1.2)
+    place[:] = place.mean() + max(place.std(), FAINTEST) * cv2.resize(shading, place.shape[::-1])
+    return View(image, view.people, view.ignored)
 
 
 def _through_a_camera(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -1,7 +1,6 @@
 """The crop network, and how it learns from a segmenter's candidates."""
 
 import numpy as np
-import onnx
 import torch
 from torch import nn
 from torch.nn import functional
@@ -18,7 +17,6 @@ from peddet.training.views import View
 
 LAYERS = ((16, 2), (32, 2), (32, 1), (64, 2), (64, 1))  # channels and stride of 3x3 convolutions
 RATE = 1.5e-3
-KERNEL_RMS = 0.1
 PEOPLE_A_BATCH, OTHERS_A_BATCH = 96, 160
 MOSAICS_A_STEP, FIRST_MOSAICS = 3, 300
 POOL = 60_000  # crops of each class
@@ -26,7 +24,7 @@ BOX_WEIGHT = 5.0
 
 JITTER = (0.04, 0.06, 0.09)  # deviations, in the units of boxes.offsets
 NEAR_IOU = 0.35  # from which a box learns to move onto its person
-LEAST_HEIGHT = 20  # px
+LEAST_HEIGHT = 17  # px
 FAINT = -2.0  # the segmenter's log-odds down to which its false alarms are gathered
 OTHERS_A_MOSAIC = 6
 EASIEST, HARDEST = 0.03, 0.4  # bounds on the chance of error by which a background crop is drawn again
@@ -51,30 +49,6 @@ class CropNet(nn.Module):
     def exported(self) -> OnnxGraph:
         shape = (2, 1, crop_network.CROP_HEIGHT, crop_network.CROP_WIDTH)
         return quantisation.exported(self, shape, "crops", {0: "count"})
-
-
-@torch.no_grad()
-def unfolded(graph: OnnxGraph, crops: np.ndarray) -> CropNet:
-    """The network that a float32 graph was exported from, with batch normalisations that suit these crops."""
-    model = onnx.load_from_string(graph.content).graph
-    stored = {tensor.name: torch.tensor(onnx.numpy_helper.to_array(tensor)) for tensor in model.initializer}
-    net, features = CropNet().eval(), torch.from_numpy(crops)
-    net.load_state_dict(stored, strict=False)  # the layers after the convolutions keep their names
-    nodes = [node for node in model.node if node.op_type == "Conv"]
-    convolutions = [layer for layer in net.embed if isinstance(layer, nn.Conv2d)]
-    normalisations = [layer for layer in net.embed if isinstance(layer, nn.BatchNorm2d)]
-    for node, convolution, normalisation in zip(nodes, convolutions, normalisations, strict=True):
-        kernel, bias = (stored[name] for name in node.input[1:])
-        # The normalisation undoes a kernel's size, which therefore only sets how far a step turns it.
-        size = kernel.square().mean(dim=(1, 2, 3)).sqrt().clamp(min=1e-9) / KERNEL_RMS
-        convolution.weight.copy_(kernel / size[:, None, None, None])
-        features = convolution(features)
-        variance, mean = torch.var_mean(features, dim=(0, 2, 3))
-        scale = size * torch.sqrt(variance + normalisation.eps)
-        state = {"running_mean": mean, "running_var": variance, "weight": scale, "bias": bias + size * mean}
-        normalisation.load_state_dict(state, strict=False)
-        features = functional.relu(normalisation(features))
-    return net
 
 
 def examples(

@@ -1,7 +1,7 @@
 """From mosaics to trained networks, as weights that can be trained further and as graphs that detect."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -9,10 +9,6 @@ import torch
 
 from peddet import boxes
 from peddet.compute.onnx_graph import OnnxGraph
-from peddet.compute.threads import map_frames
-from peddet.datasets.labelled import LabelledFrame
-from peddet.detection.features import tone
-from peddet.detection.pipeline import Pipeline
 from peddet.detection.segmentation import learned
 from peddet.detection.segmentation.learned import LearnedSegmenter
 from peddet.training.augment.mosaics import Mosaics
@@ -22,7 +18,6 @@ from peddet.training.views import View
 
 CALIBRATION_BATCHES, MOSAICS_A_BATCH = 16, 8
 TEMPTING, FALSE_ALARMS_A_FRAME = -0.9, 8  # log-odds, and how many that score higher are kept
-SUSPECT = -0.3  # the segmenter's log-odds above which something without a box may be a person
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,12 +58,6 @@ class Trainer:
         graph = net.exported()
         return Trained(descent.weights_of(net), graph, quantisation.quantised(graph, inputs))
 
-    def crop_weights_of(self, pipeline: Pipeline, proposer: OnnxGraph) -> Weights:
-        """The weights of a pipeline's float32 crop network, ready to be trained further."""
-        assert pipeline.crop_network
-        inputs = self._calibration(lambda view, rng: crop_network.examples(LearnedSegmenter(proposer), view, rng)[0])
-        return descent.weights_of(crop_network.unfolded(pipeline.crop_network.graph, np.concatenate(inputs)))
-
     def gather_false_alarms(self, proposer: OnnxGraph, jobs: int) -> None:
         """From here on, mosaics often show what this segmenter takes for people in whole frames."""
 
@@ -78,7 +67,7 @@ class Trainer:
             apart = boxes.intersections(found, np.vstack([view.people, view.ignored])).sum(axis=1) == 0
             return found[apart][:FALSE_ALARMS_A_FRAME]
 
-        for store in filter(None, (self.mosaics.thermal, self.mosaics.photographs)):
+        for store in (supply.store for supply in self.mosaics.supplies):
             store.gather_false_alarms(false_alarms, jobs)
             self.say(f"{len(store.false_alarms):,} false alarms in {len(store.frames):,} frames")
 
@@ -96,15 +85,3 @@ class Trainer:
             for _ in range(CALIBRATION_BATCHES)
         )
         return [batch for batch in batches if len(batch)]
-
-
-def with_suspects_ignored(frames: Sequence[LabelledFrame], proposer: OnnxGraph, jobs: int) -> list[LabelledFrame]:
-    """For frames in which some people have no box: whatever a segmenter takes for one becomes an ignore region."""
-
-    def marked(frame: LabelledFrame) -> LabelledFrame:
-        view = View.of(frame, tone.normalise(frame.read()))
-        found = LearnedSegmenter(proposer).propose(view.image, learned.SHORTEST, limit=100)
-        suspects = found.boxes[(found.scores > SUSPECT) & (view.label(found.boxes) < 0)]
-        return replace(frame, ignored=np.vstack([frame.ignored, suspects]))
-
-    return map_frames(marked, frames, jobs, "people without boxes")

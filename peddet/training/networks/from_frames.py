@@ -24,9 +24,9 @@ from peddet.training.networks.fitting import Trainer
 from peddet.training.networks.segmenter import SegmenterNet
 from peddet.training.recipe import Recipe
 
-MIN_HEIGHT, CANDIDATES = 24, 32
-FLOOR, SCALE = -2.0, 0.8  # of the segmenter. The full scale misses half a point less, and takes a third longer
-SHORTLIST = Shortlist(network_weight=0.25, fewest=6, plausible=-2.0)
+MIN_HEIGHT, SMALL_FRAME_SHARE, CANDIDATES = 24, 0.6, 48
+FLOOR, SCALE = -1.5, 0.8  # of the segmenter. The full scale is slower, and better only on the smallest people
+SHORTLIST = Shortlist(network_weight=0.25, fewest=4, plausible=-2.0)
 # Networks seldom take a limb for a person, so boxes may overlap by much. A near head can still look like a far person.
 SUPPRESSION = Suppression(overlap=0.45, of_smaller=False, nesting=0.9)
 
@@ -42,8 +42,9 @@ def pipeline_of(segmenter: OnnxGraph, crop_network: OnnxGraph) -> Pipeline:
         LearnedSegmenter(segmenter, FLOOR, SCALE),
         MIN_HEIGHT,
         CANDIDATES,
-        CropNetwork(crop_network, SHORTLIST),
+        CropNetwork(crop_network, SHORTLIST, mirrors=True),
         suppression=SUPPRESSION,
+        small_frame_share=SMALL_FRAME_SHARE,
     )
 
 

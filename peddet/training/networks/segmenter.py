@@ -18,7 +18,7 @@ from peddet.training.views import View
 
 RATE = 2.5e-3
 BATCH, NEW_A_BATCH, POOL = 15, 5, 1000  # mosaics: making one costs half as much as learning from it
-TAUGHT_HEIGHTS = (17, 144)  # px
+TAUGHT_HEIGHTS = (16, 150)  # px
 BACKGROUND_HEIGHT = 190  # px: a taller person is left to a coarser level
 CORE, RING = 0.11, 1.7  # the reach of a person's outputs in heights, and of those that learn only the box, in cores
 BOX_WEIGHT = 1.5
@@ -47,7 +47,8 @@ class SegmenterNet(nn.Module):
         super().__init__()
         self.down8 = nn.Sequential(_convolution(channels.COUNT, 32), _convolution(32, 32, 2), _Residual(32))
         self.down16 = nn.Sequential(_convolution(32, 64, 2), _Residual(64))
-        self.down32 = nn.Sequential(_convolution(64, 96, 2), _convolution(96, 64), nn.Upsample(scale_factor=2))
+        self.down32 = nn.Sequential(_convolution(64, 96, 2), _convolution(96, 64))
+        self.up16 = nn.Sequential(_Residual(64), nn.Upsample(scale_factor=2))
         self.up8 = nn.Sequential(_convolution(64, 32), nn.Upsample(scale_factor=2))
         self.mix = _convolution(32, 32)
         self.head = nn.Conv2d(32, 4, 1)
@@ -58,7 +59,7 @@ class SegmenterNet(nn.Module):
     def forward(self, cells: torch.Tensor) -> torch.Tensor:
         fine = self.down8(cells)
         middle = self.down16(fine)
-        return self.head(self.mix(fine + self.up8(middle + self.down32(middle))))
+        return self.head(self.mix(fine + self.up8(middle + self.up16(self.down32(middle)))))
 
     def exported(self) -> OnnxGraph:
         return quantisation.exported(self, (1, channels.COUNT, 8, 8), "cells", {0: "count", 2: "rows", 3: "columns"})

@@ -8,7 +8,9 @@ from peddet import boxes
 from peddet.datasets.labelled import LabelledFrame
 from peddet.training.augment import frame_store, mosaics
 from peddet.training.augment.frame_store import FrameStore, StoredFrame
+from peddet.training.augment.mosaics import Supply
 from peddet.training.augment.outlines import Outlines
+from peddet.training.views import View
 
 
 @pytest.fixture
@@ -39,7 +41,7 @@ def test_a_windows_box_stays_on_its_person(frame, zoom):
 
 def test_every_box_of_a_mosaic_lies_on_a_person(frame, rng, monkeypatch):
     monkeypatch.setattr(mosaics, "_regraded", lambda image, *_: image)
-    source, people = mosaics.Mosaics(FrameStore([frame], 1)), 0
+    source, people = mosaics.Mosaics([Supply(FrameStore([frame], 1))]), 0
     for _ in range(100):
         view = source._tiled(np.array([mosaics.WIDTH, mosaics.HEIGHT]), rng)
         for x1, y1, x2, y2 in np.rint(view.people).astype(int):
@@ -51,13 +53,32 @@ def test_every_box_of_a_mosaic_lies_on_a_person(frame, rng, monkeypatch):
 def test_mosaics_have_one_size_and_repeat_with_their_seed(frame, outlines, tmp_path):
     cv2.imwrite(str(tmp_path / "dot.png"), np.zeros((3, 2), np.uint8))
     dot = replace(frame, path=tmp_path / "dot.png", people=np.empty((0, 4)))
-    source = mosaics.Mosaics(FrameStore([frame, dot], 1), FrameStore([dot], 1), outlines)
+    source = mosaics.Mosaics([Supply(FrameStore([frame, dot], 1)), Supply(FrameStore([dot], 1))], outlines)
     for seed in range(40):
         view = source.draw(np.random.default_rng(seed))
         assert (view.image.shape, view.image.dtype) == ((mosaics.HEIGHT, mosaics.WIDTH), np.float32)
         assert np.isfinite(view.image).all()
         assert ((view.people >= 0) & (view.people <= (mosaics.WIDTH, mosaics.HEIGHT) * 2)).all()
         np.testing.assert_array_equal(view.image, source.draw(np.random.default_rng(seed)).image)
+
+
+def test_a_supply_gives_people_as_often_as_its_weight_says(frame, rng, monkeypatch):
+    monkeypatch.setattr(mosaics, "_regraded", lambda image, *_: image)
+    wide = replace(frame, people=np.array([[76.0, 60, 156, 140]]))
+    supplies = [Supply(FrameStore([frame], 1), 1, 1), Supply(FrameStore([wide], 1), 3, 0)]
+    monkeypatch.setattr(mosaics, "PERSON_SHARE", 1)
+    people = np.vstack([mosaics.Mosaics(supplies)._tile(np.array([256, 160]), rng).people for _ in range(300)])
+    assert np.mean(people[:, 2] - people[:, 0] > 0.55 * boxes.heights(people)) == pytest.approx(0.75, abs=0.08)
+
+
+def test_a_mast_leaves_the_far_side_of_one_person_and_all_of_the_next(rng):
+    people, hidden = np.array([[100.0, 40, 132, 120], [140, 40, 172, 120]]), []
+    for _ in range(200):
+        image = mosaics._with_mast(View(np.zeros((160, 256), np.float32), people, people[:0]), rng).image
+        shares = [(image[40:120, int(x1) : int(x2)] != 0).mean() for x1, _, x2, _ in people]
+        assert min(shares) == 0
+        hidden.append(max(shares))
+    assert 0.4 < max(hidden) < 0.6
 
 
 def test_a_crowds_boxes_cover_it_and_the_nearest_shows_whole(outlines, rng):

@@ -1,0 +1,1 @@
+"""What the shipped networks learn from, beyond the thermal frames."""

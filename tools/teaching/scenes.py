@@ -1,0 +1,70 @@
+"""Model-labelled frames from unlabelled videos.
+
+DETR and peddet's own model make different mistakes. A person is whom both find, or DETR finds for certain, and
+whatever else either of them suspects is an ignore region. The rest, with its faint false alarms, is background.
+"""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+from tqdm import tqdm
+
+from peddet import boxes
+from peddet.datasets import coco
+from peddet.datasets.labelled import LabelledFrame, LabelledSet
+from peddet.detection.features import tone
+from peddet.detection.model import Model
+from peddet.sources.source import Listener
+from peddet.sources.video import Video
+from peddet.training.sampling import spread
+from teaching.detr import Detr
+
+FRAMES_A_VIDEO = 18
+TEACHER_ZOOM, OWN_ZOOM = 1.25, 1.5  # both miss fewer small people in an enlarged frame
+TEACHER_SUSPECTS, TEACHER_IS_CERTAIN, OWN_SUSPECTS = 0.5, 0.98, 0.4
+SAME_PERSON_IOU = 0.6
+WIDEST = 0.75  # of a box's height, as in the labelled sets
+
+
+def write_labels(videos: Path, path: Path, model: Model) -> None:
+    """A COCO file at `path`, with its frames beside it."""
+    teacher, frames = Detr(), []
+    path.parent.mkdir(parents=True, exist_ok=True)
+    for video in tqdm(sorted(videos.glob("*.mp4")), "labelling scenes", unit="video", leave=False, disable=None):
+        every = list(Video(video).frames(Listener()))
+        for frame in spread(every, min(FRAMES_A_VIDEO, len(every) // 4)):
+            still = path.with_name(f"{video.stem}-{frame.index:03}.png")
+            cv2.imwrite(str(still), frame.image)
+            image = cv2.imread(str(still), cv2.IMREAD_ANYDEPTH)
+            assert image is not None
+            size = image.shape[1], len(image)
+            frames.append(LabelledFrame(still.stem, still, *_labels(image, teacher, model), size, "m3svd", video.stem))
+    coco.write_labels(LabelledSet(path, frames, model_labelled=True))
+
+
+def _labels(image: np.ndarray, teacher: Detr, model: Model) -> tuple[np.ndarray, np.ndarray]:
+    """The people and the ignore regions."""
+    found, chances = _teachers_suspects(image, teacher)
+    own = _own_suspects(image, model)
+    agreed = boxes.iou(boxes.with_aspect(found), boxes.with_aspect(own)).max(axis=1, initial=0) >= SAME_PERSON_IOU
+    upright = found[:, 2] - found[:, 0] < WIDEST * boxes.heights(found)
+    feet_in_view = found[:, 3] < len(image) - 2
+    sure = (agreed | (chances > TEACHER_IS_CERTAIN)) & upright & feet_in_view
+    on_people = boxes.iou(boxes.with_aspect(own), boxes.with_aspect(found[sure])).max(axis=1, initial=0) >= 0.5
+    return found[sure], np.vstack([found[~sure], own[~on_people]])
+
+
+def _teachers_suspects(image: np.ndarray, teacher: Detr) -> tuple[np.ndarray, np.ndarray]:
+    brightened = tone.normalise(image).clip(0, 1) ** 0.75
+    found, chances = teacher.people(cv2.resize(brightened, None, fx=TEACHER_ZOOM, fy=TEACHER_ZOOM))
+    kept = boxes.suppress(found, chances, overlap=SAME_PERSON_IOU, of_smaller=False)
+    kept = kept[chances[kept] > TEACHER_SUSPECTS]
+    return found[kept] / TEACHER_ZOOM, chances[kept]
+
+
+def _own_suspects(image: np.ndarray, model: Model) -> np.ndarray:
+    plain = model.detect(image)[0]
+    other = model.detect(cv2.resize(image[:, ::-1], None, fx=OWN_ZOOM, fy=OWN_ZOOM))[0]
+    found = np.vstack([plain.xyxy, boxes.mirrored(other.xyxy / OWN_ZOOM, image.shape[1])])
+    return found[np.r_[plain.confidence, other.confidence] > OWN_SUSPECTS]
