@@ -76,12 +76,15 @@ class Track:
         """Add this frame's evidence. It counts as `frames` frames at 30 a second."""
         self.evidence = min(max(self.evidence, 0) + self._support(threshold, camera_is_still) * frames, MOST_EVIDENCE)
         if self.evidence <= 0:
-            self.confirmed = self._proven = False
-            if not self.id:  # or one strong box on a faint object would do for three
-                self._hits = 0
+            self.disbelieve()
         elif self._hits >= CONFIRMING_FRAMES and self.evidence >= CONFIRMING_EVIDENCE:
             self.confirmed = True
             self._proven |= self._has_moved and self.evidence >= PROVING_EVIDENCE
+
+    def disbelieve(self) -> None:
+        self.evidence, self.confirmed, self._proven = 0.0, False, False
+        if not self.id:  # or one strong box on a faint object would do for three
+            self._hits = 0
 
     def _support(self, threshold: float, camera_is_still: bool) -> float:
         if not self.seen_now:

@@ -29,6 +29,7 @@ LONGEST_PREDICTION = 3.0  # seconds, after a freeze
 SHAKE = 0.02  # radians by the root of a second, by which a vehicle pitches
 LOOMING = 0.5  # growth by the second, above which someone who leaves the frame is coming nearer
 PART_OF_A_PERSON = 0.8  # the share of a new box inside someone too near to fit the frame
+SURE, SAME_SPOT = 0.9, 0.1  # a confidence, and the share of a height within which two people cannot both stand
 MAX_SPEED, MAX_YAW_RATE = 150, 5  # metres and radians a second
 
 _EVERYWHERE = np.array([-1e9, -1e9, 1e9, 1e9])
@@ -206,6 +207,8 @@ class Tracker:
             # The detector is expected to lose someone who is about to be hit, so that casts no doubt on them.
             if not (track.warning and _overflows(track, self._view)):
                 track.weigh(hints.threshold if hints else 0, _as_frames(step), self._background.is_still)
+            if track.confidence < SURE and any(_is_second_box(track, other) for other in self._tracks):
+                track.disbelieve()
             if track.confirmed and not track.id:
                 self._last_id += 1
                 track.id = self._last_id
@@ -278,6 +281,15 @@ def _as_frames(step: Step) -> float:
 def _overflows(track: Track, view: np.ndarray) -> bool:
     """Whether the person is coming nearer, and no longer fits the frame."""
     return (track.warning or track.image.growth_rate > LOOMING) and track.image.share_in(view) < 0.98
+
+
+def _is_second_box(track: Track, person: Track) -> bool:
+    """Whether the track only takes in a known person and what is above them."""
+    x1, y1, x2, y2 = track.image.box
+    left, top, right, feet = person.image.box
+    apart = max(abs(x1 + x2 - left - right) / 2, abs(y2 - feet))
+    is_there = person.confirmed and person.unseen <= BRIDGE_SECONDS
+    return is_there and y1 < top and apart < SAME_SPOT * (y2 - y1) and not track.warning
 
 
 def _measure_cover(tracks: list[Track]) -> None:

@@ -193,16 +193,36 @@ def test_a_callback_gets_what_stream_gets(detector, repository):
     assert len(own)
 
 
-@pytest.mark.parametrize(("name", "share"), [("camel-08", 0.9), ("camel-21", 0.9), ("camel-05", 1)])
-def test_tracking_makes_fewer_mistakes_on_real_clips(real_data, repository, name, share):
+def test_a_doubtful_box_around_a_known_person_is_nobody_but_a_neighbour_or_a_sure_one_is():
+    def reported(other, confidence):
+        tracker = peddet.Tracker()
+        for step in range(20):
+            people = seen((100 + step, 200, 60), (other[0] + step, *other[1:]))
+            found = tracker.update(replace(people, confidence=[0.99, confidence]))
+        return len(found)
+
+    assert reported((100, 180, 100), 0.85) == 1
+    assert reported((130, 180, 100), 0.85) == reported((100, 180, 100), 0.95) == 2
+
+
+# Until frame 150 of clip 08, its cyclist is hidden or under the model's least height, which no tracker can mend.
+@pytest.mark.parametrize(("name", "first", "share"), [("camel-08", 150, 0.9), ("camel-21", 0, 0.9), ("camel-05", 0, 1)])
+def test_tracking_makes_fewer_mistakes_on_real_clips(real_data, repository, name, first, share):
     score = runpy.run_path(repository / "tools" / "studies" / "tracking_study.py")["score"]
     clip, tracker = real_data / "clips" / name, peddet.Tracker()
-    plain = [(frame.time, found) for frame, found in peddet.Detector().stream(clip.with_suffix(".mp4"))]
-    before = score([found for _, found in plain], clip.with_suffix(".gt.txt"))
-    after = score([tracker.update(found, time) for time, found in plain], clip.with_suffix(".gt.txt"))
-    mistakes = [figures["num_misses"] + figures["num_false_positives"] for figures in (before, after)]
-    assert mistakes[1] <= share * mistakes[0]
-    assert after["idf1"] > 0.7
+    timed = [(frame.time, found) for frame, found in peddet.Detector().stream(clip.with_suffix(".mp4"))]
+    plain, tracked = [found for _, found in timed], [tracker.update(found, time) for time, found in timed]
+
+    def mistakes(results):
+        figures = score(results, clip.with_suffix(".gt.txt"))
+        return figures["num_misses"] + figures["num_false_positives"]
+
+    before, after = mistakes(plain), mistakes(tracked)
+    assert after <= before
+    if first:
+        before, after = before - mistakes(plain[:first]), after - mistakes(tracked[:first])
+    assert after <= share * before
+    assert score(tracked, clip.with_suffix(".gt.txt"))["idf1"] > 0.7
 
 
 def test_someone_who_enters_where_another_left_gets_an_id_of_their_own(rng):
