@@ -134,7 +134,7 @@ def test_what_does_not_apply_is_refused_before_any_work(cli, table, rng, sample_
 
 
 def test_more_generations_extend_a_finished_run_and_keep_its_model(cli, table):
-    cli("optimize", "t.csv", "-o", "long", *SMALL, "--generations", 4)
+    cli("optimize", "t.csv", "-o", "long", "--population", 8, "--generations", 4, "--jobs", 1)
     cli("optimize", "t.csv", "-o", "run", *SMALL)
     before = Path("run/model.npz").read_bytes()
     cli("optimize", "-o", "run", "--resume", "--generations", 1).assert_one_line("generations was 2", status=2)
