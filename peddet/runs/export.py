@@ -27,7 +27,7 @@ SIDE_RANGE = (32, 4096)  # px
 CHECKED_FRAMES = 24
 # Rounding may put a box in the place of its neighbour, which makes one missing and one extra. On real frames, 0.4% of
 # a plain graph's boxes differ, and 3% of a portable one's. A graph that differs by more than both limits is wrong.
-STATIC_CANDIDATES = 32  # unless the user says: a static graph pays for each of them in every frame
+STATIC_CANDIDATES = 24  # unless the user says: a static graph pays for each of them in every frame
 TOLERATED_BOXES = 2
 TOLERATED_SHARE = {"plain": 0.02, "portable": 0.08, "yolo": 0.08}
 
