@@ -28,6 +28,8 @@ from peddet.streaming.following import Tracking
 from peddet.streaming.stream import Settings, Stream
 from peddet.streaming.timing import check_replay
 
+_NO_REGIONS = np.empty((0, 4))
+
 
 class Detector:
     """Finds pedestrians in thermal frames.
@@ -225,7 +227,7 @@ class Detector:
 def finder_of(detector: Detector) -> Finder:
     """What peddet's own commands run. It is no method, so that it stays out of the public interface."""
     camera = detector._camera, detector._camera_name
-    excluded = boxes.from_xywh(np.reshape(detector._exclude, (-1, 4)))
+    excluded = boxes.from_xywh(np.array(detector._exclude)) if detector._exclude else _NO_REGIONS
     return Finder(detector._model, detector._confidence, *camera, detector._palette, detector._crop, excluded)
 
 

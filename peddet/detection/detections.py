@@ -165,10 +165,18 @@ class Detections:
         return {name: getattr(self, name) for name in _OPTIONAL if getattr(self, name) is not None}
 
 
+_NOBODY = Detections(np.empty((0, 4)), np.empty(0))
+
+
 def _refuse(is_wrong: np.ndarray, values: np.ndarray, expected: str, remedy: str) -> None:
     if is_wrong.any():
         row = int(is_wrong.nonzero()[0][0])
         raise ValueError(f"expected {expected}, got {values[row].tolist()} in row {row}; {remedy}")
+
+
+def unchecked(xyxy: np.ndarray, confidence: np.ndarray, **columns: np.ndarray | None) -> Detections:
+    """For a model's own float64 arrays, which need none of the checks that a user's get."""
+    return _NOBODY._with(xyxy=xyxy, confidence=confidence, **columns)
 
 
 def concatenate(first: Detections, second: Detections) -> Detections:

@@ -8,7 +8,7 @@ import numpy as np
 
 from peddet import boxes
 from peddet.detection.crop_network import EMBEDDING_SIZE
-from peddet.detection.detections import Detections, Hints, thumbnail_of, with_hints
+from peddet.detection.detections import Detections, Hints, thumbnail_of, unchecked, with_hints
 from peddet.detection.features.foot_row import foot_rows
 from peddet.detection.model import Model
 from peddet.detection.pipeline import Timer, untimed
@@ -77,7 +77,7 @@ class Finder:
         if road:
             feet = foot_rows(described.image, in_crop / to_stored)
             distance, lateral = road.locate(boxes.centres(in_crop)[:, 0] + crop.x, feet + crop.y)
-        every = Detections(in_crop + crop.offset, every.confidence[plausible], distance=distance, lateral=lateral)
+        every = unchecked(in_crop + crop.offset, every.confidence[plausible], distance=distance, lateral=lateral)
 
         sure = every.confidence >= self.confidence
         thumbnail = thumbnail_of(view.heat)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from peddet.detection.classifier import Calibration, Classifier
-from peddet.detection.detections import Detections
+from peddet.detection.detections import Detections, unchecked
 from peddet.detection.pipeline import Described, Pipeline, Timer, untimed
 from peddet.road.search_band import SearchBand
 
@@ -29,6 +29,6 @@ class Model:
         scores = self.classifier.score(described.features, described.prior)
         timer("svm")
         found, scores = self.pipeline.suppression.apply(described.clipped, scores)
-        detections = Detections(found, self.calibration.confidence(scores))
+        detections = unchecked(found, self.calibration.confidence(scores))
         timer("suppression")
         return detections, described

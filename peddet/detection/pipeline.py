@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -37,7 +38,7 @@ class Described:
     prior: np.ndarray  # the score of the stages before the SVM
     refined: np.ndarray  # where each box belongs
 
-    @property
+    @cached_property
     def clipped(self) -> np.ndarray:
         """The refined boxes within the image."""
         height, width = self.image.shape

@@ -26,10 +26,14 @@ class Kernel:
         exponent = np.matmul(left, right.T, out=out)
         return np.exp(exponent, out=exponent)
 
+    @cached_property
+    def _gains(self) -> np.ndarray:
+        return np.sqrt(2 * self.scales, dtype=np.float32)
+
     def _lifted(self, points: np.ndarray, norm_column: int) -> np.ndarray:
         lifted = np.empty((len(points), points.shape[1] + 2), np.float32)
         scaled = np.subtract(points, self.origin, out=lifted[:, :-2])
-        scaled *= np.sqrt(2 * self.scales, dtype=np.float32)
+        scaled *= self._gains
         lifted[:, -2:] = 1
         lifted[:, norm_column] = -0.5 * np.einsum("ij,ij->i", scaled, scaled)
         return lifted

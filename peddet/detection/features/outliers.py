@@ -5,6 +5,7 @@ differences, so the frame's unit does not matter.
 """
 
 import math
+from functools import lru_cache
 from itertools import pairwise
 
 import cv2
@@ -171,5 +172,11 @@ def _with_rim(mask: np.ndarray) -> np.ndarray:
 
 def _quantiles(values: np.ndarray, *shares: float) -> list[float]:
     """Roughly, from a few hundred of the values."""
-    ranked = np.sort(values.take((SCATTERED * values.size).astype(np.intp)))
+    ranked = values.take(_scattered_places(values.size))
+    ranked.sort()
     return [float(ranked[round(share * (len(ranked) - 1))]) for share in shares]
+
+
+@lru_cache(maxsize=8)
+def _scattered_places(count: int) -> np.ndarray:
+    return (SCATTERED * count).astype(np.intp)

@@ -45,7 +45,9 @@ class LearnedSegmenter(Segmenter, kind="learned"):
             top, bottom = _searched_rows(len(level), step, least, search_band)
             if top < bottom:
                 own, log_odds = decoded(self.graph.run(network_input(level[top:bottom]))[0], self.floor)
-                own = (own + np.array([0, top, 0, top])) * step
+                if top:
+                    own[:, 1::2] += top
+                own *= step
                 tall_enough = boxes.heights(own) >= least
                 found.append(own[tall_enough])
                 scores.append(log_odds[tall_enough])
