@@ -37,7 +37,7 @@ def detect(model: Model, frame: Tensor) -> Tensor:
     pipeline = model.pipeline
     _check(pipeline)
     halvings = Halvings(FEATURE_VERSIONS[pipeline.feature_version].normalise(frame))
-    candidates = _propose(pipeline, halvings)
+    candidates = suppression.never_empty(_propose(pipeline, halvings))
     described = _describe(pipeline, halvings, candidates)
     scores = classifier.score(model.classifier, described.features, described.prior)
     scores = suppression.only(suppression.present(candidates.scores), scores)

@@ -53,6 +53,14 @@ def leading(candidates: Candidates, count: Tensor) -> Candidates:
     return Candidates(*(op("Slice", part, [0], end, [0]) for part in (candidates.boxes, candidates.scores)))
 
 
+def never_empty(candidates: Candidates) -> Candidates:
+    """With one empty place more, since older onnxruntimes cannot multiply a matrix by a stack of none."""
+    if portable():
+        return candidates
+    found = np.concatenate([candidates.boxes, np.array([[0.0, 0, 1, 1]])])
+    return Candidates(found, np.concatenate([candidates.scores, np.array([ABSENT])]))
+
+
 def apply(suppression: Suppression, found: Tensor, scores: Tensor) -> Candidates:
     """The boxes, best first, with ABSENT as the score of those that are suppressed."""
     ranked = best(Candidates(found, scores), CANDIDATE_RANGE[1])
