@@ -30,7 +30,7 @@ def observe(found: Detections, hints: Hints | None) -> list[Observation]:
         if found.lateral is not None:
             bearing = found.lateral / distance
         if hints is not None and hints.road is not None:
-            size, bearing, head = _angles(found.xyxy, hints.road, hints.view)
+            size, bearing, head = _angles(found.xyxy, distance, hints.road, hints.view)
         size = np.where(size > 0, size, np.nan)
     columns = (found.confidence, distance, size, bearing, head)
     return [Observation(*row) for row in zip(found.xyxy, *(column.tolist() for column in columns), strict=True)]
@@ -45,7 +45,7 @@ def focal_length(found: Detections) -> float | None:
     return float(np.nanmedian(found.distance * boxes.heights(found.xyxy))) / USUAL_STATURE
 
 
-def _angles(found: np.ndarray, road: Road, view: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _angles(found: np.ndarray, distance: np.ndarray, road: Road, view: np.ndarray) -> tuple[np.ndarray, ...]:
     x1, y1, x2, y2 = found.T
     left_edge, top, right_edge, bottom = view + np.array([1, 1, -1, -1])
     # The middle of someone who is cut by a side of the frame lies further out than their box's.
@@ -54,8 +54,11 @@ def _angles(found: np.ndarray, road: Road, view: np.ndarray) -> tuple[np.ndarray
     x = np.where(x1 < left_edge, x - lost_width / 2, x)
     x = np.where(x2 > right_edge, x + lost_width / 2, x)
     left, drop = road.directions(x, np.array([y1, y2]))
-    # A detector ends the box of someone who is taller than the frame a little short of its top.
-    fills_the_frame = (y2 > bottom) & (y1 < top + AT_BORDER * (y2 - y1))
+    # A detector may end the box of someone whom the frame cuts a little short of its edge. Legs that run on out of
+    # the frame give no distance.
+    slack = AT_BORDER * (y2 - y1)
+    feet_are_cut = (y2 > bottom) | (np.isnan(distance) & (y2 > bottom - slack))
+    fills_the_frame = feet_are_cut & (y1 < top + slack)
     head = np.where((y1 < top) | fills_the_frame, np.nan, drop[0])
-    feet = np.where(y2 <= bottom, drop[1], np.nan)
+    feet = np.where(feet_are_cut, np.nan, drop[1])
     return feet - head, left.mean(axis=0), head / road.camera_height

@@ -11,11 +11,13 @@ import numpy as np
 import pytest
 
 import peddet
+from peddet.detection.detections import Hints
 from peddet.output import drawing
-from peddet.road.camera import as_toml
+from peddet.road.camera import as_toml, road_in_frame
 from peddet.synthetic import encounters
 from peddet.synthetic.drives import Drive, Person
 from peddet.synthetic.encounters import CAMERA, MEETING
+from peddet.tracking.observations import observe
 
 
 def approach(speed, left=0.0, seconds=2.6, velocity=0):
@@ -191,3 +193,11 @@ def test_the_picture_shows_the_warning_and_the_person_from_above():
     # The view is 184 x 86 px, and shows 40 m ahead, 3 m behind and 10 m to each side.
     dot = np.argwhere(warned[20:170, 540:620]).mean(axis=0) + np.array([20, 540])
     assert dot == pytest.approx([184 * 20 / 43, 640 - 86 * 0.75], abs=2)
+
+
+def test_a_box_just_short_of_the_lower_edge_gives_no_size_if_the_legs_run_on():
+    road = road_in_frame(encounters.CAMERA, (512, 640), "the camera")
+    hints = Hints(0.4, peddet.Detections([], []), None, (512, 640), road)
+    found = peddet.Detections([[200, 120, 350, 503]] * 2, [0.9, 0.9], distance=[3.4, np.nan])
+    standing, cut = observe(found, hints)
+    assert standing.size == pytest.approx(383 / 750, rel=0.01) and np.isnan(cut.size)
