@@ -1,6 +1,6 @@
 """What each stage of `accurate` is worth, and how it finds close people: python tools/studies/accurate_study.py DATA
 
-DATA holds thermal/ and tuning/. The row for float32 needs PyTorch.
+DATA holds thermal/, tuning/ and crossings/. The row for float32 needs PyTorch.
 """
 
 import argparse
@@ -22,9 +22,15 @@ from peddet.evaluation.curve import Curve
 from peddet.evaluation.matching import Matches, Protocol, match
 from peddet.training.networks import from_frames
 
-SETS = {"val": "thermal/val.json", "test": "thermal/test.json", "streets": "tuning/streets.json"}
+SETS = {
+    "val": "thermal/val.json",
+    "test": "thermal/test.json",
+    "streets": "tuning/streets.json",
+    "crossings": "crossings/tuning.json",
+}
 CLOSE = Protocol(min_height=100)
-ZOOMS = (2, 3, 4)
+ZOOMS = (2, 4)
+OVERLAPPING = 0.2  # of a person's box that lies inside another's
 
 
 def after_each_stage(model: Model, frame: np.ndarray) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
@@ -32,11 +38,11 @@ def after_each_stage(model: Model, frame: np.ndarray) -> Iterator[tuple[str, np.
     pipeline = model.pipeline
     assert pipeline.crop_network
     described = pipeline.run(frame)
-    proposed = pipeline.segmenter.propose(described.image, pipeline.min_height, pipeline.max_candidates)
+    proposed = pipeline.segmenter.propose(described.image, pipeline.min_height_in(len(frame)), pipeline.max_candidates)
     yield "the segmenter alone", proposed.boxes, proposed.scores
     yield "+ the crop network", described.candidates, described.prior
     yield "+ its second move of each box", described.clipped, described.prior
-    second_look = pipeline.crop_network.score(described.image, described.candidates).log_odds
+    second_look = pipeline.crop_network.second_look(described.image, described.candidates).log_odds
     without_svm = described.prior + pipeline.crop_network.shortlist.network_weight * second_look / 2
     yield "+ the SVM: the whole model", described.clipped, model.classifier.score(described.features, described.prior)
     yield "the network's second score in place of the SVM", described.clipped, without_svm
@@ -71,6 +77,25 @@ def close_people_found(model: Model, frames: Sequence[LabelledFrame], zoom: int)
     return f"{hits / people:.1%} of {people}"
 
 
+def found_by_situation(model: Model, frames: Sequence[LabelledFrame]) -> list[str]:
+    """At the default threshold: people alone, people who overlap another, and everyone in frames on their side."""
+    alone: list[bool] = []
+    overlapping: list[bool] = []
+    lying: list[bool] = []
+    for frame in frames:
+        image = frame.read()
+        found = model.detect(image)[0]
+        found = found[found.confidence >= model.threshold]
+        matches = match(frame, found.xyxy, found.confidence, Protocol())
+        turned = model.detect(image.T.copy())[0]
+        turned_back = turned.xyxy[turned.confidence >= model.threshold][:, [1, 0, 3, 2]]
+        for number, person in enumerate(matches.people):
+            covered = boxes.share_inside(person[None], np.delete(matches.people, number, axis=0))[0]
+            (overlapping if covered > OVERLAPPING else alone).append(number in matches.person)
+            lying.append(boxes.iou(person[None], turned_back).max(initial=0) > 0.25)  # any box near them will do
+    return [f"{np.mean(group):.1%} of {len(group)}" for group in (alone, overlapping, lying)]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
@@ -81,6 +106,9 @@ def main() -> None:
     columns = [miss_rates(model, exact, frames) for frames in sets.values()]
     rows = [[stage, *(f"{column[stage]:.2f}" for column in columns)] for stage in columns[0]]
     print(table([["log-average miss rate, %", *sets], *rows]), flush=True)
+
+    situations = found_by_situation(model, [*sets["val"], *sets["test"], *sets["streets"]])
+    print(table([["alone", "overlapping another", "turned on their side"], situations]))
 
     rows = [["people of 100 px or more found", "streets", *(f"test x{zoom}" for zoom in ZOOMS)]]
     for name in ("accurate", "classic"):

@@ -1,30 +1,42 @@
-"""The README's pictures: python tools/studies/pictures.py
+"""The pictures of the sample and of a front: python tools/studies/pictures.py
 
 The front is that of runs/classic, which tools/optimize.py leaves.
 """
 
+import subprocess
+import sys
+import tempfile
 from pathlib import Path
 
 import cv2
 
-from peddet import Detector
 from peddet.detection.storage import load_model
-from peddet.output.drawing import annotate
 from peddet.report import search_plots
 from peddet.search import indicators
 from peddet.search.front import Front
 from peddet.search.run_folder import RunFolder
-from peddet.synthetic.scenes import Scene
 from peddet.training.recipe import Recipe
 
 ROOT = Path(__file__).parents[2]
 IMAGES = ROOT / "docs" / "images"
+SHOWN_FRAME = 20
 
 
 def main() -> None:
-    image = Scene(1, zoom=2).image(0)
-    cv2.imwrite(str(IMAGES / "synthetic-detections.jpg"), annotate(image, *Detector().with_candidates(image)))
+    draw_sample()
+    draw_front()
 
+
+def draw_sample() -> None:
+    """A frame of the video that the README's command writes."""
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run([sys.executable, "-m", "peddet", "detect", ROOT / "sample_data"], cwd=folder, check=True)
+        video = cv2.VideoCapture(str(Path(folder, "synthetic-street.peddet.mp4")))
+        video.set(cv2.CAP_PROP_POS_FRAMES, SHOWN_FRAME)
+        cv2.imwrite(str(IMAGES / "synthetic-detections.jpg"), video.read()[1])
+
+
+def draw_front() -> None:
     run = RunFolder(ROOT / "runs" / "classic")
     front, rows = Front.load(run).table, run.read_settings(Recipe).rows
     (chosen,) = front[front["id"] == load_model("classic").card["member"]["id"]]

@@ -1,6 +1,6 @@
 """Segmentation by a small convolutional network on gradient cells.
 
-The network knows people of about 20 to 140 px. Taller ones are found on levels that are each a quarter of the last.
+The network knows people of about 17 to 150 px. Taller ones are found on levels that are each a quarter of the last.
 """
 
 import math
