@@ -149,8 +149,10 @@ def test_an_mcap_of_ros_1_messages_among_others_needs_no_chunks_or_summary(ros1,
     records = [(1, texts(b"ros1", b"")), (3, b"\1\0" + texts(b"sensor_msgs/Image", b"ros1msg", b""))]
     records += [(4, b"\1\0\1\0" + texts(b"thermal", b"ros1", b"")), (4, b"\2\0\0\0" + texts(b"/log", b"json", b""))]
     for k, image in enumerate(images):
-        content = bytes(ros1.serialise(ros1.image(image, stamp=10**9 + k), "sensor_msgs/msg/Image"))
-        records += [(5, struct.pack("<HIQQ", 1, k, k, k) + content), (5, struct.pack("<HIQQ", 2, k, k, k) + b"{}")]
+        stamp = 10**9 + k * 10**8
+        content = bytes(ros1.serialise(ros1.image(image, stamp=stamp), "sensor_msgs/msg/Image"))
+        for channel, message in ((1, content), (2, b"{}")):
+            records.append((5, struct.pack("<HIQQ", channel, k, stamp, stamp) + message))
     (tmp_path / "converted.mcap").write_bytes(mcap(*records, (15, bytes(4)), (2, bytes(20))))
     frames, said = read(tmp_path / "converted.mcap", "/thermal")
     assert (numbers(frames, images), said) == ([0, 1], [])
