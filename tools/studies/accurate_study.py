@@ -92,7 +92,7 @@ def found_by_situation(model: Model, frames: Sequence[LabelledFrame]) -> list[st
         for number, person in enumerate(matches.people):
             covered = boxes.share_inside(person[None], np.delete(matches.people, number, axis=0))[0]
             (overlapping if covered > OVERLAPPING else alone).append(number in matches.person)
-            lying.append(boxes.iou(person[None], turned_back).max(initial=0) > 0.25)  # any box near them will do
+            lying.append((boxes.share_inside(turned_back, person[None]) > 0.5).any())  # any box mostly on them will do
     return [f"{np.mean(group):.1%} of {len(group)}" for group in (alone, overlapping, lying)]
 
 
