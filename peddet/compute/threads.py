@@ -3,6 +3,7 @@
 import math
 import os
 import sys
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -18,6 +19,8 @@ Result = TypeVar("Result")
 
 CGROUP = Path("/sys/fs/cgroup")
 _QUOTA_FILES = (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"])  # of its versions 2 and 1
+# Held during a fork too, so that no child inherits a lock which that work has taken inside a library.
+WORKING_BEHIND = threading.Lock()
 
 
 def cores() -> int:
@@ -69,26 +72,14 @@ def in_order(work: Callable[[Item], Result], items: Iterable[Item], threads: int
         pool.shutdown(cancel_futures=True)
 
 
-def ahead(items: Iterator[Item], burst: int = 4) -> Iterator[Item]:
-    """The same items, none of them None, of which another thread has up to two bursts ready.
-
-    Waking that thread for each item would cost a tenth of a quick loop's time.
-    """
-    pool = ThreadPoolExecutor(1)
-    try:
-        coming = deque(pool.submit(next, items, None) for _ in range(2 * burst))
-        while (item := coming.popleft().result()) is not None:
-            if len(coming) == burst:
-                coming.extend(pool.submit(next, items, None) for _ in range(burst))
-            yield item
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
 @contextmanager
 def behind(work: Callable[[Item], object]) -> Iterator[Callable[[Item], None]]:
     """Yields a function that leaves `work` to another thread. A failure is raised by the next call, or at the end."""
-    running: list[Future[object]] = []
+    running: list[Future[None]] = []
+
+    def guarded(item: Item) -> None:
+        with WORKING_BEHIND:
+            work(item)
 
     def finish() -> None:
         if running:
@@ -96,7 +87,7 @@ def behind(work: Callable[[Item], object]) -> Iterator[Callable[[Item], None]]:
 
     def start(item: Item) -> None:
         finish()
-        running.append(pool.submit(work, item))
+        running.append(pool.submit(guarded, item))
 
     with ThreadPoolExecutor(1) as pool:
         yield start

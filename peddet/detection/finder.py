@@ -21,6 +21,7 @@ from peddet.road.ground import Road
 from peddet.road.search_band import SearchBand
 
 FAINTEST = 0.02  # the least confidence that can continue a track
+TONED_ROWS = 32
 EXCLUDED_SHARE = 0.5  # of a box, from which it counts as inside an excluded region
 
 
@@ -37,7 +38,7 @@ class View(NamedTuple):
 class Findings(NamedTuple):
     found: Detections
     candidates: np.ndarray  # (n, 4) regions that segmentation proposed, best first
-    toned: np.ndarray  # the view with square pixels, brought to about 0 to 1
+    toned_rows: np.ndarray  # a few of the view after tone. All would take long to send from another process
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +88,8 @@ class Finder:
             embeddings = dict(zip(keys, described.features[:, -EMBEDDING_SIZE:], strict=True))
         hints = Hints(self.confidence, every[~sure], thumbnail, view.shape, road, crop, embeddings=embeddings)
         found = with_hints(every[sure], hints)
-        return Findings(found, described.candidates * to_stored + crop.offset, described.image)
+        toned_rows = described.image[:: max(1, len(described.image) // TONED_ROWS)]
+        return Findings(found, described.candidates * to_stored + crop.offset, toned_rows)
 
 
 @lru_cache(maxsize=8)

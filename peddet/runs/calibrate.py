@@ -13,6 +13,7 @@ from tqdm import tqdm
 
 from peddet import atomic, boxes
 from peddet.compute.threads import cores, limited
+from peddet.detection.features import tone
 from peddet.detection.features.foot_row import foot_rows
 from peddet.detector import Detector, finder_of
 from peddet.errors import PeddetError, UsageError
@@ -158,7 +159,7 @@ def _whole_people(result: FrameResult) -> tuple[np.ndarray, np.ndarray]:
     crop = result.view.crop
     found = result.found.xyxy[result.found.confidence >= CONFIDENT] - crop.offset
     room = np.hstack([found[:, :2], (crop.width, crop.height) - found[:, 2:]])
-    feet = foot_rows(result.toned, found)
+    feet = foot_rows(tone.normalise(result.view.heat), found) if len(found) else np.empty(0)
     usable = (room > BORDER).all(axis=1) & (boxes.heights(found) >= LEAST_HEIGHT) & np.isfinite(feet)
     return found[usable] + crop.offset, feet[usable] + crop.y
 

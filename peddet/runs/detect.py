@@ -11,7 +11,7 @@ import numpy as np
 from tqdm import tqdm
 
 from peddet import atomic
-from peddet.compute.threads import ahead, behind, cores, limited
+from peddet.compute.threads import behind, cores, limited
 from peddet.detection.compiling import compile_on_cores
 from peddet.detector import Detector, finder_of
 from peddet.errors import PeddetError, UsageError
@@ -131,11 +131,7 @@ class _Loop:
             yield FrameOutput(source, result.frame, result.found, candidates, result.view.road)
 
     def _frames(self, source: Source) -> Iterator[Frame]:
-        frames = source.frames(self.listener)
-        # A live source has its own thread, and frames that waited in a queue would only be stale.
-        if not source.is_live and self.options.threads != 1:
-            frames = ahead(frames)
-        for frame in frames:
+        for frame in source.frames(self.listener):
             self._warm_up()  # only now, so that a bad file is refused without compiling
             yield frame
 

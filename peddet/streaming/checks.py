@@ -20,7 +20,7 @@ ENOUGH_FRAMES = 50  # a live source has no end to wait for
 CONFIDENT = 0.8
 MANY_PEOPLE, LARGE_SHARE = 6, 0.1  # outside the search band, both of which its warning needs
 
-_LINES = 32  # that are looked at
+_COLUMNS = 32  # that are looked at
 _SAME_PERSON_IOU = 0.5
 _AUDITS_PER_GAP, _LONGEST_GAP = 10, 50  # the gap between audits grows by a frame after every so many, up to a limit
 
@@ -59,7 +59,7 @@ class UnusableFrames(Step):
     def see(self, result: FrameResult) -> FrameResult:
         if self._watching:
             self._anyone |= bool(len(result.found))
-            self._faults[fault(result.view.heat, result.toned)] += 1
+            self._faults[fault(result.view.heat, result.toned_rows)] += 1
             if self._faults.total() >= ENOUGH_FRAMES:
                 self.finish()
                 self._watching &= not self._anyone
@@ -73,12 +73,11 @@ class UnusableFrames(Step):
             self._notify(f"{outcome} the frames {commonest}")
 
 
-def fault(heat: np.ndarray, toned: np.ndarray) -> str | None:
-    """What makes a frame unusable, with its likely cause. `toned` is the frame after tone."""
+def fault(heat: np.ndarray, rows: np.ndarray) -> str | None:
+    """What makes a frame unusable, with its likely cause. `rows` are some of its rows after tone."""
     if min(heat.shape) < 4:
         return None
-    rows = toned[:: max(1, len(toned) // _LINES)]
-    ranked = np.sort(rows[:, :: max(1, rows.shape[1] // _LINES) | 1], axis=None)
+    ranked = np.sort(rows[:, :: max(1, rows.shape[1] // _COLUMNS) | 1], axis=None)
     low, high = ranked[len(ranked) // 50], ranked[-1 - len(ranked) // 50]
     if high - low < FLAT:
         return (

@@ -15,8 +15,8 @@ class FrameResult:
     frame: Frame
     view: View
     found: Detections
-    candidates: np.ndarray  # this and `toned` are as in Findings
-    toned: np.ndarray
+    candidates: np.ndarray  # this and `toned_rows` are as in Findings
+    toned_rows: np.ndarray
     time: float | None  # seconds on the stream's clock
     vehicle: Vehicle
     search_seconds: float = 0

@@ -1,11 +1,12 @@
 """One source's frames on their way to results. All that is remembered between frames belongs to this object."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from time import perf_counter
 
-from peddet.compute.threads import in_order
+from peddet.compute import processes
 from peddet.detection.finder import Finder, Findings, View
 from peddet.errors import Notify, PeddetError
 from peddet.heat.pixels import CropError
@@ -62,10 +63,17 @@ class Stream:
 
     def results(self, frames: Iterable[Frame] | None = None) -> Iterator[FrameResult]:
         """Of all the source's frames, or of `frames` where the caller picks or counts them."""
-        views = self._views(self._source.frames(self._listener) if frames is None else frames)
+        waiting: deque[tuple[Frame, View]] = deque()
+
+        def views() -> Iterator[View]:
+            for frame, view in self._views(self._source.frames(self._listener) if frames is None else frames):
+                waiting.append((frame, view))
+                yield view
+
         # A live frame that waited for the ones after it would only be stale.
         threads = 1 if self._source.is_live else self._settings.threads
-        for frame, view, findings, seconds in in_order(self._searched, views, threads):
+        for findings, seconds in processes.in_order(self._searched, views(), threads):
+            frame, view = waiting.popleft()
             self._file = frame.source
             result = FrameResult(frame, view, *findings, frame.time, self._settings.motion(frame.time), seconds)
             for step in self._steps:
@@ -74,10 +82,9 @@ class Stream:
         for step in self._steps:
             step.finish()
 
-    def _searched(self, viewed: tuple[Frame, View]) -> tuple[Frame, View, Findings, float]:
-        frame, view = viewed
+    def _searched(self, view: View) -> tuple[Findings, float]:
         started = perf_counter()
-        return frame, view, self._finder.find(view), perf_counter() - started
+        return self._finder.find(view), perf_counter() - started
 
     def _views(self, frames: Iterable[Frame]) -> Iterator[tuple[Frame, View]]:
         """Frames that the crop or the camera does not fit are left out, with one error for each run of them."""

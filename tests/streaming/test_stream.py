@@ -1,4 +1,5 @@
 import json
+import multiprocessing
 import signal
 import threading
 from dataclasses import replace
@@ -59,9 +60,16 @@ def test_results_are_the_same_on_any_number_of_threads(cli, tmp_path, scene, wri
 
 
 def test_frames_are_searched_at_once(cli, clip, monkeypatch):
-    find, together = Finder.find, threading.Barrier(4, timeout=20)
-    monkeypatch.setattr(Finder, "find", lambda *given: (together.wait(), find(*given))[1])
-    assert cli("detect", clip, "-m", "classic", "-o", "-", "--threads", 4).status == 0
+    find, searched, together = Finder.find, multiprocessing.Value("i"), multiprocessing.Barrier(3, timeout=20)
+
+    def waiting_for_the_others(*given):
+        if searched.value:  # the first frame goes alone
+            together.wait()
+        searched.value = 1
+        return find(*given)
+
+    monkeypatch.setattr(Finder, "find", waiting_for_the_others)
+    assert cli("detect", clip, "-m", "classic", "-o", "-", "--threads", 3).status == 0
 
 
 def test_an_interruption_on_several_threads_keeps_the_first_frames(cli, tmp_path, scene, write_video, monkeypatch):
@@ -75,7 +83,7 @@ def test_an_interruption_on_several_threads_keeps_the_first_frames(cli, tmp_path
     clip, threads = write_video(tmp_path / "a.mkv", [scene.image(0)] * 30), threading.active_count()
     assert cli("detect", clip, "-m", "classic", "-o", "r.jsonl", "--threads", 3).status == 130
     assert [json.loads(line)["frame"] for line in Path("r.jsonl").read_text().splitlines()] == [0, 1, 2]
-    assert threading.active_count() <= threads
+    assert threading.active_count() <= threads and not multiprocessing.active_children()
 
 
 def test_excluded_regions_report_nobody_and_are_ignored_in_draft_labels(cli, clip, scene, detector):
