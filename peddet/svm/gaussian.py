@@ -54,7 +54,7 @@ class GaussianSVM:
 
     @cached_property
     def _right(self) -> np.ndarray:
-        return self._kernel.right(self.vectors)
+        return np.asfortranarray(self._kernel.right(self.vectors))  # with few rows, BLAS is then twice as fast
 
     def shifted(self, offset: float) -> "GaussianSVM":
         return replace(self, bias=self.bias + offset)

@@ -12,6 +12,7 @@ import cv2
 import numpy as np
 
 from peddet import boxes, modelfile
+from peddet.compute.jit import compiled
 from peddet.compute.onnx_graph import OnnxGraph
 from peddet.detection.features import resampling
 from peddet.detection.segmentation import channels
@@ -128,10 +129,20 @@ def network_input(level: np.ndarray) -> np.ndarray:
     return padded
 
 
+@compiled
 def decoded(outputs: np.ndarray, floor: float) -> tuple[np.ndarray, np.ndarray]:
     """The boxes and log-odds of the (4, rows, columns) outputs whose log-odds exceed `floor`."""
-    rows, columns = np.nonzero(outputs[0] > floor)
-    likely = outputs[:, rows, columns]
-    centres = (np.array([columns, rows]) + likely[1:3] + 0.5) * STRIDE
-    heights = TYPICAL_HEIGHT * np.exp(likely[3].clip(-2, 2), dtype=float)
-    return boxes.upright(centres.T, heights), likely[0]
+    _, rows, columns = outputs.shape
+    found, scores, count = np.empty((rows * columns, 4)), np.empty(rows * columns, np.float32), 0
+    for row in range(rows):
+        for column in range(columns):
+            if outputs[0, row, column] > floor:
+                x, y = (column + outputs[1, row, column] + 0.5) * STRIDE, (row + outputs[2, row, column] + 0.5) * STRIDE
+                # As boxes.upright, which compiled code cannot call.
+                half_height = TYPICAL_HEIGHT * math.exp(min(max(outputs[3, row, column], -2.0), 2.0)) / 2
+                half_width = boxes.PERSON_ASPECT * half_height
+                found[count, 0], found[count, 1] = x - half_width, y - half_height
+                found[count, 2], found[count, 3] = x + half_width, y + half_height
+                scores[count] = outputs[0, row, column]
+                count += 1
+    return found[:count], scores[:count]
