@@ -1,4 +1,4 @@
-"""What each stage of `accurate` is worth, and how it finds close people: python tools/studies/accurate_study.py DATA
+"""What each stage of `accurate` is worth, and whom it finds: python tools/studies/accurate_study.py DATA
 
 DATA holds thermal/, tuning/ and crossings/. The row for float32 needs PyTorch.
 """
@@ -92,7 +92,7 @@ def found_by_situation(model: Model, frames: Sequence[LabelledFrame]) -> list[st
         for number, person in enumerate(matches.people):
             covered = boxes.share_inside(person[None], np.delete(matches.people, number, axis=0))[0]
             (overlapping if covered > OVERLAPPING else alone).append(number in matches.person)
-            lying.append((boxes.share_inside(turned_back, person[None]) > 0.5).any())  # any box mostly on them will do
+            lying.append(bool((boxes.share_inside(turned_back, person[None]) > 0.5).any()))  # any box mostly on them
     return [f"{np.mean(group):.1%} of {len(group)}" for group in (alone, overlapping, lying)]
 
 
