@@ -1,6 +1,6 @@
 """ParetoSVC's defaults beside GridSearchCV(SVC) on new rows: python tools/studies/grid_search_study.py TABLES
 
-It prints the tables of docs/figures.md. Times are of the processor, with one thread.
+It prints the tables of docs/papers.md. Times are of the processor, with one thread.
 """
 
 import argparse
