@@ -7,13 +7,14 @@ import gc
 import multiprocessing
 import os
 import pickle
+import signal
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from itertools import chain, cycle, islice
 from multiprocessing.connection import Connection
-from typing import Any, BinaryIO, Generic, TypeVar
+from typing import Any, Generic, NoReturn, TypeVar
 
 from peddet.compute import threads
 
@@ -55,22 +56,28 @@ class _Worker(Generic[Item, Result]):
 
     def __init__(self, work: Callable[[Item], Result], earlier: Sequence["_Worker"], stack: ExitStack) -> None:
         self._work = work
-        self._given: deque[tuple[Item, BinaryIO]] = deque()
-        self._trays = cycle([stack.enter_context(os.fdopen(os.memfd_create("tray"), "r+b", 0)) for _ in range(TRAYS)])
+        self._given: deque[tuple[Item, int]] = deque()
+        trays = [os.memfd_create("tray") for _ in range(TRAYS)]
+        for tray in trays:
+            stack.callback(os.close, tray)
+        self._trays = cycle(trays)
         self._bell, far_bell = multiprocessing.Pipe()
         stack.enter_context(self._bell)
-        process = multiprocessing.get_context("fork").Process(target=self._serve, args=(far_bell, earlier), daemon=True)
+        # A multiprocessing.Process is waited for when Python exits, and cannot be started from a pool's worker.
         with far_bell, threads.WORKING_BEHIND:
-            process.start()
-        stack.callback(process.join)
-        stack.callback(process.kill)
+            process = os.fork()
+            if process == 0:
+                self._serve(far_bell, earlier)
+        stack.callback(_end, process)
 
     def give(self, item: Item) -> None:
         tray = next(self._trays)
         self._given.append((item, tray))
-        _put(tray, item)
-        with suppress(OSError):  # `result` deals with a process that has ended
+        try:
+            _put(tray, item)
             self._bell.send(None)
+        except OSError:  # the process has ended, or the item exceeds a limit on the size of files
+            self._bell.close()
 
     def result(self) -> Result:
         """Of the earliest item whose result was not taken yet."""
@@ -78,24 +85,35 @@ class _Worker(Generic[Item, Result]):
         with suppress(EOFError, OSError):
             self._bell.recv()
             return _taken(tray)
-        return self._work(item)  # the process was killed, or `work` failed there and now raises here
+        return self._work(item)  # the process is of no more use. If `work` failed there, it now raises here
 
-    def _serve(self, bell: Connection, earlier: Sequence["_Worker"]) -> None:
-        gc.freeze()  # what was inherited is the parent's to tidy away
-        for worker in (*earlier, self):
-            worker._bell.close()  # or the parent's death would go unnoticed
-        with suppress(BaseException):
-            for tray in self._trays:
+    def _serve(self, bell: Connection, earlier: Sequence["_Worker"]) -> NoReturn:
+        try:
+            gc.freeze()  # what was inherited is the parent's to tidy away
+            for worker in (*earlier, self):
+                worker._bell.close()  # or the parent's death would go unnoticed
+            while True:
                 bell.recv()
+                tray = next(self._trays)
                 _put(tray, self._work(_taken(tray)))
                 bell.send(None)
+        finally:
+            os._exit(0)
 
 
-def _put(tray: BinaryIO, value: object) -> None:
-    tray.seek(0)
-    pickle.dump(value, tray, pickle.HIGHEST_PROTOCOL)
+def _end(process: int) -> None:
+    with suppress(ProcessLookupError, ChildProcessError):  # a program that ignores SIGCHLD leaves none to wait for
+        os.kill(process, signal.SIGKILL)
+        os.waitpid(process, 0)
 
 
-def _taken(tray: BinaryIO) -> Any:
-    tray.seek(0)
-    return pickle.load(tray)
+def _put(tray: int, value: object) -> None:
+    with os.fdopen(tray, "wb", closefd=False) as file:
+        file.seek(0)
+        pickle.dump(value, file, pickle.HIGHEST_PROTOCOL)
+
+
+def _taken(tray: int) -> Any:
+    with os.fdopen(tray, "rb", closefd=False) as file:
+        file.seek(0)
+        return pickle.load(file)

@@ -1,5 +1,6 @@
 import json
 import multiprocessing
+import os
 import signal
 import threading
 from dataclasses import replace
@@ -72,6 +73,15 @@ def test_frames_are_searched_at_once(cli, clip, monkeypatch):
     assert cli("detect", clip, "-m", "classic", "-o", "-", "--threads", 3).status == 0
 
 
+def running_children():
+    """Only Linux lists them, and only there are any forked."""
+    return [
+        child
+        for listing in Path(f"/proc/{os.getpid()}/task").glob("*/children")
+        for child in listing.read_text().split()
+    ]
+
+
 def test_an_interruption_on_several_threads_keeps_the_first_frames(cli, tmp_path, scene, write_video, monkeypatch):
     class Interrupter(Step):
         def see(self, result):
@@ -81,9 +91,10 @@ def test_an_interruption_on_several_threads_keeps_the_first_frames(cli, tmp_path
 
     monkeypatch.setattr(stream, "steps_for", lambda *given: [Interrupter()])
     clip, threads = write_video(tmp_path / "a.mkv", [scene.image(0)] * 30), threading.active_count()
+    children = set(running_children())
     assert cli("detect", clip, "-m", "classic", "-o", "r.jsonl", "--threads", 3).status == 130
     assert [json.loads(line)["frame"] for line in Path("r.jsonl").read_text().splitlines()] == [0, 1, 2]
-    assert threading.active_count() <= threads and not multiprocessing.active_children()
+    assert threading.active_count() <= threads and set(running_children()) <= children
 
 
 def test_excluded_regions_report_nobody_and_are_ignored_in_draft_labels(cli, clip, scene, detector):
