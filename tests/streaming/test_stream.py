@@ -73,13 +73,11 @@ def test_frames_are_searched_at_once(cli, clip, monkeypatch):
     assert cli("detect", clip, "-m", "classic", "-o", "-", "--threads", 3).status == 0
 
 
-def running_children():
-    """Only Linux lists them, and only there are any forked."""
-    return [
-        child
-        for listing in Path(f"/proc/{os.getpid()}/task").glob("*/children")
-        for child in listing.read_text().split()
-    ]
+def workers():
+    """Threads other than the progress bar's daemon, and processes, which only Linux forks and lists."""
+    listings = Path(f"/proc/{os.getpid()}/task").glob("*/children")
+    processes = {child for listing in listings for child in listing.read_text().split()}
+    return processes | {thread for thread in threading.enumerate() if not thread.daemon}
 
 
 def test_an_interruption_on_several_threads_keeps_the_first_frames(cli, tmp_path, scene, write_video, monkeypatch):
@@ -90,11 +88,10 @@ def test_an_interruption_on_several_threads_keeps_the_first_frames(cli, tmp_path
             return result
 
     monkeypatch.setattr(stream, "steps_for", lambda *given: [Interrupter()])
-    clip, threads = write_video(tmp_path / "a.mkv", [scene.image(0)] * 30), threading.active_count()
-    children = set(running_children())
+    clip, before = write_video(tmp_path / "a.mkv", [scene.image(0)] * 30), workers()
     assert cli("detect", clip, "-m", "classic", "-o", "r.jsonl", "--threads", 3).status == 130
     assert [json.loads(line)["frame"] for line in Path("r.jsonl").read_text().splitlines()] == [0, 1, 2]
-    assert threading.active_count() <= threads and set(running_children()) <= children
+    assert workers() <= before
 
 
 def test_excluded_regions_report_nobody_and_are_ignored_in_draft_labels(cli, clip, scene, detector):
