@@ -25,8 +25,9 @@ LAYERS = [
     *("compat", "modelfile", "atomic", "holdout", "text", "extras", "signals", "errors"),
 ]
 IMAGE_LAYERS = set(LAYERS[LAYERS.index("training") : LAYERS.index("svm")]) - {"search"}
-# numba and PyTorch have no public way to these, and a NamedTuple's methods only look private.
-OF_LIBRARIES = {"_cache", "_impl", "_is_avx512_bf16_supported", "_replace", "_asdict", "_fields", "_safe_indexing"}
+# numba and PyTorch have no public way to these, and os._exit and a NamedTuple's methods only look private.
+OF_LIBRARIES = {"_cache", "_impl", "_is_avx512_bf16_supported", "_safe_indexing"}
+OF_LIBRARIES |= {"_exit", "_replace", "_asdict", "_fields"}
 
 
 def imported_layers(source, package):
