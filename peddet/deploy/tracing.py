@@ -96,10 +96,12 @@ class Recording:
     def _new_node(self, operator: str, inputs: Sequence[Value | None], attributes: Mapping[str, Any]) -> list[Value]:
         schema = onnx.defs.get_schema(operator, OPSET)
         names = [self.new_name(operator) for _ in range(schema.min_output)]
-        node = helper.make_node(operator, [value.info.name if value else "" for value in inputs], names, **attributes)
+        sources = [value.info.name if value else "" for value in inputs]
+        # onnxruntime 1.18 names a fused node after its parts, and then refuses two that came from unnamed ones.
+        node = helper.make_node(operator, sources, names, name=names[0], **attributes)
         types = {value.info.name: value.info.type for value in inputs if value}
         known = {value.info.name: value.constant for value in inputs if value and value.constant}
-        inferred = shape_inference.infer_node_outputs(schema, node, {"": onnx.TypeProto(), **types}, known)
+        inferred = shape_inference.infer_node_outputs(schema, node, types, known)
         self.nodes.append(node)
         return [Value(helper.make_value_info(name, inferred[name])) for name in names]
 

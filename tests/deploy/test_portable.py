@@ -47,6 +47,11 @@ def assert_the_librarys_people(model, images, given):
     assert agreement.expected >= 5 and agreement.differing <= 1
 
 
+def test_nodes_that_a_runtime_may_fuse_have_names_of_their_own(content):
+    names = [node.name for node in onnx.load_from_string(content).graph.node if node.op_type != "Identity"]
+    assert all(names) and len(set(names)) == len(names)
+
+
 @pytest.mark.parametrize("form", ["portable", "yolo"])
 def test_the_graph_is_static_and_has_only_what_tensorrt_lists(form, model):
     stored = onnx.load_from_string(onnx_file.content(model, *SIZE, form))
