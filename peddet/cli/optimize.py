@@ -19,7 +19,7 @@ _DATA_HELP = (
     "Without it: synthetic scenes."
 )
 _OBJECTIVES_HELP = f"What to minimise, from {', '.join(COLUMNS)} and radius-margin; fpr,fnr,sv by default."
-_PIPELINE_HELP = "default and paper learn from your frames alone; accurate reuses the shipped networks and their terms."
+_PIPELINE_HELP = "classic and paper learn from your frames alone; accurate reuses the shipped networks and their terms."
 _NETWORKS_HELP = "Also train the two networks of accurate, from the shipped weights or from nothing. Needs PyTorch."
 _Split = Annotated[Path | None, typer.Option(metavar="FILE", help="This split's file; give all four.")]
 
