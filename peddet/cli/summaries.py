@@ -8,7 +8,7 @@ from peddet.cli.console import counted
 
 if TYPE_CHECKING:
     from peddet.detection.model import Model
-    from peddet.runs.optimize import Finished
+    from peddet.runs.finished import Finished
     from peddet.search.run_folder import RunFolder
     from peddet.streaming.tally import Tally
     from peddet.tables.model import TableModel

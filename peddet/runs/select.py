@@ -12,7 +12,7 @@ from peddet.detection.storage import save_model
 from peddet.errors import warn
 from peddet.evaluation.matching import Protocol
 from peddet.runs import tune
-from peddet.runs.optimize import refuse_for
+from peddet.runs.optimize.planning import refuse_for
 from peddet.search import choice
 from peddet.search.front import Front
 from peddet.search.run_folder import RunFolder

@@ -18,7 +18,7 @@ from peddet.detection.storage import load_model, save_model
 from peddet.errors import PeddetError, UsageError
 from peddet.evaluation.matching import Protocol
 from peddet.report import tune_page
-from peddet.runs.optimize import Finished, Say
+from peddet.runs.finished import Finished, Say
 from peddet.search import measurements, nsga2
 from peddet.search.checkpoints import Checkpoints
 from peddet.search.choice import CLOSE_ENOUGH

@@ -171,7 +171,7 @@ def test_one_file_is_split_and_the_report_keeps_names_as_text(cli, data):
 
 
 def test_a_bare_run_says_that_it_is_synthetic(cli, monkeypatch):
-    monkeypatch.setattr(optimize, "SYNTHETIC_SCENES", {"train": 8, "val": 2, "test": 2, "extern": 2})
+    monkeypatch.setattr(optimize.frames, "SYNTHETIC_SCENES", {"train": 8, "val": 2, "test": 2, "extern": 2})
     monkeypatch.setitem(sys.modules, "torch", None)  # it needs none
     last_line = cli("optimize").err.splitlines()[-1]
     assert "accurate" in last_line and "on extern" in last_line and "synthetic" in last_line

@@ -14,7 +14,7 @@ import peddet
 from peddet import boxes
 from peddet.datasets import coco, labels
 from peddet.detection.storage import load_model
-from peddet.runs import optimize
+from peddet.runs.optimize import planning
 from peddet.synthetic.scenes import Scene
 from peddet.training import recipe
 
@@ -42,7 +42,7 @@ def test_label_writes_pictures_twins_and_drafts(cli, tmp_path, scene, write_vide
 def test_the_page_s_commands_adapt_a_model_that_still_knows_what_it_knew(cli, repository, write_video, monkeypatch):
     small = {"views": 150, "template_rounds": 2, "mining_rounds": 1, "rows": 300, "population": 8, "generations": 2}
     monkeypatch.setitem(recipe.PRESETS, "adapt", small)
-    monkeypatch.setattr(optimize, "BEST_SHIPPED", "classic")  # which is quicker, and has a segmenter that may move
+    monkeypatch.setattr(planning, "BEST_SHIPPED", "classic")  # which is quicker, and has a segmenter that may move
     scenes = [Scene(seed) for seed in range(200, 248)]
     write_video(Path("drive.mkv"), [counts(scene.image(0)) for scene in scenes])
 

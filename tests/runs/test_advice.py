@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from peddet.runs import optimize
+from peddet.report import table_page
 from peddet.search.run_folder import RunFolder
 
 TABLE = Path(__file__).parents[1] / "releases" / "format-1" / "synthetic-table.csv"
@@ -54,7 +54,7 @@ def test_the_command_offered_after_ctrl_c_exports_a_model(cli, monkeypatch):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patched:
-        patched.setattr(optimize.table_page, "write_report", interrupt)
+        patched.setattr(table_page, "write_report", interrupt)
         outcome = cli("optimize", TABLE, "-o", "my run")
     assert outcome.status == 130
     assert cli(*shlex.split(re.search("`peddet (select.*?)`", outcome.err)[1])).status == 0
