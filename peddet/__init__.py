@@ -5,7 +5,7 @@ import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from peddet.compat import pickles
+from peddet.files import upgrades
 
 if TYPE_CHECKING:
     from peddet.descriptor import describe
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from peddet.detector import Detector
     from peddet.errors import PeddetError, PeddetWarning
     from peddet.road.camera import Camera
-    from peddet.sources.frame import Frame
+    from peddet.sources.source import Frame
     from peddet.tables.estimator import ParetoSVC
     from peddet.tracking.tracker import Tracker
 
@@ -34,7 +34,7 @@ _HOMES = {
     "Camera": "peddet.road.camera",
     "Detections": "peddet.detection.detections",
     "Detector": "peddet.detector",
-    "Frame": "peddet.sources.frame",
+    "Frame": "peddet.sources.source",
     "ParetoSVC": "peddet.tables.estimator",
     "PeddetError": "peddet.errors",
     "PeddetWarning": "peddet.errors",
@@ -44,7 +44,7 @@ _HOMES = {
 
 # onnxruntime reads this once, on import. Without it, it stores a device id and reports to Microsoft.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-sys.meta_path.insert(0, pickles.Aliases())
+sys.meta_path.insert(0, upgrades.Aliases())
 
 
 def __getattr__(name: str) -> Any:

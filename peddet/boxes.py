@@ -1,4 +1,6 @@
-"""Geometry of (n, 4) arrays of x1, y1, x2, y2 in pixels."""
+"""Geometry of (n, 4) arrays of x1, y1, x2, y2 in pixels, and the suppression of boxes that overlap."""
+
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -104,3 +106,23 @@ def _survivors(ranked: np.ndarray, overlap: float, of_smaller: bool, limit: int)
             kept[count] = index
             count += 1
     return kept[:count]
+
+
+@dataclass(frozen=True)
+class Suppression:
+    """The defaults suit stages that sometimes take a limb for a person."""
+
+    overlap: float = 0.6  # a box that overlaps a better one by more is dropped
+    of_smaller: bool = True  # overlap is a share of the smaller box, or else of the union
+    nesting: float = 1.0  # the largest share of a box that may lie inside a better one
+
+    def apply(self, found: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The boxes that remain and their scores, best first."""
+        visible = np.flatnonzero(areas(found) > 0)
+        order = suppress(found[visible], scores[visible], overlap=self.overlap, of_smaller=self.of_smaller)
+        kept = visible[order]
+        if self.nesting < 1:
+            ranked, places = found[kept], np.arange(len(kept))
+            inside_better = intersections(ranked, ranked).max(axis=1, initial=0, where=places[:, None] > places)
+            kept = kept[inside_better <= self.nesting * areas(ranked)]
+        return found[kept], scores[kept]

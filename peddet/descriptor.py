@@ -5,10 +5,10 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from peddet.detection.features.versions import FEATURE_VERSIONS
+from peddet.detection.features import FEATURE_VERSIONS
 from peddet.errors import warn
-from peddet.heat.reader import heat_of
-from peddet.sources.arrays import checked_array
+from peddet.sources.heat.reader import heat_of
+from peddet.sources.source import checked_array
 
 MAX_COORDINATE = 1e6  # px
 

@@ -15,14 +15,12 @@ from peddet.detection.finder import Finder
 from peddet.detection.model import Model
 from peddet.detection.pipeline import CANDIDATE_RANGE, HEIGHT_RANGE
 from peddet.errors import warn
-from peddet.heat import double_frames, palettes
-from peddet.heat.pixels import Crop
-from peddet.heat.reader import HeatReader
 from peddet.road.camera import Camera
-from peddet.sources.arrays import ArrayItem, Arrays, checked_array
 from peddet.sources.finding import find_sources
-from peddet.sources.frame import Frame
-from peddet.sources.source import Listener, Source
+from peddet.sources.heat import colours, counts
+from peddet.sources.heat.pixels import Crop
+from peddet.sources.heat.reader import HeatReader
+from peddet.sources.source import ArrayItem, Arrays, Frame, Listener, Source, checked_array
 from peddet.streaming.checks import Crowding
 from peddet.streaming.following import Tracking
 from peddet.streaming.stream import Settings, Stream
@@ -90,7 +88,7 @@ class Detector:
         self._confidence = model.threshold if confidence is None else _within("confidence", confidence, 0, 1)
         self._camera = camera if camera is None or isinstance(camera, Camera) else Camera.load(camera)
         self._camera_name = "the camera" if isinstance(camera, Camera | None) else fspath(camera)
-        self._palette = None if palette is None else palettes.checked_name(palette)
+        self._palette = None if palette is None else colours.checked_palette(palette)
         self._crop = None if crop is None else Crop.checked(crop)
         self._exclude = tuple(
             Crop.checked(np.atleast_1d(region).tolist(), "each region to exclude") for region in exclude
@@ -154,7 +152,7 @@ class Detector:
             (2, 25)
         """
         finder, notify = finder_of(self), partial(warn, "the frame")
-        frame = double_frames.single(checked_array(frame), notify)
+        frame = counts.single_frame(checked_array(frame), notify)
         found, candidates, _ = finder.find(finder.view(frame, HeatReader(self._palette), notify))
         Crowding(finder, notify).check(found)
         return found, candidates
@@ -219,7 +217,7 @@ class Detector:
         self._model.detect(np.random.default_rng(0).integers(0, 256, (height, width), np.uint8))
         if self._camera:
             foot_rows(np.zeros((2, 2), np.float32), np.empty((0, 4)))
-        for palette in palettes.known_palettes():
+        for palette in colours.known_palettes():
             if palette.name == self._palette:
                 palette.heat(palette.colours[None])
 

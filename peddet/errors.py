@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 
 Notify = Callable[[str], None]  # is told a notice, and knows which file it is about
@@ -88,3 +89,11 @@ def writing(path: object) -> Iterator[None]:
     except OSError as error:
         cause = f"cannot be written ({error.strerror})"
         raise PeddetError(path, cause, "choose a writable place with free space") from None
+
+
+def require(extra: str, *modules: str, subject: object) -> None:
+    """Refuse `subject`, a file or a command, with the line that installs `extra` if one of its modules is missing."""
+    for module in modules:
+        if find_spec(module) is None:
+            remedy = f'in a clone of peddet, run: pip install ".[{extra}]"'
+            raise UsageError(subject, f"needs {module}, from the extra {extra!r}", remedy)

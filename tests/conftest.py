@@ -12,7 +12,7 @@ import pytest
 import peddet
 from peddet.cli import main
 from peddet.compute.threads import limited
-from peddet.synthetic.scenes import Scene
+from peddet.training.synthetic.scenes import Scene
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -10,7 +10,7 @@ import peddet
 from peddet import boxes
 from peddet.detection.features import tone
 from peddet.detection.storage import load_model, save_model
-from peddet.synthetic.scenes import Scene
+from peddet.training.synthetic.scenes import Scene
 
 
 @pytest.mark.parametrize("model", ["classic", "accurate", "paper"])

@@ -11,7 +11,7 @@ from packaging.requirements import Requirement
 
 import peddet
 from peddet.sources.video import Video
-from peddet.synthetic.drives import Drive, Person
+from peddet.training.synthetic.drives import Drive, Person
 
 if sys.version_info >= (3, 11):
     import tomllib

@@ -6,23 +6,9 @@ from importlib.util import resolve_name
 import pytest
 
 LAYERS = [
-    *("__main__", "cli", "runs", "deploy", "report", "tables", "training", "synthetic", "search", "evaluation"),
-    *(
-        "datasets",
-        "output",
-        "detector",
-        "descriptor",
-        "streaming",
-        "tracking",
-        "detection",
-        "road",
-        "sources",
-        "heat",
-        "svm",
-        "boxes",
-        "compute",
-    ),
-    *("compat", "modelfile", "atomic", "holdout", "text", "extras", "signals", "errors"),
+    *("__main__", "cli", "runs", "report", "deploy", "tables", "training", "search", "evaluation", "output"),
+    *("detector", "descriptor", "streaming", "tracking", "detection", "road", "sources"),
+    *("svm", "boxes", "compute", "files", "errors"),
 ]
 IMAGE_LAYERS = set(LAYERS[LAYERS.index("training") : LAYERS.index("svm")]) - {"search"}
 # numba and PyTorch have no public way to these, and os._exit and a NamedTuple's methods only look private.
@@ -76,8 +62,6 @@ def test_imports_point_down_the_list_of_layers(repository):
     root = repository / "peddet"
     for path in set(root.rglob("*.py")) - {root / "__init__.py"}:
         layer = path.relative_to(root).parts[0].removesuffix(".py")
-        if path.name == "first_stills.py":  # it reads through today's decoders, and only datasets/ uses it
-            layer = "datasets"
         package = ".".join(path.parent.relative_to(repository).parts)
         used = set(imported_layers(path.read_text(), package)) - {"__version__"}
         assert used <= set(LAYERS[LAYERS.index(layer) :]), path

@@ -16,18 +16,17 @@ import numpy as np
 from peers.client import HOGS, YOLOS, Peers, written
 
 from peddet import Detector
+from peddet.boxes import Suppression
 from peddet.cli.console import table
 from peddet.compute import threads
 from peddet.compute.onnx_graph import OnnxGraph
-from peddet.datasets import coco
-from peddet.datasets.labelled import LabelledFrame
 from peddet.deploy import onnx_file
-from peddet.deploy.agreement import graph_detections
 from peddet.detection import storage
 from peddet.detection.features import tone
-from peddet.detection.suppression import Suppression
-from peddet.evaluation.curve import Curve
-from peddet.evaluation.matching import Protocol, match
+from peddet.evaluation import coco
+from peddet.evaluation.curve import Curve, Protocol, match
+from peddet.evaluation.labelled import LabelledFrame
+from peddet.runs.export import graph_detections
 
 SIZE = (640, 512)
 FRAMES = 60

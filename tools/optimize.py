@@ -17,17 +17,16 @@ from teaching.sets import Sets
 from peddet.cli.console import say
 from peddet.compute import threads
 from peddet.compute.threads import cores
-from peddet.datasets import coco
 from peddet.detection import storage
 from peddet.detection.model import Model
 from peddet.detection.pipeline import Pipeline
 from peddet.detection.provenance import RESEARCH_ONLY, Provenance
 from peddet.detection.segmentation import LearnedSegmenter
-from peddet.evaluation.curve import Curve
-from peddet.evaluation.matching import Protocol, match
+from peddet.evaluation import coco
+from peddet.evaluation.curve import Curve, Protocol, match
 from peddet.runs import select
 from peddet.runs.optimize import on_frames
-from peddet.search import choice
+from peddet.search import front
 from peddet.search.front import Front
 from peddet.search.run_folder import RunFolder
 from peddet.training.recipe import Recipe, preset
@@ -82,7 +81,7 @@ def miss_rate(model: Model, labels: Path) -> float:
 
 def best_refitted(folder: RunFolder, recipe: Recipe, data: Path) -> Model:
     """The front's best members change places when they are refitted on all rows, so several are tried."""
-    ranked = np.sort(choice.useful(Front.load(folder).table), order=["log_average_miss_rate", "id"])
+    ranked = np.sort(front.useful(Front.load(folder).table), order=["log_average_miss_rate", "id"])
     others = OTHER_CAMERAS if recipe.pipeline == "accurate" else ()
     finalists, vectors = [], VECTORS[recipe.pipeline]
     for member in ranked["id"][:FINALISTS].tolist():

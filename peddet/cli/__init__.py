@@ -15,40 +15,25 @@ import typer
 from typer.core import TyperCommand
 
 import peddet
-from peddet.cli import (
-    benchmark,
-    calibrate,
-    detect,
-    evaluate,
-    export,
-    info,
-    label,
-    optimize,
-    predict,
-    ros,
-    sample,
-    select,
-    tune,
-)
-from peddet.cli.console import complain
-from peddet.cli.streams import standard_streams
+from peddet.cli import detect, evaluate, labels, models, optimize
+from peddet.cli.console import complain, standard_streams
+from peddet.compute.signals import interrupt, on_request_to_stop
 from peddet.errors import PeddetError, UsageError
-from peddet.signals import interrupt, on_request_to_stop
 
 COMMANDS = (
     detect.detect,
-    calibrate.calibrate,
+    detect.calibrate,
     evaluate.evaluate,
     optimize.optimize,
-    tune.tune,
-    select.select,
-    label.label,
-    export.export,
-    ros.ros,
-    benchmark.benchmark,
-    info.info,
-    sample.sample,
-    predict.predict,
+    optimize.tune,
+    optimize.select,
+    labels.label,
+    models.export,
+    detect.ros,
+    models.benchmark,
+    models.info,
+    labels.sample,
+    models.predict,
 )
 
 
@@ -56,7 +41,7 @@ class _Command(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         """An option that takes one value is refused when it is given twice, where the last would silently win."""
         if self.name == "ros":
-            args = ros.with_ros_arguments_last(args)
+            args = detect.with_ros_arguments_last(args)
         _, _, given = self.make_parser(ctx).parse_args(list(args))
         for option, times in Counter(given).items():
             if times > 1 and not (option.multiple or getattr(option, "is_flag", False)):

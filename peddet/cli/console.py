@@ -1,10 +1,16 @@
-"""Messages and tables."""
+"""What the commands print: messages, tables and summaries, also to a stream that is closed or full."""
 
+import errno
+import os
+import shlex
 import sys
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, TextIO
 
 from tqdm import tqdm
+
+from peddet.errors import writing
 
 
 def say(message: str) -> None:
@@ -24,3 +30,119 @@ def table(rows: Sequence[Sequence[str]]) -> str:
     """Names on the left, figures aligned on the right."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows)
+
+
+@contextmanager
+def standard_streams() -> Iterator[None]:
+    """Output that cannot be delivered becomes a PeddetError, unless its reader has merely left."""
+    if sys.stdout is None:  # Python would drop what is printed without a word, so make it fail
+        sys.stdout = os.fdopen(os.open(os.devnull, os.O_RDONLY), "w")
+    if sys.stderr is None:
+        sys.stderr = os.fdopen(os.open(os.devnull, os.O_WRONLY), "w")
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EBADF, errno.EFBIG, errno.EIO):
+            raise
+        with writing("standard output"):  # the errors of files have all been named by now
+            raise
+    finally:
+        _flush(sys.stderr)
+        if (failure := _flush(sys.stdout)) and not isinstance(failure, BrokenPipeError):
+            with writing("standard output"):
+                raise failure
+
+
+def _flush(stream: TextIO) -> OSError | None:
+    try:
+        stream.flush()
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())  # or Python would try again as it exits
+        return error
+    return None
+
+
+if TYPE_CHECKING:
+    from peddet.detection.model import Model
+    from peddet.runs.planning import Finished
+    from peddet.search.run_folder import RunFolder
+    from peddet.streaming.tally import Tally
+    from peddet.tables.model import TableModel
+
+
+def about_run(folder: "RunFolder", finished: "Finished | None") -> str:
+    if finished is None:
+        return f"{folder.path} is already finished"
+    written = [f"wrote {path}" for path in (folder.report, folder.front, folder.evaluations)]
+    written.append(f"wrote {folder.model}: {about_model(finished.model)}")
+    return "\n".join([f"The front has {counted(finished.members, 'member')}.", *written, *finished.remarks])
+
+
+def about_interruption(folder: "RunFolder") -> str:
+    message = "interrupted; run it again with --resume to go on"
+    if folder.front.exists():
+        message += f", or take the best so far with `peddet select {shlex.quote(str(folder.path))} -o early.npz`"
+    return message
+
+
+def about_model(model: "Model | TableModel") -> str:
+    from peddet.tables.model import TableModel
+
+    if isinstance(model, TableModel):
+        return about_table_model(model)
+    return about_tuned(model) if "tuning" in model.card else about_detector(model)
+
+
+def about_detector(model: "Model") -> str:
+    card = model.card
+    vectors = counted(len(model.classifier.svm.vectors), "vector")
+    miss_rate = f"log-average miss rate {card['log_average_miss_rate']['test']:.1f}% on test"
+    if card.get("adapted_to", card["trained_on"])["synthetic"]:
+        miss_rate += " (synthetic)"
+    if "member" in card:
+        return _with_terms(f"member {card['member']['id']}, {vectors}, {miss_rate}", model)
+    changes = counted(sum(judgement["kept"] for judgement in card["changes"].values()), "change")
+    return _with_terms(f"{card['adapted_from']} with {changes} and a new threshold, {miss_rate}", model)
+
+
+def about_tuned(model: "Model") -> str:
+    tuning = model.card["tuning"]
+    miss_rate = f"log-average miss rate {tuning['log_average_miss_rate']:.1f}% on the frames that chose it"
+    if tuning["synthetic"]:
+        miss_rate += " (synthetic)"
+    return _with_terms(f"member {tuning['member']}, {tuning['ms']:.2f} ms a frame, {miss_rate}", model)
+
+
+def _with_terms(summary: str, model: "Model") -> str:
+    if model.pipeline.provenance.terms:
+        summary += f"\nIts terms: {model.pipeline.provenance.terms_in_words}."
+    return summary
+
+
+def about_table_model(model: "TableModel") -> str:
+    member = model.card["member"]
+    sizes = f"{counted(len(model.decision.svm.vectors), 'vector')}, {counted(len(model.used_names), 'feature')}"
+    errors = [f"  {kind.replace('_', ' ')} {counts}" for kind, counts in model.card["on_extern"].items()]
+    return "\n".join([f"member {member['id']}, {sizes}; on extern:", *errors])
+
+
+def about_detecting(tally: "Tally") -> str:
+    found = f"{counted(tally.boxes, 'box', 'boxes')} in {counted(tally.frames, 'frame')}"
+    if tally.dropped is not None:
+        found += f" ({tally.dropped:,} more dropped)"
+    if tally.last_ids:
+        found = f"{counted(sum(tally.last_ids.values()), 'person', 'people')} tracked, as {found}"
+    speed = f"{tally.frames / tally.seconds:.0f} frames a second"
+    speed += f" (detection takes {1000 * tally.detecting / tally.frames:.1f} ms a frame)"
+    return "\n".join([f"{found}, at {speed}", *_about_events(tally), *(f"wrote {name}" for name in tally.written)])
+
+
+def _about_events(tally: "Tally") -> Iterator[str]:
+    events = tally.events
+    if seconds := events.watched_seconds:
+        length = f"{seconds:.1f} s" if seconds < 120 else f"{seconds / 60:,.1f} min"
+        hourly = 3600 * events.warnings / seconds
+        yield f"{counted(events.warnings, 'warning')} in {length} of sound footage, or {hourly:,.1f} an hour"
+    for health, frames in events.fault_frames.items():
+        fault = "the clock failed" if health == "clock" else f"the picture was {health}"
+        yield f"fault: {fault} in {frames:,} of {counted(tally.frames, 'frame')}, which give no all-clear"

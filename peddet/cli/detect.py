@@ -1,4 +1,4 @@
-"""`peddet detect`"""
+"""The commands that watch footage: `detect`, `ros` and `calibrate`."""
 
 import os
 from pathlib import Path
@@ -7,8 +7,7 @@ from typing import Annotated
 import typer
 
 from peddet.cli import options
-from peddet.cli.console import complain, say
-from peddet.cli.summaries import about_detecting
+from peddet.cli.console import about_detecting, complain, counted, say
 
 _SOURCE_HELP = "Videos, images, ROS bags, folders or globs; or one camera number, device, stream or - for a pipe."
 _OUTPUT_HELP = (
@@ -86,4 +85,102 @@ def detect(
     job.detect(detector, sources, asked, tally)
     if tally.frames:
         say(about_detecting(tally))
+    raise typer.Exit(tally.status)
+
+
+def with_ros_arguments_last(arguments: list[str]) -> list[str]:
+    """Moves behind a -- what stands between --ros-args and the next --. A launch file always appends that flag."""
+    own: list[str] = []
+    for_ros: list[str] = []
+    taker = own
+    for argument in arguments:
+        if argument == "--":
+            taker = own
+            continue
+        if argument == "--ros-args":
+            taker = for_ros
+        taker.append(argument)
+    return [*own, "--", *for_ros]
+
+
+def ros(
+    ros_arguments: Annotated[
+        list[str] | None, typer.Argument(metavar="[--ros-args ...]", help="ROS's own arguments.")
+    ] = None,
+    topic: Annotated[str, typer.Option(metavar="NAME", help="The camera's image topic.")] = "image_raw",
+    model: options.Model = "accurate",
+    confidence: options.Confidence = None,
+    min_height: options.MinHeight = None,
+    max_candidates: options.MaxCandidates = None,
+    threads: options.Threads = 1,
+    track: Annotated[bool, typer.Option("--track", help="Follow people over frames, and give them ids.")] = False,
+    palette: options.Palette = None,
+    crop: options.Crop = None,
+    exclude: options.Exclude = None,
+    no_scene: options.NoScene = False,
+    camera: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A camera's TOML. A published CameraInfo replaces its lens.")
+    ] = None,
+    warn: options.Warn = False,
+    speed: options.Speed = None,
+    warn_time: options.WarnTime = None,
+    vehicle_width: options.VehicleWidth = None,
+    candidates: Annotated[bool, typer.Option("--candidates", help="Draw segmentation beside detections.")] = False,
+) -> None:
+    """Run as a ROS 2 node.
+
+    It publishes /peddet/detections, /peddet/image, /diagnostics and, with --warn, /peddet/warning.
+    """
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", str(threads))  # before numpy is imported, as in detect
+    from peddet.deploy.ros_node import Options, serve_until_stopped
+    from peddet.streaming.following import Tracking
+    from peddet.streaming.tally import Tally
+
+    vehicle = {"speed": speed, "warn_time": warn_time, "vehicle_width": vehicle_width}
+    tracking = Tracking.from_flags(track=track, warn=warn, has_camera=camera is not None, **vehicle)
+    limits = {"confidence": confidence, "min_height": min_height, "max_candidates": max_candidates}
+    detector = options.detector(model, crop=crop, exclude=exclude, camera=camera, palette=palette, **limits)
+    tally = Tally(complain)
+    serve_until_stopped(
+        detector, Options(topic, tracking, candidates, ros_arguments or (), scene=not no_scene), threads, tally
+    )
+    say(f"{counted(tally.frames, 'frame')}, {counted(tally.boxes, 'detection')}")
+    raise typer.Exit(tally.status)
+
+
+def calibrate(
+    sources: Annotated[list[str], typer.Argument(metavar="SOURCE...", help="A drive past people, near and far.")],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The camera's TOML file to write.")],
+    intrinsics: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The lens's calibration from ROS or OpenCV.")
+    ] = None,
+    focal_length: Annotated[float | None, typer.Option(metavar="PX", help="Or the focal length.")] = None,
+    field_of_view: Annotated[
+        float | None, typer.Option(metavar="DEG", help="Or the angle across the frame's width.")
+    ] = None,
+    height: Annotated[
+        float | None, typer.Option(metavar="M", help="The camera's height above the road, if you know it.")
+    ] = None,
+    model: options.Model = "accurate",
+    palette: options.Palette = None,
+    crop: options.Crop = None,
+    exclude: options.Exclude = None,
+    threads: options.FrameThreads = None,
+    topic: options.Topic = None,
+) -> None:
+    """Estimate a camera's pitch and height from people, and write its file.
+
+    A picture with the horizon and distance marks is written beside it, as a PNG of the same name if that is free.
+    """
+    from peddet.detection import storage
+    from peddet.runs import calibrate as job
+    from peddet.streaming.tally import Tally
+
+    lens = (intrinsics, focal_length, field_of_view)
+    request = job.Request(output, *lens, height, [storage.locate(model)], topic, threads)
+    tally = Tally(complain)
+    found = job.calibrate(options.detector(model, palette=palette, crop=crop, exclude=exclude), sources, request, tally)
+    if found is not None:
+        print(job.describe(found))
+        say(f"wrote {output}\nwrote {request.picture}; look at it to check the horizon")
     raise typer.Exit(tally.status)

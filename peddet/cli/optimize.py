@@ -1,4 +1,4 @@
-"""`peddet optimize`"""
+"""The commands that search for a model and choose one: `optimize`, `tune` and `select`."""
 
 import importlib.util
 from pathlib import Path
@@ -7,12 +7,11 @@ from typing import Annotated, Literal
 import typer
 
 from peddet.cli import options
-from peddet.cli.console import say
-from peddet.cli.summaries import about_interruption, about_run
+from peddet.cli.console import about_interruption, about_model, about_run, say
+from peddet.compute.signals import INTERRUPTED
 from peddet.compute.threads import cores
 from peddet.errors import UsageError
 from peddet.search.objectives import COLUMNS
-from peddet.signals import INTERRUPTED
 
 _DATA_HELP = (
     "A folder of train, val, test and extern files, or one to split: COCO, YOLO, VOC, or a CSV, .npz or LIBSVM table. "
@@ -74,7 +73,7 @@ def optimize(
     """Train a detector, or an SVM for a table, searching for false alarms, misses and cost."""
     from peddet.runs import optimize as job
     from peddet.search.run_folder import RunFolder
-    from peddet.tables.files.two_class import Roles
+    from peddet.tables.two_class import Roles
 
     files = {name: path for name, path in {"train": train, "val": val, "test": test, "extern": extern}.items() if path}
     if files and (data or len(files) < 4):
@@ -115,3 +114,82 @@ def optimize(
         say(about_interruption(folder))
         raise typer.Exit(INTERRUPTED) from None
     say(about_run(folder, finished))
+
+
+_LABELS_HELP = "Labelled frames from your camera: COCO, YOLO or VOC, or a folder of train, val, test and extern files."
+
+
+def _positive(ms: float | None) -> float | None:
+    if ms is not None and ms <= 0:
+        raise UsageError("--max-ms", f"no model takes {ms:g} ms", "give more than 0, or leave it out to set no budget")
+    return options.finite(ms)
+
+
+MaxMs = Annotated[
+    float | None, typer.Option(metavar="T", callback=_positive, help="Tune's budget: milliseconds a frame on one core.")
+]
+
+
+def tune(
+    labels: Annotated[Path | None, typer.Argument(metavar="LABELS", help=_LABELS_HELP)] = None,
+    run: Annotated[Path, typer.Option("--output", "-o", metavar="RUN", help="The folder to write.")] = Path(
+        "peddet-tune"
+    ),
+    model: Annotated[
+        str | None, typer.Option("--model", "-m", metavar="NAME|FILE", help="The model to tune; accurate, if left out.")
+    ] = None,
+    max_ms: MaxMs = None,
+    person: options.Person = None,
+    population: Annotated[int | None, typer.Option(metavar="N", min=2, max=2000, help="Settings a generation.")] = None,
+    generations: Annotated[int | None, typer.Option(metavar="N", min=0, help="After the first settings.")] = None,
+    seed: Annotated[int | None, typer.Option(metavar="N", min=0, help="Of the search's random draws.")] = None,
+    jobs: Annotated[int | None, typer.Option(metavar="N", min=1, max=256, help="Cores to use; all by default.")] = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Go on with RUN; what is left out stays as it was.")] = False,
+) -> None:
+    """Search a model's settings for miss rate against time a frame on this machine."""
+    from peddet.runs import tune as job
+    from peddet.search.run_folder import RunFolder
+
+    folder = RunFolder(run)
+    given = {"model": model, "max_ms": max_ms, "population": population, "generations": generations, "seed": seed}
+    recipe = job.recipe_for(folder, {name: value for name, value in given.items() if value is not None}, resume)
+    try:
+        finished = job.tune(labels, folder, recipe, jobs=jobs or cores(), say=say, resume=resume, person=person or ())
+    except KeyboardInterrupt:
+        say(about_interruption(folder))
+        raise typer.Exit(INTERRUPTED) from None
+    say(about_run(folder, finished))
+
+
+_Rate = Annotated[
+    float | None,
+    typer.Option(metavar="X", min=0, max=1, callback=options.finite, help="Over test's candidates, 0 to 1."),
+]
+
+
+def select(
+    run: Annotated[Path, typer.Argument(metavar="RUN", help="A folder that `peddet optimize` or `tune` wrote.")],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")],
+    max_fpr: _Rate = None,
+    max_fnr: _Rate = None,
+    max_sv: Annotated[int | None, typer.Option(metavar="N", min=0, help="Support vectors.")] = None,
+    max_fppi: Annotated[
+        float | None, typer.Option(metavar="X", min=0, callback=options.finite, help="False alarms a frame on test.")
+    ] = None,
+    max_features: Annotated[int | None, typer.Option(metavar="N", min=1, help="For tables.")] = None,
+    max_ms: MaxMs = None,
+    member_id: Annotated[int | None, typer.Option("--id", metavar="ID", help="A member of front.csv.")] = None,
+    choose: options.Choose = None,
+    vectors: options.Vectors = None,
+    false_alarms: options.FalseAlarms = None,
+) -> None:
+    """Export another member of a run's front.
+
+    Among those within the limits, the run's own rule chooses, unless --choose names another.
+    """
+    from peddet.runs import select as job
+
+    rates = {"max_fpr": max_fpr, "max_fnr": max_fnr, "max_fppi": max_fppi, "false_alarms": false_alarms}
+    sizes = {"max_sv": max_sv, "max_features": max_features, "vectors": vectors, "max_ms": max_ms}
+    model = job.select(run, output, rates | sizes | {"id": member_id, "choose": choose}, cores())
+    say(f"wrote {output}: {about_model(model)}")

@@ -23,8 +23,8 @@ import numba
 from numba.core import caching, event, serialize
 from numba.extending import register_jitable
 
-from peddet import atomic
 from peddet.errors import PeddetError
+from peddet.files import atomic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

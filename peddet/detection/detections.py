@@ -7,8 +7,8 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from peddet.heat.pixels import Crop
 from peddet.road.ground import Road
+from peddet.sources.heat.pixels import Crop
 
 Health = Literal["ok", "frozen", "blind", "clock"]
 

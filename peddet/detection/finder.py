@@ -13,12 +13,12 @@ from peddet.detection.features.foot_row import foot_rows
 from peddet.detection.model import Model
 from peddet.detection.pipeline import Timer, untimed
 from peddet.errors import Notify
-from peddet.heat import pixels
-from peddet.heat.pixels import Crop
-from peddet.heat.reader import HeatReader
 from peddet.road.camera import Camera, road_in_frame
 from peddet.road.ground import Road
 from peddet.road.search_band import SearchBand
+from peddet.sources.heat import pixels
+from peddet.sources.heat.pixels import Crop
+from peddet.sources.heat.reader import HeatReader
 
 FAINTEST = 0.02  # the least confidence that can continue a track
 TONED_ROWS = 32

@@ -7,12 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from peddet import boxes
+from peddet.boxes import Suppression
 from peddet.detection.classifier import Classifier
 from peddet.detection.crop_network import EMBEDDING_SIZE, CropNetwork
-from peddet.detection.features.versions import FEATURE_VERSIONS, Features, latest_version
+from peddet.detection.features import FEATURE_VERSIONS, Features, latest_version
 from peddet.detection.provenance import Provenance
 from peddet.detection.segmentation.segmenter import Candidates, Segmenter
-from peddet.detection.suppression import Suppression
 from peddet.road.search_band import SearchBand
 from peddet.svm import linear
 

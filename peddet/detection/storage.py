@@ -8,20 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from peddet import modelfile
-from peddet.compat.format_1 import upgraded
-from peddet.compat.names import current_name
+from peddet.boxes import Suppression
 from peddet.compute.onnx_graph import ExternalFilesError, OnnxGraph
 from peddet.detection.classifier import Calibration, Classifier
 from peddet.detection.crop_network import CropNetwork, Shortlist
-from peddet.detection.features.versions import FEATURE_VERSIONS, latest_version
+from peddet.detection.features import FEATURE_VERSIONS, latest_version
 from peddet.detection.model import Model
 from peddet.detection.pipeline import CANDIDATE_RANGE, HEIGHT_RANGE, Pipeline
 from peddet.detection.provenance import Provenance
 from peddet.detection.segmentation.segmenter import SEGMENTERS, Segmenter
-from peddet.detection.suppression import Suppression
 from peddet.errors import PeddetError
-from peddet.modelfile import number
+from peddet.files import modelfile
+from peddet.files.modelfile import number
+from peddet.files.upgrades import current_name, upgraded_model
 from peddet.svm.gaussian import GaussianSVM
 
 SHIPPED = ("accurate", "classic", "paper")
@@ -47,7 +46,7 @@ def load_model(model: str | PathLike[str]) -> Model:
     path = locate(model)
     header, arrays = modelfile.load(path, "detector")
     try:
-        return _unpack_model(path, *upgraded(header, arrays))
+        return _unpack_model(path, *upgraded_model(header, arrays))
     except ExternalFilesError as error:
         raise PeddetError(path, str(error), "use a model whose weights are all inside it") from None
     except modelfile.MALFORMED:
@@ -94,7 +93,7 @@ def pack_pipeline(pipeline: Pipeline) -> tuple[dict[str, Any], dict[str, np.ndar
 def unpack_pipeline(path: Path, header: Header, arrays: Arrays) -> Pipeline:
     """The reverse of `pack_pipeline`, for what `modelfile.load` gives of a file in any released format."""
     try:
-        return _unpack_pipeline(path, *upgraded(header, arrays))
+        return _unpack_pipeline(path, *upgraded_model(header, arrays))
     except modelfile.MALFORMED:
         raise modelfile.damaged(path) from None
 

@@ -1,1 +1,1 @@
-"""Scoring detections against labels."""
+"""Labelled frames in every format, and scoring detections against them."""

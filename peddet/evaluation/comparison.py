@@ -9,16 +9,23 @@ import numpy as np
 from tqdm import tqdm
 
 from peddet.compute.threads import in_order, map_frames
-from peddet.datasets import results, sequences
-from peddet.datasets.labelled import LabelledFrame, LabelledSet, picture_digest, short_digests
 from peddet.detection.detections import Detections
 from peddet.detection.model import Model
 from peddet.detector import Detector
 from peddet.errors import warn
-from peddet.evaluation import intervals
-from peddet.evaluation.groups import Groups
-from peddet.evaluation.matching import Protocol
-from peddet.evaluation.summary import Figures, FrameDetections, by_kind, by_name, by_people, matches_of, summarise
+from peddet.evaluation import curve, labelled, results
+from peddet.evaluation.curve import Protocol
+from peddet.evaluation.labelled import LabelledFrame, LabelledSet, picture_digest, short_digests
+from peddet.evaluation.summary import (
+    Figures,
+    FrameDetections,
+    Groups,
+    by_kind,
+    by_name,
+    by_people,
+    matches_of,
+    summarise,
+)
 from peddet.streaming.scene import Scene
 
 
@@ -49,8 +56,8 @@ def detect_frames(model: Model, frames: Sequence[LabelledFrame], jobs: int, titl
 
 def detect_sequences(model: Model, truth: LabelledSet, jobs: int, title: str) -> list[FrameDetections]:
     """`detect_frames`, with each sequence's scene learned in the order of its file names, as a stream would."""
-    detector, named = Detector(model, confidence=0), sequences.named(truth).frames
-    order = sequences.in_time(named)
+    detector, named = Detector(model, confidence=0), labelled.named_sequences(truth).frames
+    order = labelled.sequences_in_time(named)
 
     def detect(place: int) -> tuple[Detections, np.ndarray, bytes]:
         image = named[place].read()
@@ -96,7 +103,7 @@ def compare(
     kinds: Groups | None = None,
 ) -> list[Figures]:
     """Each one's figures, and from the second on the difference to the first."""
-    named = sequences.named(truth).frames
+    named = labelled.named_sequences(truth).frames
     scored = []
     for one in outputs:
         figures = {"name": one.name, **summarise(one.frames, protocol, one.threshold), "difference": None}
@@ -114,7 +121,7 @@ def compare(
         change = figures["log_average_miss_rate"] - scored[0]["log_average_miss_rate"]
         figures["difference"] = {
             "log_average_miss_rate": change,
-            "interval": intervals.paired(matches[0], own, recordings),
+            "interval": curve.paired_interval(matches[0], own, recordings),
         }
     return scored
 

@@ -1,4 +1,4 @@
-"""A detector's misses and false alarms at one threshold, and why each happened."""
+"""A detector's misses and false alarms, and why each happened. One cause is frames that nobody has labelled yet."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,10 +8,11 @@ import numpy as np
 
 from peddet import boxes
 from peddet.compute.threads import map_frames
-from peddet.datasets.labelled import LabelledFrame
 from peddet.detection.model import Model
-from peddet.evaluation.matching import MATCH_IOU, Matches, Protocol, match
-from peddet.evaluation.summary import FrameDetections
+from peddet.evaluation.curve import MATCH_IOU, Matches, Protocol, match
+from peddet.evaluation.labelled import LabelledFrame
+from peddet.evaluation.summary import FrameDetections, curve_of
+from peddet.files.text import listed
 
 NEAR_IOU = 0.2  # a box that overlaps a person this much was meant for them
 SURE = 0.8  # the confidence from which a false alarm casts doubt on the labels
@@ -153,3 +154,31 @@ def _miss(frame: LabelledFrame, person: np.ndarray, stages: _Stages, hits: np.nd
     else:
         cause = Cause.NEVER_PROPOSED
     return Mistake(frame, cause, person, None, None)
+
+
+SURELY_A_PERSON = 0.7  # the confidence from which a model's box casts doubt on the labels
+LEAST_FRAMES, LEAST_SHARE = 2, 0.05  # of the labelled frames. A detector's own sure mistakes are fewer
+
+
+def is_empty(frame: LabelledFrame) -> bool:
+    return not (len(frame.people) or len(frame.ignored))
+
+
+def sure_score(frames: Sequence[FrameDetections], protocol: Protocol) -> float:
+    """For detections on an unknown scale, the score of their typical hit."""
+    curve = curve_of(frames, protocol)
+    return float(np.median(curve.scores[curve.is_hit])) if curve.is_hit.any() else np.inf
+
+
+def unfinished_notice(
+    frames: Sequence[LabelledFrame], found: Sequence[FrameDetections], protocol: Protocol, sure: float = SURELY_A_PERSON
+) -> str | None:
+    """`found` may be of only a sample of the frames."""
+    checked = [one for one in found if is_empty(one.frame)]
+    names = [one.frame.path.name for one in checked if (protocol.counts(one.boxes) & (one.scores >= sure)).any()]
+    empty = sum(map(is_empty, frames))
+    if len(names) < LEAST_FRAMES or len(names) / len(checked) * empty < LEAST_SHARE * (len(frames) - empty):
+        return None
+    among = f"its {empty:,}" if len(checked) == empty else f"a sample of {len(checked):,} of its {empty:,}"
+    cause = f"{len(names):,} of {among} frames with no label have a sure detection ({listed(names)})"
+    return f"{cause}; if they are not labelled yet, finish them or leave them out"

@@ -15,7 +15,7 @@ from rosbags.typesys.store import Typestore
 from peddet.detection.detections import Detections
 from peddet.output import ros_messages
 from peddet.road.ground import Road
-from peddet.sources.frame import Frame, StampedFrame
+from peddet.sources.source import Frame, StampedFrame
 
 DETECTIONS_TOPIC, WARNING_TOPIC = "/peddet/detections", "/peddet/warning"  # as the node names them
 HEALTH_TOPIC = "/peddet/health"

@@ -11,9 +11,9 @@ import numpy as np
 
 from peddet import boxes
 from peddet.detection.detections import Detections
-from peddet.sources.frame import Frame
+from peddet.files.text import csv_line
+from peddet.sources.source import Frame
 from peddet.streaming.events import Episode
-from peddet.text import csv_line
 
 Recorder = Callable[[Frame, Detections], object]
 

@@ -9,8 +9,8 @@ import av
 import cv2
 import numpy as np
 
-from peddet import atomic
 from peddet.errors import UsageError, writing
+from peddet.files import atomic
 
 DEFAULT_RATE = 30  # frames a second, for pictures that have no time of their own
 _TICKS = 90_000  # a second

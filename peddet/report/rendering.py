@@ -10,9 +10,9 @@ import jinja2
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 
-from peddet import atomic
+from peddet.files import atomic
+from peddet.files.text import counted
 from peddet.search.run_folder import RunFolder
-from peddet.text import counted
 
 PANEL = (4.6, 3.9)  # inches. A wider plot's text is too small on a phone, so pages set single panels side by side
 

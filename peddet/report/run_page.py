@@ -1,22 +1,25 @@
-"""The report of a run on labelled frames."""
+"""The report of a run on labelled frames, with the plots of its front, archive, trials and kernel."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import plotly.graph_objects as go
+from matplotlib.collections import PatchCollection
+from matplotlib.colors import CenteredNorm
 from matplotlib.figure import Figure
+from matplotlib.patches import Wedge
 
 from peddet.detection.features import contours
 from peddet.detection.model import Model
 from peddet.evaluation import mistakes
 from peddet.evaluation.comparison import trained_on
-from peddet.evaluation.matching import Protocol
-from peddet.report import rendering, search_plots
-from peddet.report.miss_rate import miss_rate_plot
-from peddet.report.mistakes import cause_counts, worst
-from peddet.report.search_plots import SPLIT_COLOURS
-from peddet.search import choice, indicators
-from peddet.search.front import Front
+from peddet.evaluation.curve import Protocol
+from peddet.report import rendering
+from peddet.report.evaluation import cause_counts, miss_rate_plot, worst
+from peddet.report.rendering import in_percent, panel, percent, share
+from peddet.search import front
+from peddet.search.front import Front, hypervolume, trials, useful
 from peddet.search.run_folder import RunFolder
 from peddet.training.comparison import Comparison, Scored, cautions
 from peddet.training.preparation import Prepared
@@ -62,11 +65,11 @@ def write_report(
     model, rows = result.model, len(prepared.problem.train)
     chosen_id = None if result.member is None else int(result.member["id"])
     members = _as_exported(front.table, result, prepared)
-    exportable = members[np.isin(members["id"], choice.useful(front.table)["id"])]
+    exportable = members[np.isin(members["id"], useful(front.table)["id"])]
     marked = members[members["id"] == chosen_id]
-    volumes = {split: indicators.hypervolume(front.table, split, rows) for split in SPLIT_COLOURS}
+    volumes = {split: hypervolume(front.table, split, rows) for split in SPLIT_COLOURS}
     on_test = mistakes.find(result.scored["test"].frames, Protocol(), model.threshold, model, jobs)
-    first_trial = indicators.trials(evaluated)[0]
+    first_trial = trials(evaluated)[0]
     rendering.render(
         folder,
         "run_page.html",
@@ -91,12 +94,12 @@ def write_report(
         chosen_id=chosen_id,
         front_size=len(members),
         members=np.sort(exportable, order=["log_average_miss_rate", "id"]),
-        interactive_front=search_plots.interactive_front(exportable, chosen_id) if len(exportable) else None,
-        archives=[search_plots.archive_progress(first_trial, [generation]) for generation in (1, -1)],
-        attainment=search_plots.attainment_curves(evaluated),
-        hypervolume=search_plots.hypervolume_history(evaluated, rows),
-        splits={split: search_plots.splits_side_by_side(members, marked, {split: v}) for split, v in volumes.items()},
-        scales=search_plots.kernel_scales(model.classifier.svm.scales[: contours.SIZE]),
+        interactive_front=interactive_front(exportable, chosen_id) if len(exportable) else None,
+        archives=[archive_progress(first_trial, [generation]) for generation in (1, -1)],
+        attainment=attainment_curves(evaluated),
+        hypervolume=hypervolume_history(evaluated, rows),
+        splits={split: splits_side_by_side(members, marked, {split: v}) for split, v in volumes.items()},
+        scales=kernel_scales(model.classifier.svm.scales[: contours.SIZE]),
     )
 
 
@@ -129,4 +132,145 @@ def _curves(result: RunModel, rival: Rival) -> Figure:
     figure.set_size_inches(rendering.PANEL[0], rendering.PANEL[1] + 1.4)
     if legend := figure.axes[0].get_legend():  # inside so small a plot, it would hide the curves
         legend.set(loc="upper center", bbox_to_anchor=(0.5, -0.17), frame_on=False)
+    return figure
+
+
+# No button may send the plot anywhere, and the wheel belongs to the page.
+CONFIG = {"displaylogo": False, "showSendToCloud": False, "scrollZoom": False, "responsive": True}
+
+SPLIT_COLOURS = {"val": "C0", "test": "C1", "extern": "C2"}
+
+
+def interactive_front(members: np.ndarray, chosen_id: int | None) -> str:
+    """An element with the id "front", and plotly itself."""
+    miss_rates = members["log_average_miss_rate"].round(2)
+    is_chosen = members["id"] == chosen_id
+    # A range of at least a point shows no rounding noise, and the worst tenth does not flatten the rest.
+    least = float(miss_rates.min())
+    most = max(float(np.percentile(miss_rates, 90)), least + 1)
+    bar = {"title": {"text": "log-average miss rate", "side": "top"}, "orientation": "h", "thickness": 12, "len": 0.8}
+    bar |= {"y": 0, "yanchor": "top", "ticksuffix": "%"}
+    colours = {"color": miss_rates[~is_chosen].tolist(), "cmin": least, "cmax": most, "colorscale": "Viridis"}
+    figure = go.Figure(
+        [
+            _trace(members[~is_chosen], "members", {"size": 3.5, "colorbar": bar, **colours}),
+            _trace(members[is_chosen], "chosen", {"size": 7, "color": "red", "symbol": "diamond"}),
+        ]
+    )
+    scene = {
+        "xaxis": {"title": "false positive rate", "ticksuffix": "%"},
+        "yaxis": {"title": "false negative rate", "ticksuffix": "%"},
+        "zaxis_title": "support vectors",
+        "aspectmode": "cube",
+        "camera_eye": {"x": 1.7, "y": 1.4, "z": 0.55},
+    }
+    figure.update_layout(template="plotly_white", scene=scene, showlegend=False, margin=dict.fromkeys("lrtb", 0))
+    return figure.to_html(full_html=False, include_plotlyjs=True, div_id="front", config=CONFIG)
+
+
+def _trace(members: np.ndarray, name: str, marker: dict) -> go.Scatter3d:
+    x, y, z = (front.objective_values(members, "test") * (100, 100, 1)).T.tolist()
+    tips = [
+        f"member {one['id']}, on test<br>log-average miss rate {percent(one['log_average_miss_rate'])}"
+        f"<br>people missed {share(1 - one['recall'])}<br>{one['fppi']:.3f} false alarms a frame"
+        f"<br>{one['n_sv']} vectors"
+        for one in members
+    ]
+    hover = {"hovertext": tips, "hoverinfo": "text", "customdata": members["id"].tolist()}
+    return go.Scatter3d(x=x, y=y, z=z, name=name, mode="markers", marker=marker, **hover)
+
+
+def archive_progress(trial: np.ndarray, generations: Sequence[int] = (1, -1)) -> Figure:
+    """The paper's figure 7: one trial's archive after the first generation and after the last."""
+    archives = list(front.archives(trial, "test"))
+    figure = panel(len(generations), taller=0.5)
+    most = max(archive["n_sv"].max(initial=1) for archive in archives)
+    for place, wanted in enumerate(generations, 1):
+        generation = min(wanted, len(archives) - 1) % len(archives)
+        fpr, fnr, vectors = front.objective_values(archives[generation], "test").T
+        axes = figure.add_subplot(1, len(generations), place, projection="3d")
+        axes.scatter(fpr, fnr, vectors, c=vectors, vmin=0, vmax=most, s=9, depthshade=False)
+        axes.set(xlabel="false positive rate", ylabel="false negative rate", zlabel="support vectors")
+        axes.set(xlim=(0, 1), ylim=(0, 1), zlim=(0, most), title=f"after generation {generation}: {len(fpr)} members")
+        axes.set(xticks=(0, 0.4, 0.8), yticks=(0, 0.4, 0.8))  # the two axes meet at 1
+        in_percent(axes.xaxis, axes.yaxis)
+        axes.view_init(20, 35)
+        axes.set_box_aspect(None, zoom=0.85)  # or the labels fall outside the picture
+    return figure
+
+
+def attainment_curves(evaluated: np.ndarray) -> Figure:
+    """The paper's figure 8: the rates on `test` that the best, half and all of the trials reached."""
+    fronts = [front.front_of(trial, "test") for trial in front.trials(evaluated)]
+    grid = front.front_of(evaluated[evaluated["trial"] == front.GRID_TRIAL], "test")
+    styles = [("best trial", "C0", "-"), ("median", "C1", "-"), ("worst", "C3", "-")]
+    curves = list(zip(front.attainment(fronts, "test"), styles, strict=True))
+    if len(fronts) == 1:
+        curves = [(curves[0][0], ("the one trial", "C0", "-"))]
+    if len(grid):
+        curves.append((front.attainment([grid], "test")[0], ("grid", "0.5", "--")))
+
+    figure = panel()
+    axes = figure.subplots()
+    for points, (label, colour, line) in curves:
+        fpr, fnr = np.vstack([points, [1, points[-1, 1]]]).T
+        axes.step(fpr, 1 - fnr, where="post", label=label, color=colour, linestyle=line, linewidth=1.2)
+    axes.set_xscale("symlog", linthresh=1e-3, linscale=0.4)
+    axes.set(xlabel="false positive rate", ylabel="true positive rate", xlim=(0, 1), ylim=(0, 1.01))
+    in_percent(axes.xaxis, axes.yaxis)
+    axes.grid(alpha=0.3)
+    axes.legend(loc="lower right")
+    return figure
+
+
+def hypervolume_history(evaluated: np.ndarray, training_rows: int) -> Figure:
+    figure = panel()
+    axes = figure.subplots()
+    for number, trial in enumerate(front.trials(evaluated)):
+        for split, role in (("val", "fitness"), ("test", "archive")):
+            volumes = [front.hypervolume(a, split, training_rows) for a in front.archives(trial, split)]
+            axes.plot(
+                volumes, ".-", markersize=2, color=SPLIT_COLOURS[split], label=None if number else f"{split} ({role})"
+            )
+    axes.set(xlabel="generation (0 is the grid)", ylabel="hypervolume")
+    axes.grid(alpha=0.3)
+    axes.legend(loc="lower right")
+    return figure
+
+
+def splits_side_by_side(front: np.ndarray, chosen: np.void | np.ndarray, volumes: Mapping[str, float]) -> Figure:
+    """A panel for each split in `volumes`. The axes suit every split, so that separate figures compare too."""
+    figure = panel(len(volumes))
+    panels = figure.subplots(1, len(volumes), sharex=True, sharey=True, squeeze=False)[0]
+    top = max(front[f"{split}_fnr"].max(initial=0.01) for split in SPLIT_COLOURS)
+    for axes, (split, volume) in zip(panels, volumes.items(), strict=True):
+        dots = axes.scatter(front[f"{split}_fpr"], front[f"{split}_fnr"], c=front["n_sv"], s=10)
+        if chosen.size:
+            axes.plot(chosen[f"{split}_fpr"], chosen[f"{split}_fnr"], "r*", markersize=14, label="chosen")
+        axes.set_xscale("symlog", linthresh=1e-3, linscale=0.4)
+        axes.set(xlabel="false positive rate", title=f"{split}: hypervolume {volume:.3f}")
+        axes.set(xlim=(-2e-4, 1.2), ylim=(-0.05 * top, 1.05 * top))
+        in_percent(axes.xaxis, axes.yaxis)
+        axes.grid(alpha=0.3)
+    panels[0].set_ylabel("false negative rate")
+    if chosen.size:
+        panels[0].legend()
+    figure.colorbar(dots, ax=panels, label="support vectors")
+    return figure
+
+
+def kernel_scales(scales: np.ndarray) -> Figure:
+    """A rosette in each cell of the body, with a petal for each gradient direction."""
+    places: Sequence[tuple[int, ...]] = list(np.ndindex(contours.GRID_ROWS, contours.GRID_COLUMNS, contours.ANGLES))
+    petals = [Wedge((column + 1, row + 1), 0.47, 45 * angle - 22.5, 45 * angle + 22.5) for row, column, angle in places]
+    logs = np.ma.log2(scales)  # features that are switched off stay blank
+    doublings = logs - logs.mean()
+    norm = CenteredNorm(halfrange=max(float(abs(doublings).max()), 1))
+    rosettes = PatchCollection(petals, array=doublings, cmap="RdBu_r", norm=norm, edgecolor="0.7", linewidth=0.3)
+    figure = Figure((4.4, 5.6), layout="constrained")
+    axes = figure.subplots()
+    axes.add_collection(rosettes)
+    axes.set(xlim=(0.5, contours.GRID_COLUMNS + 0.5), ylim=(contours.GRID_ROWS + 0.5, 0.5), aspect=1)
+    axes.set(xticks=[], yticks=[1, contours.GRID_ROWS], yticklabels=["head", "feet"])
+    figure.colorbar(rosettes, label="log2 of scale / geometric mean")
     return figure

@@ -8,9 +8,9 @@ from matplotlib.figure import Figure
 
 from peddet.report import rendering
 from peddet.report.rendering import share
-from peddet.search import choice, measurements, objectives
+from peddet.search import measurements, objectives
 from peddet.search.fitness import Hyperparameters
-from peddet.search.front import Front
+from peddet.search.front import Front, deciding_columns, useful
 from peddet.search.recipe import SearchRecipe
 from peddet.search.run_folder import RunFolder
 from peddet.tables.model import TableModel
@@ -87,7 +87,7 @@ def write_report(
         cautions=_cautions(chosen, held_out),
         rule=_rule(recipe, front.table, titles),
         front_size=len(front.table),
-        members=np.sort(choice.useful(front.table), order=goals),
+        members=np.sort(useful(front.table), order=goals),
         goals=[titles[column] for column in goals],
         columns=[_column(column, titles) for column in shown],
         cell=_cell,
@@ -101,7 +101,7 @@ def write_report(
 def _rule(recipe: SearchRecipe, front: np.ndarray, titles: Mapping[str, str]) -> str:
     if recipe.choose == "knee":
         return "the least sum of the objectives, each scaled from 0 to 1 over the front."
-    columns = choice.deciding_columns(recipe.choose, recipe.goals, front.dtype)
+    columns = deciding_columns(recipe.choose, recipe.goals, front.dtype)
     rule = f"the least {' plus '.join(titles[column] for column in columns)}."
     if columns == ["smoothed_error"]:
         rule += " That is the mean of the two error rates, where a row near the threshold counts as partly wrong."

@@ -13,8 +13,8 @@ from xml.etree import ElementTree
 import yaml
 
 from peddet.errors import PeddetError, read_at_most, warn
+from peddet.files.text import listed
 from peddet.road.camera import Camera, other_size_that_fits
-from peddet.text import listed
 
 MAX_FILE_BYTES = 4 * 2**20  # OpenCV's sample also stores every corner that it found
 SQUARE_PIXELS = 0.001  # the share by which fx and fy may differ and be taken as one

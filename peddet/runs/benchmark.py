@@ -11,9 +11,9 @@ import numpy as np
 
 from peddet.detector import Detector, finder_of
 from peddet.errors import warn
-from peddet.heat.reader import HeatReader, heat_of
 from peddet.sources.finding import find_sources
-from peddet.synthetic.scenes import Scene
+from peddet.sources.heat.reader import HeatReader, heat_of
+from peddet.training.synthetic.scenes import Scene
 
 _DISTINCT_FRAMES = 50
 

@@ -11,12 +11,13 @@ import numpy as np
 from PIL import Image, PngImagePlugin
 from tqdm import tqdm
 
-from peddet import atomic, boxes
+from peddet import boxes
 from peddet.compute.threads import cores, limited
 from peddet.detection.features import tone
 from peddet.detection.features.foot_row import foot_rows
 from peddet.detector import Detector, finder_of
 from peddet.errors import PeddetError, UsageError
+from peddet.files import atomic
 from peddet.output import drawing
 from peddet.road import calibration
 from peddet.road.calibration import CalibrationError, Estimate, Sightings

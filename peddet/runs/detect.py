@@ -5,22 +5,25 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, nullcontext, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from tqdm import tqdm
 
-from peddet import atomic
+from peddet import boxes
+from peddet.compute import jit
 from peddet.compute.threads import behind, cores, limited
-from peddet.detection.compiling import compile_on_cores
+from peddet.detection import crop_network
+from peddet.detection.features import contours
+from peddet.detection.pipeline import Pipeline
 from peddet.detector import Detector, finder_of
 from peddet.errors import PeddetError, UsageError
-from peddet.output import destinations, window, writers
-from peddet.output.destinations import Job
-from peddet.output.writers import FrameOutput
+from peddet.files import atomic
+from peddet.output import drawing, writers
+from peddet.output.writers import FrameOutput, Job
 from peddet.sources.finding import stills_joined
-from peddet.sources.frame import Frame
-from peddet.sources.source import Listener, Source
+from peddet.sources.source import Frame, Listener, Source
 from peddet.streaming.stream import Settings, Stream
 from peddet.streaming.tally import Tally, stopping_between_frames
 from peddet.streaming.timing import check_replay
@@ -52,7 +55,7 @@ def detect(detector: Detector, names: Sequence[str], options: Options, tally: Ta
     if options.stream.motion_log and options.stream.tracking and options.stream.tracking.speed is not None:
         raise UsageError("--speed", "cannot be used with --motion", "give only one of them")
     check_replay(sources, options.stream.fps, options.stream.motion_log)
-    jobs = destinations.plan(sources, options.outputs, options.other_inputs)
+    jobs = writers.plan(sources, options.outputs, options.other_inputs)
     if options.events:
         _check_events(options.events, jobs, options, tally)
 
@@ -62,7 +65,7 @@ def detect(detector: Detector, names: Sequence[str], options: Options, tally: Ta
         stack.enter_context(limited((options.threads or 1) if live else 1))
         stack.enter_context(stopping_between_frames(listener, tally))
         if options.show:
-            loop.show = stack.enter_context(window.window("peddet", listener.stop.set))
+            loop.show = stack.enter_context(drawing.window("peddet", listener.stop.set))
         for job in jobs:
             if not listener.stop.is_set():
                 loop.run(job)
@@ -148,3 +151,18 @@ def _total(job: Job) -> int | None:
         if all(counts):
             return sum(filter(None, counts))
     return None
+
+
+def compile_on_cores(pipeline: Pipeline, cores: int) -> None:
+    """Compiles tone and segmentation here, while other cores take the later stages, the slowest to compile first."""
+    no_boxes, image = np.empty((0, 4)), np.zeros((2, 2), np.float32)
+    later: list[Callable[[], object]] = []
+    if pipeline.features.describe is contours.describe:
+        later.append(partial(contours.described, np.empty((0, 1, 1), np.float32)))
+    later.append(partial(crop_network.crops if pipeline.crop_network else contours.patches, image, no_boxes))
+    later.append(partial(boxes.suppress, no_boxes, np.empty(0), overlap=0.5, of_smaller=False))
+
+    side = min(2 * round(pipeline.min_height), 4096)  # with room for a person
+    noise = np.random.default_rng(0).integers(0, 256, (side, side), np.uint8)
+    with jit.helped_by(later[: cores - 1]):
+        pipeline.propose(pipeline.features.normalise(noise))

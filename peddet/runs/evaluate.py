@@ -6,15 +6,14 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from peddet import atomic
 from peddet.compute.threads import cores, limited
-from peddet.datasets import labels
-from peddet.datasets.labelled import LabelledSet
 from peddet.detector import Detector, finder_of
 from peddet.errors import PeddetError, UsageError, warn
-from peddet.evaluation import comparison, groups, unfinished
-from peddet.evaluation.matching import Protocol
+from peddet.evaluation import comparison, labels, mistakes, summary
+from peddet.evaluation.curve import Protocol
+from peddet.evaluation.labelled import LabelledSet
 from peddet.evaluation.summary import Figures, curve_of, require_people
+from peddet.files import atomic
 from peddet.road.camera import Camera
 
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")
@@ -61,7 +60,7 @@ def evaluate(request: Request, say: Callable[[str], None]) -> Evaluation:
     _protect_inputs(request, truth)
     if request.mistakes:
         truth.check_images()
-    bands = groups.by_distance(truth.frames, Camera.load(camera), str(camera), protocol) if camera else None
+    bands = summary.groups_by_distance(truth.frames, Camera.load(camera), str(camera), protocol) if camera else None
     detectors = [Detector(name, min_height=request.min_height, max_candidates=request.max_candidates) for name in names]
     models = [finder_of(detector).model for detector in detectors]
     stored = [comparison.from_file(path, truth, request.detections_class) for path in request.detections]
@@ -72,13 +71,13 @@ def evaluate(request: Request, say: Callable[[str], None]) -> Evaluation:
     for note in truth.notes:
         say(f"{request.labels}: {note}")
     for output in outputs:
-        sure = unfinished.SURE if output.model else unfinished.sure_score(output.frames, protocol)
-        if doubt := unfinished.notice(truth.frames, output.frames, protocol, sure):
+        sure = mistakes.SURELY_A_PERSON if output.model else mistakes.sure_score(output.frames, protocol)
+        if doubt := mistakes.unfinished_notice(truth.frames, output.frames, protocol, sure):
             warn(request.labels, doubt)
             break
     if request.by == "dataset" and not any(frame.dataset for frame in truth.frames):
         say(f"{request.labels}: names no data sets; give each image a `dataset`, or use --by sequence")
-    kinds = groups.by_kind(truth.frames, protocol) if request.by == "kind" else None
+    kinds = summary.groups_by_kind(truth.frames, protocol) if request.by == "kind" else None
     if kinds and len(kinds) == 1:
         remedy = "give each label a `kind` attribute, or name several classes with --person"
         say(f"{request.labels}: has one kind of person; {remedy}")
@@ -94,8 +93,7 @@ def evaluate(request: Request, say: Callable[[str], None]) -> Evaluation:
 def write_outputs(request: Request, done: Evaluation, say: Callable[[str], None]) -> None:
     """The plots and the page that were asked for. Only these load matplotlib."""
     if request.plot or request.reliability:
-        from peddet.report.miss_rate import miss_rate_plot
-        from peddet.report.reliability import reliability_plot
+        from peddet.report.evaluation import miss_rate_plot, reliability_plot
 
         curves = [(output.name, curve_of(output.frames, request.protocol)) for output in done.outputs]
         for target, draw in ((request.plot, miss_rate_plot), (request.reliability, reliability_plot)):
@@ -104,7 +102,7 @@ def write_outputs(request: Request, done: Evaluation, say: Callable[[str], None]
                     draw(curves, done.heading).savefig(file, format=target.suffix[1:].lower(), dpi=130)
                 say(f"wrote {target}")
     if request.mistakes:
-        from peddet.report.mistakes import write_page
+        from peddet.report.evaluation import write_page
 
         with limited():
             write_page(request.mistakes, done.heading, done.outputs, request.protocol)
@@ -137,7 +135,7 @@ def _protect_inputs(request: Request, truth: LabelledSet) -> None:
 
 
 def _refuse_table(path: Path) -> None:
-    from peddet.tables.files import formats
+    from peddet.tables import formats
 
     suffix = path.suffix.lower()
     if suffix not in formats.SUFFIXES or not os.path.isfile(path):  # noqa: PTH113 - it never raises

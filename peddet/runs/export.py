@@ -1,6 +1,6 @@
 """`peddet export`: build a model's graph, check it against the library, and write it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING
 import cv2
 import numpy as np
 
-from peddet import atomic, boxes, extras
+from peddet import boxes, errors
 from peddet.compute import threads
 from peddet.compute.onnx_graph import OnnxGraph
-from peddet.deploy.agreement import Agreement, graph_detections, yolo_detections
 from peddet.detection import storage
 from peddet.detection.detections import Detections
 from peddet.detector import Detector, finder_of
 from peddet.errors import PeddetError, UsageError
-from peddet.synthetic.scenes import Scene
+from peddet.files import atomic
+from peddet.training.synthetic.scenes import Scene
 
 if TYPE_CHECKING:
     from peddet.deploy.onnx_file import Form
@@ -30,6 +30,46 @@ CHECKED_FRAMES = 24
 STATIC_CANDIDATES = 24  # unless the user says: a static graph pays for each of them in every frame
 TOLERATED_BOXES = 2
 TOLERATED_SHARE = {"plain": 0.02, "portable": 0.08, "yolo": 0.08}
+
+
+SAME_BOX_IOU = 0.85
+
+Run = Callable[[np.ndarray], np.ndarray]  # a graph in some runtime, from its input to its output
+
+
+def graph_detections(run: Run, image: np.ndarray) -> Detections:
+    rows = run(image.astype(np.float32)[None, None])
+    rows = rows[rows.any(axis=1)]
+    return Detections(rows[:, :4], rows[:, 4])
+
+
+def yolo_detections(run: Run, image: np.ndarray) -> Detections:
+    """Of a graph in ultralytics' layout, for an 8-bit image."""
+    rows = run(np.tile(image / np.float32(255), (1, 3, 1, 1)))[0].T
+    rows = rows[rows.any(axis=1)]
+    centres, halves = rows[:, :2], rows[:, 2:4] / 2
+    return Detections(np.hstack([centres - halves, centres + halves]), rows[:, 4])
+
+
+@dataclass(frozen=True)
+class Agreement:
+    expected: int  # boxes that the library gives
+    matched: int  # of those, the ones that the graph gives too
+    extra: int  # boxes that only the graph gives
+
+    @classmethod
+    def of(cls, library: Iterable[Detections], graph: Iterable[Detections]) -> "Agreement":
+        expected = matched = extra = 0
+        for wanted, given in zip(library, graph, strict=True):
+            same = boxes.iou(wanted.xyxy, given.xyxy) >= SAME_BOX_IOU
+            expected += len(wanted)
+            matched += np.count_nonzero(same.any(axis=1))
+            extra += np.count_nonzero(~same.any(axis=0))
+        return cls(expected, int(matched), int(extra))
+
+    @property
+    def differing(self) -> int:
+        return self.expected - self.matched + self.extra
 
 
 @dataclass(frozen=True)
@@ -51,9 +91,9 @@ def detector_for(name: str, form: "Form", max_candidates: int | None = None) -> 
 def export(
     name: str, width: int, height: int, output: Path, form: "Form" = "plain", max_candidates: int | None = None
 ) -> Exported:
-    extras.require("export", "onnx", subject="export")
+    errors.require("export", "onnx", subject="export")
     from peddet.deploy import onnx_file  # only now is the extra known to be installed
-    from peddet.deploy.networks import NotExportable
+    from peddet.deploy.operators import NotExportable
 
     if output.suffix.lower() != ".onnx":
         raise UsageError(output, "is not named as an ONNX file", "give it the ending .onnx")

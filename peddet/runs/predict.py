@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from peddet.errors import PeddetError, warn
-from peddet.tables.files import formats, libsvm, two_class
-from peddet.tables.files.sheet import Sheet, column_number, positional_names
+from peddet.files.text import counted, listed
+from peddet.tables import formats, two_class
 from peddet.tables.model import TableModel
-from peddet.text import counted, listed
+from peddet.tables.sheet import Sheet, column_number, positional_names
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +53,7 @@ def _columns(model: TableModel, sheet: Sheet) -> tuple[list[str], int | None]:
             return list(model.names), sheet.find(model.label)
         # A label before or among the training file's features shifted their numbers.
         if sheet.naming == "sparse" and (label_number is None or label_number > max(numbers, default=0)):
-            libsvm.check_indices(sheet, model.names)
+            formats.check_indices(sheet, model.names)
             return list(model.names), sheet.find("label")
     if sheet.naming == "sparse":
         cause = "is LIBSVM, whose indices cannot be matched to the columns that the model was trained on"

@@ -6,20 +6,18 @@ from pathlib import Path
 from typing import Any
 
 from peddet.compute.threads import limited
-from peddet.datasets import splits
 from peddet.detection.model import Model
 from peddet.detection.storage import save_model
 from peddet.errors import warn
-from peddet.evaluation.matching import Protocol
+from peddet.evaluation.curve import Protocol
 from peddet.runs import tune
-from peddet.runs.optimize.planning import refuse_for
-from peddet.search import choice
-from peddet.search.front import Front
+from peddet.runs.planning import refuse_for
+from peddet.search.front import Front, only_member, pick_member, within
 from peddet.search.run_folder import RunFolder
 from peddet.tables import members
 from peddet.tables.model import TableModel
 from peddet.tables.splitting import PreparedTable
-from peddet.training import assembly
+from peddet.training import assembly, splits
 from peddet.training.preparation import Prepared
 from peddet.training.recipe import TABLE, Recipe
 
@@ -82,7 +80,7 @@ def detector(
             rate = recipe.false_alarms if false_alarms is None else false_alarms
             model = assembly.own_choice(folder, replace(recipe, false_alarms=rate), labels, prepared, front).model
         else:
-            allowed, rule = choice.within(front.table, limits, run), rule or recipe.choose
+            allowed, rule = within(front.table, limits, run), rule or recipe.choose
             member = assembly.choose(allowed, rule, recipe, prepared)
             model = assembly.build(folder, labels, prepared, front, member, vectors, false_alarms)
             chosen_by = assembly.rule_in_words(rule, recipe, len(allowed), limited=bool(limits))
@@ -104,7 +102,7 @@ def table_model(
         problem = prepared.problem(recipe)
         if "extern_error" not in (front.table.dtype.names or ()):  # the run was stopped before it judged them
             front = members.judge(front, problem, prepared.rows["extern"], jobs)
-        member = choice.pick(choice.within(front.table, limits, folder.path), rule or recipe.choose, recipe.goals)
+        member = pick_member(within(front.table, limits, folder.path), rule or recipe.choose, recipe.goals)
         model = members.assemble(prepared, problem, front, member, recipe)
     model.save(output)
     members.warn_of_few_rows(prepared, folder)
@@ -114,4 +112,4 @@ def table_model(
 def _front(folder: RunFolder, member_id: int | None) -> Front:
     """The whole front, or the one member that was named."""
     front = Front.load(folder)
-    return front if member_id is None else Front(choice.only(front.table, member_id, folder.path), front.settings)
+    return front if member_id is None else Front(only_member(front.table, member_id, folder.path), front.settings)

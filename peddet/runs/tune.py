@@ -7,27 +7,25 @@ from typing import Any
 
 import numpy as np
 
-from peddet import modelfile
-from peddet.compat.names import with_current_names
 from peddet.compute.threads import limited
-from peddet.datasets import splits
-from peddet.datasets.labelled import LabelledFrame, short_digests
 from peddet.detection.classifier import Calibration
 from peddet.detection.model import Model
 from peddet.detection.storage import load_model, save_model
 from peddet.errors import PeddetError, UsageError
-from peddet.evaluation.matching import Protocol
+from peddet.evaluation.curve import Protocol
+from peddet.evaluation.labelled import LabelledFrame, short_digests
+from peddet.files import modelfile
+from peddet.files.upgrades import with_current_names
 from peddet.report import tune_page
-from peddet.runs.finished import Finished, Say
+from peddet.runs.planning import Finished, Say
 from peddet.search import measurements, nsga2
-from peddet.search.checkpoints import Checkpoints
-from peddet.search.choice import CLOSE_ENOUGH
+from peddet.search.front import CLOSE_ENOUGH
 from peddet.search.nsga2 import Budget, Objectives, Search
-from peddet.search.ranges import Values
-from peddet.search.run_folder import RunFolder
-from peddet.training import admission, tuning
+from peddet.search.run_folder import Checkpoints, RunFolder
+from peddet.search.space import Values
+from peddet.training import admission, splits, tuning
 from peddet.training.comparison import Scored, cautions
-from peddet.training.sampling import spread
+from peddet.training.mining import spread
 from peddet.training.tuning import Bench
 
 COMMAND = "tune"

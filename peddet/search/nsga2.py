@@ -15,9 +15,8 @@ from pymoo.core.termination import NoTermination
 from tqdm import tqdm
 
 from peddet.errors import PeddetError
-from peddet.search import measurements
-from peddet.search.checkpoints import Checkpoint, Checkpoints, Parents
-from peddet.search.measurements import GRID_TRIAL, Measured
+from peddet.search.measurements import GRID_TRIAL, Measured, joined, non_dominated, points, table_of
+from peddet.search.run_folder import Checkpoint, Checkpoints, Parents
 from peddet.search.space import Settings, Space
 
 # An evaluator that runs out of time may measure only the first few individuals.
@@ -41,7 +40,7 @@ class Objectives:
     def front_of(self, table: np.ndarray) -> np.ndarray:
         if not len(table):
             return table
-        return measurements.non_dominated(table[self.allowed(table)], self.front)
+        return non_dominated(table[self.allowed(table)], self.front)
 
 
 @dataclass(frozen=True)
@@ -112,7 +111,7 @@ class Population:
 
     def _individuals(self, genomes: np.ndarray, rows: np.ndarray) -> Individuals:
         violation = np.where(self._objectives.allowed(rows), 0.0, 1.0)[:, None]
-        fitness = measurements.points(rows, self._objectives.fitness)
+        fitness = points(rows, self._objectives.fitness)
         return Individuals.new(X=genomes, F=fitness, G=violation, id=rows["id"])
 
 
@@ -120,7 +119,7 @@ def first_population(grid: np.ndarray, size: int, rng: np.random.Generator, obje
     """Indices drawn at random from the grid's non-dominated points, then from the next best fronts."""
     allowed = objectives.allowed(grid)
     rank = np.full(len(grid), len(grid))
-    rank[allowed] = moocore.pareto_rank(measurements.points(grid[allowed], objectives.fitness))
+    rank[allowed] = moocore.pareto_rank(points(grid[allowed], objectives.fitness))
     return np.lexsort((rng.random(len(grid)), rank))[:size]
 
 
@@ -150,7 +149,7 @@ class Search(Generic[Settings]):
     def table(self) -> np.ndarray:
         """Every individual so far."""
         tables = [self._tables[trial] for trial in sorted(self._tables)]
-        return measurements.joined([np.empty(0, self.space.columns), *tables])
+        return joined([np.empty(0, self.space.columns), *tables])
 
     @property
     def front(self) -> np.ndarray:
@@ -194,7 +193,7 @@ class Search(Generic[Settings]):
 
     def _run_trial(self, trial: int) -> Iterator[bool]:
         grid = self._tables[GRID_TRIAL]
-        so_far = measurements.joined([grid, self._tables.get(trial, grid[:0])])
+        so_far = joined([grid, self._tables.get(trial, grid[:0])])
         population = self._population(trial, so_far)
         archive = self.objectives.front_of(so_far)
         done = int(so_far["generation"].max())
@@ -207,7 +206,7 @@ class Search(Generic[Settings]):
                 return
             rows, computed = self._measure(genomes, trial, generation)
             population.admit(genomes[: len(rows)], rows)
-            archive = self.objectives.front_of(measurements.joined([archive, rows]))
+            archive = self.objectives.front_of(joined([archive, rows]))
             if computed:
                 parents = population.parents
                 kept = self._genomes_of(np.union1d(parents.ids, archive["id"]))
@@ -234,10 +233,10 @@ class Search(Generic[Settings]):
         if rows is None:
             places = [{"id": self._next_id + k, "trial": trial, "generation": generation} for k in range(len(genomes))]
             parts = zip(places, described, self._evaluator(settings), strict=False)
-            rows = measurements.table_of([place | own | measured for place, own, measured in parts], self.space.columns)
+            rows = table_of([place | own | measured for place, own, measured in parts], self.space.columns)
             self._next_id += len(rows)
         self._genomes |= dict(zip(rows["id"].tolist(), genomes, strict=False))
-        self._tables[trial] = measurements.joined([self._tables.get(trial, rows[:0]), rows])
+        self._tables[trial] = joined([self._tables.get(trial, rows[:0]), rows])
         return rows, computed
 
     def _replayed(self, described: Sequence[Measured], trial: int, generation: int) -> np.ndarray | None:
@@ -249,7 +248,7 @@ class Search(Generic[Settings]):
         if stored is None or generation not in stored.table["generation"]:
             return None
         rows = stored.table[stored.table["generation"] == generation]
-        then = measurements.points(rows, list(described[0]))
+        then = points(rows, list(described[0]))
         now = np.array([list(individual.values()) for individual in described])
         if then.shape != now.shape or not np.allclose(then, now, rtol=1e-6, atol=0):
             remedy = "resume with the versions of peddet, pymoo and numpy that started it"

@@ -1,19 +1,18 @@
-"""The folder that a run writes."""
+"""The folder that a run writes, and the checkpoints from which its trials resume."""
 
 import json
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
-from peddet import atomic, modelfile
-from peddet.compat import format_1
-from peddet.compat.names import with_current_names
 from peddet.errors import MissingError, PeddetError, UsageError, reading, writing
+from peddet.files import atomic, modelfile, upgrades
+from peddet.files.upgrades import with_current_names
 from peddet.search import measurements
 
 USUAL_COMMAND = "optimize"  # the settings of any other have the field `command`
@@ -106,7 +105,7 @@ class RunFolder:
                 manifest = json.loads(self.manifest.read_bytes())
             if manifest["format_version"] > FORMAT_VERSION:
                 raise modelfile.newer(self.path, f"run format {manifest['format_version']}")
-            manifest["settings"] = with_current_names(format_1.run_settings(manifest))
+            manifest["settings"] = with_current_names(upgrades.run_settings(manifest))
             return {key: kind(manifest[key]) for key, kind in (("settings", dict), ("data", dict), ("synthetic", bool))}
         except modelfile.MALFORMED:
             raise PeddetError(self.manifest, "damaged", "restore it from a copy, or start a new run") from None
@@ -171,3 +170,72 @@ class RunFolder:
 def _remove_if_empty(folder: Path) -> None:
     with suppress(OSError):
         folder.rmdir()
+
+
+CHECKPOINT_KIND = "checkpoint"
+
+
+@dataclass(frozen=True, eq=False)
+class Parents:
+    """NSGA-II's population between two generations, in its own order."""
+
+    ids: np.ndarray
+    rank: np.ndarray
+    crowding: np.ndarray
+    random_state: dict[str, Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Checkpoint:
+    """Those of run format 1 have only the table."""
+
+    table: np.ndarray  # all that the trial measured
+    genomes: dict[int, np.ndarray] = field(default_factory=dict)  # of the parents and the archive, by id
+    parents: Parents | None = None  # the grid has none
+
+
+class Checkpoints:
+    def __init__(self, folder: Path | None = None) -> None:
+        """With no folder, they last as long as this object."""
+        self._folder = folder
+        self._known: dict[int, Checkpoint] = {}
+
+    def load(self, trial: int) -> Checkpoint | None:
+        if trial not in self._known and self._folder and self.path(trial).exists():
+            self._known[trial] = _read(self.path(trial))
+        return self._known.get(trial)
+
+    def save(self, trial: int, checkpoint: Checkpoint) -> None:
+        self._known[trial] = checkpoint
+        if self._folder:
+            _write(self.path(trial), checkpoint)
+
+    def path(self, trial: int) -> Path:
+        return Path(self._folder or "", f"trial-{trial:02d}.npz")
+
+
+def _write(path: Path, checkpoint: Checkpoint) -> None:
+    header = {}
+    arrays = {
+        "table": checkpoint.table,
+        "genome_ids": np.array(list(checkpoint.genomes), np.int64),
+        "genomes": np.array(list(checkpoint.genomes.values())),
+    }
+    if parents := checkpoint.parents:
+        header["random_state"] = parents.random_state
+        arrays |= {"parent_ids": parents.ids, "rank": parents.rank, "crowding": parents.crowding}
+    modelfile.save(path, CHECKPOINT_KIND, header, arrays, compress=False)
+
+
+def _read(path: Path) -> Checkpoint:
+    header, arrays = modelfile.load(path, CHECKPOINT_KIND)
+    try:
+        if "genomes" not in arrays:
+            return Checkpoint(arrays["table"])
+        genomes = dict(zip(arrays["genome_ids"].tolist(), arrays["genomes"], strict=True))
+        parents = None
+        if "parent_ids" in arrays:
+            parents = Parents(arrays["parent_ids"], arrays["rank"], arrays["crowding"], header["random_state"])
+        return Checkpoint(arrays["table"], genomes, parents)
+    except modelfile.MALFORMED:
+        raise modelfile.damaged(path) from None

@@ -8,15 +8,13 @@ from functools import partial
 import numpy as np
 
 from peddet.errors import PeddetError
-from peddet.search import nsga2, objectives, workers
-from peddet.search.checkpoints import Checkpoints
-from peddet.search.encoding import Encoding, InformedEncoding, RealCoded
+from peddet.search import fitness, nsga2, objectives
+from peddet.search.encoding import Encoding, InformedEncoding, RealCoded, RelevanceDiagonal, kernel_genes
 from peddet.search.fitness import Hyperparameters, Problem
 from peddet.search.front import Front
-from peddet.search.kernel_genes import RelevanceDiagonal, kernel_genes
 from peddet.search.nsga2 import Budget, Evaluator, Objectives, Search
 from peddet.search.recipe import SearchRecipe
-from peddet.search.run_folder import RunFolder
+from peddet.search.run_folder import Checkpoints, RunFolder
 from peddet.search.space import Space
 
 EvaluatorFactory = Callable[[Problem], AbstractContextManager[Evaluator[Hyperparameters]]]
@@ -26,7 +24,7 @@ EvaluatorFactory = Callable[[Problem], AbstractContextManager[Evaluator[Hyperpar
 def evaluators(jobs: int, scheduler: str | None) -> Iterator[EvaluatorFactory]:
     """Local threads, or a Dask cluster. One that does not answer fails here, before any long work."""
     if not scheduler:
-        yield lambda problem: nullcontext(partial(workers.evaluate_locally, problem, jobs))
+        yield lambda problem: nullcontext(partial(fitness.evaluate_locally, problem, jobs))
         return
     from peddet.search import cluster
 

@@ -16,10 +16,40 @@ import numpy as np
 from PIL import Image
 
 from peddet.errors import PeddetError, reading
-from peddet.heat import counts, planck
-from peddet.heat.pixels import MAX_PIXELS
-from peddet.sources.frame import Frame
-from peddet.sources.source import Listener, Recording
+from peddet.sources.heat import counts
+from peddet.sources.heat.pixels import MAX_PIXELS
+from peddet.sources.source import Frame, Listener, Recording
+
+_FREEZING = 273.15  # kelvin
+
+
+def celsius(signals: np.ndarray, camera: bytes, byte_order: str) -> np.ndarray:
+    """Planck's law, less what the object reflects and what the air and a window halfway to it radiate.
+
+    `camera` is FLIR's record of the calibration. The offsets are those of ExifTool's table of FLIR tags.
+    """
+
+    def numbers(layout: str, offset: int) -> np.ndarray:
+        return np.array(struct.unpack_from(byte_order + layout, camera, offset), np.float64)
+
+    emissivity, metres, reflected, air, window, clearness, humidity = numbers("6f4xf", 0x20)
+    r1, b, f = numbers("3f", 0x58)
+    zero, r2 = numbers("if", 0x308)
+    alpha = numbers("2f", 0x70)
+    beta = numbers("2f", 0x78)
+    (share,) = numbers("f", 0x80)
+
+    def signal(kelvin: float) -> float:
+        return r1 / (r2 * (np.exp(b / kelvin) - f)) - zero
+
+    saturated = np.exp(np.polyval([6.8455e-7, -2.7816e-4, 6.939e-2, 1.5587], air - _FREEZING))
+    water = saturated * (humidity / 100 if humidity > 2 else humidity)  # a few cameras give percent
+    half_way = np.exp(-np.sqrt(metres / 2) * (alpha + beta * np.sqrt(water))) @ (share, 1 - share)
+    own = signals.astype(np.float64)
+    for passed, kelvin in ((half_way, air), (clearness, window), (half_way, air), (emissivity, reflected)):
+        own = (own - (1 - passed) * signal(kelvin)) / passed
+    return b / np.log(r1 / (r2 * (own + zero)) + f) - _FREEZING
+
 
 SUFFIXES = frozenset({".csq", ".fff", ".seq"})
 
@@ -122,7 +152,7 @@ def _measurements(raw: bytes, camera: bytes) -> np.ndarray | None:
         return None
     try:
         with np.errstate(all="ignore"):
-            table = planck.celsius(np.arange(int(image.max()) + 1), camera, _byte_order(camera))
+            table = celsius(np.arange(int(image.max()) + 1), camera, _byte_order(camera))
             degrees = table.astype(np.float32).take(image)
     except struct.error:
         return image

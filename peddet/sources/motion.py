@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from peddet import text
 from peddet.errors import PeddetError, read_at_most
+from peddet.files import text
 
 if TYPE_CHECKING:
     import pandas as pd

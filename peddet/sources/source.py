@@ -1,16 +1,72 @@
-"""What every kind of source offers, and how it talks to its reader."""
+"""A frame, what every source of frames offers, and the source of the arrays that a program hands over."""
 
+import math
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from threading import Event
+from typing import NamedTuple
+
+import numpy as np
 
 from peddet.errors import PeddetError, warn
-from peddet.heat import counts, double_frames
-from peddet.sources.frame import Frame
+from peddet.sources.heat import counts
+from peddet.sources.heat.pixels import MAX_PIXELS
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """One frame of a source, the right way up and at the camera's own depth.
+
+    Args:
+        image: a (height, width) array of uint8 or the source's own deeper type, or (height, width, 3) BGR if it
+            is in colour.
+        index: counts from 0 within a video, folder or glob. A live source skips the numbers of dropped frames.
+        time: seconds from the first frame, or None for stills and for video without timestamps.
+        source: the file that holds the frame, or a live source's name without its secrets.
+        radiometric: True if `image` holds a FLIR file's temperatures, to which no palette applies.
+        pixel_aspect: a pixel's width over its height. Boxes are always in the pixels of `image`.
+
+    Example:
+        >>> import peddet
+        >>> frame, found = next(peddet.Detector().stream("sample_data/synthetic-street.mp4"))
+        >>> frame.index, frame.time, frame.image.shape
+        (0, 0.0, (256, 320))
+    """
+
+    image: np.ndarray
+    index: int
+    time: float | None
+    source: str
+    radiometric: bool = field(default=False, kw_only=True)
+    pixel_aspect: float = field(default=1.0, kw_only=True)
+
+
+class Picture(NamedTuple):
+    """A frame before it has a number, with the time that its container gives it."""
+
+    image: np.ndarray
+    time: float | None
+    pixel_aspect: float = 1.0
+
+
+def check_size(path: object, width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        cause = f"a {width}x{height} frame is past the limit of {MAX_PIXELS:,} pixels"
+        raise PeddetError(path, cause, "scale it down")
+
+
+@dataclass(frozen=True, eq=False)
+class StampedFrame(Frame):
+    """A frame from ROS. It keeps its message's header, so that results can be matched with it."""
+
+    stamp: int = field(kw_only=True)  # nanoseconds
+    frame_id: str = field(kw_only=True)
+    recorded: int = field(kw_only=True)  # when the recorder got it, in nanoseconds
+
 
 FILES_NAMED = 3  # with the same notice, before the rest go unsaid
 
@@ -76,7 +132,7 @@ class Source(ABC):
 def _undisguised(frame: Frame, notices: Notices) -> Frame:
     """Corrected at the source, so that whatever draws or saves the frame sees what the detector does."""
     notify = partial(notices.add, frame.source)
-    image = counts.undisguised(double_frames.single(frame.image, notify), notify)
+    image = counts.undisguised(counts.single_frame(frame.image, notify), notify)
     return frame if image is frame.image else replace(frame, image=image)
 
 
@@ -87,3 +143,55 @@ class Recording(Source):
         self.path = path
         self.name = path.stem
         self.files = (path,)
+
+
+ArrayItem = np.ndarray | tuple[np.ndarray, float | None] | Frame
+
+_CHANNELS = ((), (1,), (3,), (4,))  # what may follow the height and width in a frame's shape
+
+
+class Arrays(Source):
+    """An iterable of arrays, of (array, seconds) pairs or of Frames, which is taken as one video."""
+
+    name = "arrays"
+
+    def __init__(self, items: Iterable[ArrayItem]) -> None:
+        if isinstance(items, np.ndarray) and items.shape[2:] in _CHANNELS:
+            raise TypeError(f"expected several frames, got one of shape {items.shape}; call the detector on it")
+        self._items = iter(items)
+
+    def _read(self, listener: Listener) -> Iterator[Frame]:
+        for index, item in enumerate(self._items):
+            if isinstance(item, Frame):
+                yield replace(item, image=checked_array(item.image))
+            elif isinstance(item, tuple | list) and len(item) == 2:
+                yield Frame(checked_array(item[0]), index, _checked_time(item[1]), self.name)
+            elif isinstance(item, np.ndarray):
+                yield Frame(checked_array(item), index, None, self.name)
+            else:
+                cause = f"expected arrays or (array, seconds) pairs, got {type(item).__name__}"
+                raise TypeError(f"{cause}; for several files, name their folder or a glob")
+
+
+def checked_array(frame: np.ndarray) -> np.ndarray:
+    if not isinstance(frame, np.ndarray):
+        raise TypeError(f"expected a numpy array, got {type(frame).__name__}; for files use Detector.stream")
+    if frame.dtype.kind != "f" and frame.dtype.name not in ("uint8", "uint16", "int16"):
+        raise TypeError(f"expected uint8, uint16, int16 or floats, got {frame.dtype}; convert it with astype")
+    if not frame.size:
+        raise ValueError(f"expected a frame of shape (height, width), got an empty array of shape {frame.shape}")
+    if frame.ndim < 2 or frame.shape[2:] not in _CHANNELS:
+        raise ValueError(f"expected one frame of shape (height, width), got {frame.shape}")
+    if frame.shape[0] * frame.shape[1] > MAX_PIXELS:
+        raise ValueError(f"expected at most {MAX_PIXELS:,} pixels, got shape {frame.shape}; scale it down")
+    if type(frame) is not np.ndarray and np.ma.is_masked(frame):
+        return np.ma.filled(frame.astype(np.result_type(frame.dtype, np.float32)), np.nan)
+    return np.asarray(frame)
+
+
+def _checked_time(seconds: float | None) -> float | None:
+    if seconds is None:
+        return None
+    if not math.isfinite(seconds):
+        raise ValueError(f"expected a finite number of seconds, got {seconds}")
+    return float(seconds)

@@ -1,6 +1,7 @@
-"""Image files."""
+"""Image files, and why a file did not open. One in a format that peddet does not read is not called damaged."""
 
 import io
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,11 +13,10 @@ import numpy as np
 from PIL import ExifTags, Image, ImageSequence
 
 from peddet.errors import PeddetError, reading
-from peddet.heat import channels
-from peddet.heat.pixels import MAX_PIXELS, Orientation
-from peddet.sources import flir, stacks, unreadable
-from peddet.sources.frame import Frame, check_size
-from peddet.sources.source import Listener, Recording, Source
+from peddet.sources import flir, stacks
+from peddet.sources.heat import colours
+from peddet.sources.heat.pixels import MAX_PIXELS, Orientation
+from peddet.sources.source import Frame, Listener, Recording, Source, check_size
 
 IMAGE_SUFFIXES = frozenset(
     {".bmp", ".fff", ".jfif", ".jpeg", ".jpg", ".npy", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp"}
@@ -60,7 +60,7 @@ class Animation(Recording):
             for index, frame in enumerate(ImageSequence.Iterator(image)):
                 is_grey = frame.mode in ("L", "I;16")
                 pixels = np.array(frame) if is_grey else np.array(frame.convert("RGB"))[..., ::-1]
-                yield Frame(channels.plain(pixels), index, milliseconds / 1000, str(self.path))
+                yield Frame(colours.plain(pixels), index, milliseconds / 1000, str(self.path))
                 milliseconds += frame.info.get("duration", 0)
 
 
@@ -82,7 +82,7 @@ def read_still(path: Path, index: int = 0) -> Frame:
                 return Frame(
                     cv2.resize(degrees, decoded.picture.shape[1::-1]), index, None, str(path), radiometric=True
                 )
-    return Frame(channels.plain(decoded.picture), index, None, str(path))
+    return Frame(colours.plain(decoded.picture), index, None, str(path))
 
 
 def has_same_shape(one: np.ndarray, other: np.ndarray) -> bool:
@@ -100,7 +100,7 @@ def decode(path: Path) -> Decoded:
         # imread would fill a truncated JPEG with grey, and it crashes on names that are not UTF-8.
         picture = cv2.imdecode(np.frombuffer(encoded, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
     if picture is None:
-        raise unreadable.image(path)
+        raise unreadable_image(path)
     return Decoded(picture, degrees, Orientation.from_exif(tag))
 
 
@@ -124,4 +124,58 @@ def _opened(path: Path, content: Path | io.BytesIO) -> Iterator[Image.Image]:
     except Image.DecompressionBombError:
         raise PeddetError(path, f"is past the limit of {MAX_PIXELS:,} pixels", "scale it down") from None
     except (cv2.error, OSError, ValueError, SyntaxError, EOFError):
-        raise unreadable.image(path) from None
+        raise unreadable_image(path) from None
+
+
+_EXPORT = "export its frames as TIFF or PNG with the program that made it"
+_UNPACK = "unpack it, and name what it holds"
+_ARRAY = "save its frames as .npy or TIFF"
+_STARTS = {
+    rb"AFF\0": ("in FLIR's older AFF format", _EXPORT),
+    rb"FLIR ATS": ("in FLIR's ATS format", _EXPORT),
+    rb"\xed\xfe\0\0": ("a Norpix sequence", _EXPORT),
+    rb".{4}ftyp(hei[cx]|mif1|avif)": ("a HEIF or AVIF image", _EXPORT),
+    rb".{128}DICM": ("a DICOM file", _EXPORT),
+    rb"%PDF": ("a PDF document", _EXPORT),
+    rb"MATLAB \d": ("a MATLAB file", _ARRAY),
+    rb"\x89HDF": ("an HDF5 file", _ARRAY),
+    rb"\x93NUMPY": ("a numpy array under another name", "end its name in .npy"),
+    rb"PK\x03\x04|\x1f\x8b|7z\xbc\xaf|Rar!": ("an archive", _UNPACK),
+    rb"version https://git-lfs": ("a Git LFS pointer", "fetch the file itself with git lfs pull"),
+    rb"(?i:\s*<(!doctype )?html)": ("a web page", "download the file itself"),
+}
+# These have no published signature, or none at all.
+_SUFFIXES = {
+    **dict.fromkeys((".ats", ".ptw", ".sfmov"), ("in one of FLIR's research formats", _EXPORT)),
+    **dict.fromkeys((".is2", ".is3", ".irb", ".irg", ".bmt"), ("in a camera maker's own format", _EXPORT)),
+    **dict.fromkeys((".bin", ".dat", ".raw", ".y16", ".yuv"), ("bare pixels of no stated size", _ARRAY)),
+    **dict.fromkeys((".csv", ".npz", ".xlsx"), ("a table or a set of arrays", _ARRAY)),
+}
+
+
+def unreadable_video(path: Path) -> PeddetError:
+    if named := unsupported_format(path):
+        return named
+    if _start(path)[4:8] == b"ftyp":
+        remedy = "name a complete video; an MP4 whose recording was not closed has no index"
+        return PeddetError(path, "damaged or cut short", remedy)
+    return PeddetError(path, "not a video in a format that peddet reads, or damaged", f"copy it again, or {_EXPORT}")
+
+
+def unreadable_image(path: Path) -> PeddetError:
+    damaged = PeddetError(path, "damaged, or not an image", "export it again as PNG, TIFF or JPEG")
+    return unsupported_format(path) or damaged
+
+
+def unsupported_format(path: Path) -> PeddetError | None:
+    start = _start(path)
+    by_start = (known for pattern, known in _STARTS.items() if re.match(pattern, start, re.DOTALL))
+    if known := _SUFFIXES.get(path.suffix.lower()) or next(by_start, None):
+        what, remedy = known
+        return PeddetError(path, f"is {what}, which peddet does not read", remedy)
+    return None
+
+
+def _start(path: Path) -> bytes:
+    with reading(path), path.open("rb") as file:
+        return file.read(256)

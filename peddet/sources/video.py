@@ -1,6 +1,10 @@
-"""Video through FFmpeg: files, and the decoding that streams share with them."""
+"""Video through FFmpeg: from a file, over the network or through a pipe."""
 
 import logging
+import re
+import sys
+import time
+from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -14,11 +18,10 @@ import numpy as np
 from av.video.reformatter import VideoReformatter
 
 from peddet.errors import PeddetError, reading
-from peddet.heat import channels, counts
-from peddet.heat.pixels import MAX_PIXELS, Orientation, first_field
-from peddet.sources import unreadable
-from peddet.sources.frame import Frame, Picture, check_size
-from peddet.sources.source import Listener, Recording
+from peddet.sources import live, stills
+from peddet.sources.heat import colours, counts
+from peddet.sources.heat.pixels import MAX_PIXELS, Orientation, first_field
+from peddet.sources.source import Frame, Listener, Picture, Recording, check_size
 
 Container = av.container.InputContainer
 
@@ -75,7 +78,9 @@ class Video(Recording):
                 yield Frame(picture.image, index, time, name, pixel_aspect=picture.pixel_aspect)
                 index += 1
         if not index:
-            raise unreadable.by_format(self.path) or PeddetError(name, "no frame of this video can be decoded", _REMEDY)
+            raise stills.unsupported_format(self.path) or PeddetError(
+                name, "no frame of this video can be decoded", _REMEDY
+            )
         if first_damage:
             raise PeddetError(name, f"damaged or cut short near {first_damage}, {index} frames were read", _REMEDY)
 
@@ -88,7 +93,7 @@ class Video(Recording):
             for packet in packets:
                 for frame in packet.decode():
                     glance = frame.reformat(32, 24, "bgr24").to_ndarray()
-                    coloured.setdefault(packet.stream.index, channels.is_coloured(glance))
+                    coloured.setdefault(packet.stream.index, colours.is_coloured(glance))
                 if len(coloured) == len(tracks):
                     break
         return {index for index, has_colour in coloured.items() if has_colour}
@@ -103,7 +108,7 @@ def _opened(path: Path) -> Iterator[Container]:
         try:
             container = open_video(path, file)
         except (av.FFmpegError, OSError):
-            raise unreadable.video(path) from None
+            raise stills.unreadable_video(path) from None
         with container:
             yield container
 
@@ -232,10 +237,10 @@ class _Converter:
             return frame.to_ndarray()
         if not layout.name.startswith("gray"):
             glance = self._glance.reformat(frame, *_GLANCE, "bgr24", interpolation="POINT", threads=1).to_ndarray()
-            if channels.is_coloured(glance):
+            if colours.is_coloured(glance):
                 return self._bgr(frame)
-            if channels.is_paint(glance).any():
-                return channels.unpainted(self._bgr(frame))
+            if colours.is_paint(glance).any():
+                return colours.unpainted(self._bgr(frame))
         depth = "gray16le" if max(component.bits for component in layout.components) > 8 else "gray"
         # Calling both ranges full stops FFmpeg from stretching 16..235, which would clip the hottest pixels.
         grey = self._grey.reformat(frame, format=depth, src_color_range="JPEG", dst_color_range="JPEG", threads=1)
@@ -261,3 +266,97 @@ class _Converter:
                 return None
             self._notify("is labelled YUYV, but holds raw 16-bit counts, and is read as those")
         return pairs.copy().view(self._count_order)[..., 0].astype(np.uint16)
+
+
+_OPTIONS = {"analyzeduration": "200000", "fpsprobesize": "0"}  # probing holds frames back
+_USUAL_RATE = 25  # frames a second
+
+# Some cameras take their parameters in the path, as in /user=admin_password=secret.
+_PARAMETERS = re.compile(r"([?#=]).*", re.DOTALL)
+_LOGIN = re.compile(r"^([\w+]+:/*).+@", re.DOTALL)
+
+
+class _Stream(live.LiveSource):
+    _is_recording = False  # it states its length, so it has an end and will wait
+    _is_timed = True
+
+    @abstractmethod
+    def _open(self) -> Container: ...
+
+    def _drop_after(self, due: float) -> float | None:
+        return None if self._is_recording else 0
+
+    def _connect(self, listener: Listener) -> live.Pictures:
+        with self._open() as container:
+            if container.duration:
+                self._is_recording = True
+                self.reconnects = False
+            self._is_timed = has_timestamps(container)
+            notify = partial(listener.on_notice, self.label)
+            track = thermal_track(container, set(), notify)
+            count = 0
+            damaged = False
+            for picture in pictures(self.label, container, track, notify):
+                if picture is None:
+                    damaged = True
+                else:
+                    count += 1
+                    yield picture
+        if not self.reconnects and (damaged or not count):
+            raise PeddetError(self.label, f"damaged or cut short, {count} frames were read", "check what sends it")
+
+
+class NetworkStream(_Stream):
+    name = "stream"
+
+    def __init__(self, address: str, patience: float) -> None:
+        super().__init__(patience)
+        self._address = address
+        self.label = without_secrets(address)
+
+    def _open(self) -> Container:
+        stall = min(live.STALL_SECONDS, self.patience)
+        try:
+            return open_video(self.label, self._address, _OPTIONS | {"rtsp_flags": "prefer_tcp"}, stall)
+        except av.FFmpegError as error:  # its own text holds the address
+            reason = f"nothing came in {stall:g} s" if isinstance(error, av.error.ExitError) else error.strerror
+        raise PeddetError(self.label, f"cannot be opened ({reason})", "check the address, and that the camera sends")
+
+
+class Pipe(_Stream):
+    """Standard input, or a named pipe."""
+
+    reconnects = False
+
+    def __init__(self, path: Path | None, patience: float) -> None:
+        super().__init__(patience)
+        self._path = path
+        self.name = path.stem if path else "stdin"
+        self.label = str(path) if path else "-"
+        self._nominal_due: float | None = None
+
+    def _drop_after(self, due: float) -> float | None:
+        """What comes faster than real time is a recording too, and loses no frames."""
+        if self._is_recording:
+            return None
+        if self._is_timed:
+            return due
+        self._nominal_due = (self._nominal_due or time.monotonic()) + 1 / _USUAL_RATE
+        return self._nominal_due
+
+    def _open(self) -> Container:
+        remedy = "pipe in a format that can be streamed, such as Matroska, NUT or MPEG-TS"
+        if self._path is None and sys.stdin.isatty():
+            raise PeddetError(self.label, "standard input is a terminal", remedy)
+        try:
+            return open_video(self.label, f"file:{self._path}" if self._path else "pipe:0", _OPTIONS)
+        except av.FFmpegError:
+            raise PeddetError(self.label, "the pipe is empty or holds no video", remedy) from None
+
+
+def without_secrets(address: str) -> str:
+    """Safe to print: without its login and its parameters, any of which may be a secret with any character in it."""
+    parameters = _PARAMETERS.search(address)
+    if parameters and "@" in parameters[0]:  # the login may reach this far, or the parameters may start this early
+        return f"{address.partition(':')[0]}://***"
+    return _LOGIN.sub(r"\1***@", _PARAMETERS.sub(r"\1***", address))

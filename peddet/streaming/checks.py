@@ -8,8 +8,8 @@ from peddet import boxes
 from peddet.detection.detections import Detections
 from peddet.detection.finder import Finder, search_band
 from peddet.errors import Notify
-from peddet.heat import counts, pixels
 from peddet.road.search_band import SearchBand
+from peddet.sources.heat import counts, pixels
 from peddet.streaming.step import FrameResult, Step
 
 NEAR_CAP = 0.7  # of the cap: a person often takes more than one candidate, so the cap bites before it is reached

@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from peddet.detection.detections import Detections
-from peddet.sources.frame import Frame
+from peddet.sources.source import Frame
 from peddet.streaming.timing import seconds_of
 from peddet.tracking.feed import LONGEST_GAP
 

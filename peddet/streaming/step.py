@@ -6,7 +6,7 @@ import numpy as np
 
 from peddet.detection.detections import Detections
 from peddet.detection.finder import View
-from peddet.sources.frame import Frame
+from peddet.sources.source import Frame
 from peddet.tracking.ground_filter import Vehicle
 
 

@@ -9,11 +9,10 @@ from time import perf_counter
 from peddet.compute import processes
 from peddet.detection.finder import Finder, Findings, View
 from peddet.errors import Notify, PeddetError
-from peddet.heat.pixels import CropError
-from peddet.heat.reader import HeatReader
 from peddet.road.camera import FrameSizeError
-from peddet.sources.frame import Frame
-from peddet.sources.source import Listener, Notices, Source
+from peddet.sources.heat.pixels import CropError
+from peddet.sources.heat.reader import HeatReader
+from peddet.sources.source import Frame, Listener, Notices, Source
 from peddet.streaming.checks import BandAudit, Crowding, UnusableFrames
 from peddet.streaming.following import Following, Tracking
 from peddet.streaming.health import PictureHealth

@@ -4,12 +4,11 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from peddet.compute.signals import INTERRUPTED, on_request_to_stop
 from peddet.detection.detections import Detections
 from peddet.errors import PeddetError
-from peddet.signals import INTERRUPTED, on_request_to_stop
-from peddet.sources.finding import find_sources
+from peddet.sources.finding import find_sources, joined_parts
 from peddet.sources.live import PATIENCE
-from peddet.sources.ros.finding import joined
 from peddet.sources.source import Listener, Source
 from peddet.streaming.events import Events
 
@@ -44,7 +43,7 @@ class Tally:
                 found += find_sources(named, patience, topic)
             except PeddetError as error:
                 self.fail(error)
-        return joined(found, topic) if len(names) > 1 else found
+        return joined_parts(found, topic) if len(names) > 1 else found
 
     def listener(self) -> Listener:
         return Listener(self.fail, lambda subject, message: self.complain(f"{subject}: {message}"))

@@ -8,9 +8,8 @@ from pathlib import Path
 
 from peddet.errors import Notify, PeddetError, UsageError
 from peddet.sources import motion
-from peddet.sources.frame import Frame, StampedFrame
 from peddet.sources.motion import MotionLog, Signal
-from peddet.sources.source import Source
+from peddet.sources.source import Frame, Source, StampedFrame
 from peddet.streaming.step import FrameResult, Step
 from peddet.tracking.feed import DEFAULT_STEP
 from peddet.tracking.ground_filter import Vehicle
@@ -118,10 +117,10 @@ def motion_log(source: Source, named: str | None, is_wanted: bool, notify: Notif
         return motion.read_table(Path(named).expanduser())
     if not source.is_bag or (named is None and not is_wanted):
         return None
-    from peddet.sources.ros import bag, odometry
+    from peddet.sources import bags
 
-    assert isinstance(source, bag.Bag)
-    return odometry.only_log(source, notify) if named is None else odometry.named_log(source, named)
+    assert isinstance(source, bags.Bag)
+    return bags.only_log(source, notify) if named is None else bags.named_log(source, named)
 
 
 def check_replay(sources: Sequence[Source], fps: float | None, named: str | None) -> None:

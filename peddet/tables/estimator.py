@@ -17,15 +17,15 @@ from sklearn.utils.multiclass import check_classification_targets, type_of_targe
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 from typing_extensions import Self
 
-from peddet.compat.pickles import first_estimator_state
 from peddet.compute.threads import limited
 from peddet.errors import warn
+from peddet.files.upgrades import first_estimator_state
 from peddet.search import objectives
-from peddet.search.checkpoints import Checkpoints
+from peddet.search.fitness import Rows
 from peddet.search.front import Front
 from peddet.search.recipe import SearchRecipe
-from peddet.search.rows import Rows
-from peddet.tables import choosing, members, rates, scorers, searching
+from peddet.search.run_folder import Checkpoints
+from peddet.tables import members, rates, searching
 from peddet.tables.model import Decision, TableModel
 from peddet.tables.splitting import Division, Sample, divide
 
@@ -93,7 +93,7 @@ class ParetoSVC(ClassifierMixin, BaseEstimator):
         self,
         kernel: str = "diagonal",
         *,
-        objectives: scorers.Objectives = objectives.DEFAULT,
+        objectives: searching.Objectives = objectives.DEFAULT,
         choose: str = "best",
         population: int = 24,
         generations: int | None = None,
@@ -149,8 +149,8 @@ class ParetoSVC(ClassifierMixin, BaseEstimator):
             True
         """
         self._check_numbers()
-        goals, custom = scorers.parse(self.objectives)
-        choosing.check_limits(self._limits(), goals)
+        goals, custom = searching.parse(self.objectives)
+        members.check_limits(self._limits(), goals)
         if advice := objectives.f1_advice(goals):
             warn("ParetoSVC", f'{advice}; for the F1 score, give sklearn.metrics.get_scorer("f1")')
         features, labels = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64)
@@ -160,7 +160,7 @@ class ParetoSVC(ClassifierMixin, BaseEstimator):
         recipe = self._recipe(goals, sample)
         X, y = indexable(X if hasattr(X, "shape") else features, y if hasattr(y, "iloc") else labels)
         on_rows = {
-            name: scorers.ScorerOnRows(scorer, X, y, self._standardised, self.classes_, self._sign)
+            name: searching.ScorerOnRows(scorer, X, y, self._standardised, self.classes_, self._sign)
             for name, scorer in custom.items()
         }
         division = divide(sample, goals, recipe, miss_weight=miss_weight, scorers=on_rows)
@@ -189,10 +189,10 @@ class ParetoSVC(ClassifierMixin, BaseEstimator):
         check_is_fitted(self, "front_", msg="This %(name)s has no front to select from; call fit first.")
         own = self._limits() if id is None else {name: v for name, v in self._limits().items() if name == "max_sv"}
         given = {name: limit for name, limit in {**own, **limits}.items() if limit is not None}
-        choosing.check_limits(given, self._goals)
-        wish = choosing.Wish(SearchRecipe(choose=choose or self.choose).choose, given, id)
+        members.check_limits(given, self._goals)
+        wish = members.Wish(SearchRecipe(choose=choose or self.choose).choose, given, id)
         with limited():
-            chosen = choosing.choose(Front(self.front_, self._settings), self._goals, wish, self._train, self._rows)
+            chosen = members.choose(Front(self.front_, self._settings), self._goals, wish, self._train, self._rows)
             unseen, scores = self._score_unseen_rows(wish, chosen)
             on_training_rows = chosen.settings.scores(chosen.svm, self._rows)
         self.member_ = chosen.member
@@ -409,19 +409,17 @@ class ParetoSVC(ClassifierMixin, BaseEstimator):
         self._outer = searched.outer
         self._extern = division.extern
 
-    def _score_unseen_rows(self, wish: choosing.Wish, chosen: choosing.Chosen) -> tuple[Rows, np.ndarray]:
+    def _score_unseen_rows(self, wish: members.Wish, chosen: members.Chosen) -> tuple[Rows, np.ndarray]:
         """Rows, with scores from SVMs that neither trained on them nor were chosen by them."""
         if self._extern:
             front = Front(self.front_, self._settings)
-            by_id = choosing.Wish(wish.rule, wish.limits, int(chosen.member["id"]))
-            svm = choosing.choose(front, self._goals, by_id, self._train, self._train).svm
+            by_id = members.Wish(wish.rule, wish.limits, int(chosen.member["id"]))
+            svm = members.choose(front, self._goals, by_id, self._train, self._train).svm
             return self._extern, chosen.settings.scores(svm, self._extern)
         rows, scores = [self._train[:0]], [np.empty(0)]
         for outer in self._outer:
             problem = outer.problem(self._train, self._goals)
-            twin = choosing.counterpart(
-                outer.front, problem, wish, chosen.member, len(problem.train) / len(self._train)
-            )
+            twin = members.counterpart(outer.front, problem, wish, chosen.member, len(problem.train) / len(self._train))
             rows.append(self._train[outer.fold[1]])
             scores.append(twin.settings.scores(twin.svm, rows[-1]))
         return Rows.joined(rows), np.concatenate(scores)

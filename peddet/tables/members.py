@@ -1,19 +1,22 @@
-"""The members of a table's front: their further figures, and the models that they become."""
+"""The members of a table's front: their figures, the choice of one within limits, and the model that it becomes."""
 
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from threading import Event
 
 import numpy as np
+from sklearn.metrics import roc_curve
 
 from peddet.errors import warn
-from peddet.search import measurements, workers
-from peddet.search.fitness import Hyperparameters, Problem
-from peddet.search.front import Front
+from peddet.search import fitness, measurements, objectives
+from peddet.search.fitness import Hyperparameters, Problem, Rows
+from peddet.search.front import Front, deciding_columns, excess, figures, pick_member, useful
 from peddet.search.measurements import Measured
 from peddet.search.recipe import SearchRecipe
-from peddet.search.rows import Rows
 from peddet.search.run_folder import RunFolder
 from peddet.svm.gaussian import GaussianSVM
+from peddet.svm.reduced_set import compress
 from peddet.tables import rates
 from peddet.tables.model import Decision, Scaling, TableModel
 from peddet.tables.splitting import PreparedTable
@@ -33,7 +36,7 @@ def judge(front: Front, problem: Problem, extern: Rows | None, jobs: int) -> Fro
             measured |= settings.error_rates(svm, rows, split, overall=True)
         return measured
 
-    measured = list(workers.map_fits(measure, front.members, workers.affordable_jobs(jobs, len(train))))
+    measured = list(fitness.map_fits(measure, front.members, fitness.affordable_jobs(jobs, len(train))))
     return replace(front, table=measurements.with_columns(front.table, measured))
 
 
@@ -81,3 +84,140 @@ def warn_of_few_rows(prepared: PreparedTable, folder: RunFolder) -> None:
     for name, count in zip(prepared.about["classes"], ((labels < 0).sum(), (labels > 0).sum()), strict=True):
         if count < rates.FEW_ROWS:
             warn(folder.path, f"class {name!r} has too few rows in extern ({count}) for its error rate to say much")
+
+
+LIMITS = {"max_fpr": "test_fpr", "max_fnr": "test_fnr", "max_sv": "n_sv", "max_features": "n_features"}
+COMPRESSIONS_TRIED = 8
+
+_GROW_WITH_ROWS = ("n_sv", "cost", "f1", "f2")
+
+
+class LimitsNotMet(ValueError):
+    """No member keeps to the limits."""
+
+
+@dataclass(frozen=True)
+class Wish:
+    rule: str
+    limits: Mapping[str, float]  # by the keys of LIMITS
+    id: int | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Chosen:
+    member: np.void
+    settings: Hyperparameters
+    svm: GaussianSVM
+
+
+def check_limits(limits: Mapping[str, float], goals: Sequence[str]) -> None:
+    for name, limit in limits.items():
+        if name not in LIMITS:
+            raise TypeError(f"select() got an unexpected keyword argument {name!r}")
+        if not limit >= 0:
+            raise ValueError(f"{name} must be 0 or more, got {limit!r}")
+        if name in ("max_fpr", "max_fnr") and limit > 1:
+            raise ValueError(f"{name} is a share from 0 to 1, got {limit!r}; for {limit:g}%, give {limit / 100:g}")
+        if name in ("max_fpr", "max_fnr") and not objectives.needs_held_out_rows(goals):
+            raise ValueError(
+                f"{name} needs rates on held-out rows, and the objectives {', '.join(goals)} measure them only on "
+                'the training rows; add "fpr" and "fnr" to the objectives'
+            )
+
+
+def choose(front: Front, goals: Sequence[str], wish: Wish, train: Rows, refit: Rows) -> Chosen:
+    """The front's SVMs trained on `train`. The chosen one trains on `refit`, unless that passes the cap."""
+    members = front.table if wish.id is None else front.table[front.table["id"] == wish.id]
+    if not len(members):
+        raise LimitsNotMet(f"no member of front_ meets {{'id': {wish.id}}}")
+    usable = useful(members)
+    if len(usable) or wish.limits:
+        members = usable
+    cap = wish.limits.get("max_sv", np.inf)
+    members = _within(members, {name: limit for name, limit in wish.limits.items() if name != "max_sv"})
+    if len(small := members[members["n_sv"] <= cap]):
+        member = pick_member(small, wish.rule, goals)
+        settings = front.settings[member["id"]]
+        svm = settings.fit(refit).svm
+        if len(svm.vectors) > cap:
+            svm = _capped(settings, settings.fit(train).svm, cap, train)
+        return Chosen(member, settings, svm)
+
+    # Every row inside the margin is a support vector, so on a noisy table only a reduced set can be small.
+    for _ in range(min(COMPRESSIONS_TRIED, len(members)) if cap >= 1 else 0):
+        member = pick_member(members, wish.rule, goals)
+        if chosen := _compressed(member, front.settings[member["id"]], wish, train):
+            return chosen
+        members = members[members["id"] != member["id"]]
+    raise LimitsNotMet(f"no member of front_ meets {dict(wish.limits)}{_nearest(usable, wish.limits)}")
+
+
+def counterpart(front: Front, problem: Problem, wish: Wish, member: np.void, share: float) -> Chosen:
+    """What stands for `member` in the front of another search, whose `problem` has a share of the rows.
+
+    That is what the same wish gives there. But that front is sparser, so for an id or a limit on a rate it is the
+    most similar SVM, with its threshold moved to the member's rates.
+    """
+    goals, train = problem.objectives, problem.train
+    limits = {name: limit * share if name == "max_sv" else limit for name, limit in wish.limits.items()}
+    read = [] if wish.rule == "knee" else deciding_columns(wish.rule, goals, front.table.dtype)
+    if wish.id is None and set(limits) <= {"max_sv"} and set(read) <= set(measurements.names_of(front.table.dtype)):
+        with suppress(LimitsNotMet):
+            return choose(front, goals, Wish(wish.rule, limits), train, train)
+
+    columns = objectives.columns(goals, "test")
+    target = [member[column] * share if column in _GROW_WITH_ROWS else member[column] for column in columns]
+    nearest = front.table[_most_like(measurements.points(front.table, columns), target)]
+    settings = front.settings[nearest["id"]]
+    if problem.cross_validated:
+        shift = _shift_towards(member, *held_out_scores(settings, problem))
+        settings = replace(settings, offset=settings.offset + shift)
+    svm = _capped(settings, settings.fit(train).svm, wish.limits.get("max_sv", np.inf), train)
+    return Chosen(nearest, settings, svm)
+
+
+def _most_like(points: np.ndarray, target: Sequence[float]) -> int:
+    """Differences are relative, so that counts and rates compare, except among rates near zero."""
+    return int(np.argmin((abs(points - target) / (abs(points) + np.abs(target) + 0.05)).sum(axis=1)))
+
+
+def _shift_towards(member: np.void, rows: Rows, scores: np.ndarray) -> float:
+    """The least change to the scores that brings their two error rates nearest to the member's."""
+    fpr, tpr, thresholds = roc_curve(rows.labels, scores, sample_weight=rows.weights, drop_intermediate=False)
+    # A point of the curve holds for every cut from its own threshold down to the next.
+    upper, lower = np.r_[scores.max() + 1, thresholds[1:]], np.r_[thresholds[1:], scores.min() - 1]
+    point = _most_like(np.column_stack([fpr, 1 - tpr]), [member["test_fpr"], member["test_fnr"]])
+    if lower[point] <= 0 < upper[point]:
+        return 0.0
+    return -float(lower[point] + upper[point]) / 2
+
+
+def _within(members: np.ndarray, limits: Mapping[str, float]) -> np.ndarray:
+    for name, limit in limits.items():
+        members = members[members[LIMITS[name]] <= limit]
+    return members
+
+
+def _capped(settings: Hyperparameters, svm: GaussianSVM, cap: float, train: Rows) -> GaussianSVM:
+    if len(svm.vectors) <= cap:
+        return svm
+    return compress(svm, int(cap), settings.turned(train), np.random.default_rng(0))
+
+
+def _compressed(member: np.void, settings: Hyperparameters, wish: Wish, train: Rows) -> Chosen | None:
+    """None if the member's rates, with what compressing adds to them on the training rows, pass their limits."""
+    whole = settings.fit(train).svm
+    reduced = _capped(settings, whole, wish.limits["max_sv"], train)
+    before, after = (np.array(train.error_rates(settings.scores(svm, train))) for svm in (whole, reduced))
+    for name, added in zip(("max_fpr", "max_fnr"), after - before, strict=True):
+        if member[LIMITS[name]] + added > wish.limits.get(name, np.inf):
+            return None
+    return Chosen(member, settings, reduced)
+
+
+def _nearest(members: np.ndarray, limits: Mapping[str, float]) -> str:
+    if not len(members):
+        return ", as each accepts or rejects everything"
+    columns = {LIMITS[name]: limit for name, limit in limits.items()}
+    nearest = members[excess(members, columns).argmin()]
+    return f"; the nearest is {nearest['id']}, with {figures(nearest, columns)}"

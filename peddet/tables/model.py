@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from peddet import modelfile
+from peddet.files import modelfile
 from peddet.svm.gaussian import GaussianSVM
 
 KIND = "table model"

@@ -7,16 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from peddet import modelfile
 from peddet.errors import warn
-from peddet.holdout import SHARES, deal
+from peddet.files import modelfile
 from peddet.search import objectives
-from peddet.search.fitness import Fold, Problem
-from peddet.search.recipe import MAX_ROWS, SearchRecipe
-from peddet.search.rows import Rows, both_classes_first
-from peddet.tables.files.two_class import Table
+from peddet.search.fitness import Fold, Problem, Rows, both_classes_first
+from peddet.search.recipe import MAX_ROWS, SHARES, SearchRecipe, deal
 from peddet.tables.model import Scaling
-from peddet.tables.repeats import Repeats
+from peddet.tables.rates import Repeats
+from peddet.tables.two_class import Table
 
 KIND = "table"
 POOLED_SPLITS = ("train", "val", "test")

@@ -8,11 +8,11 @@ import numpy as np
 
 from peddet import boxes
 from peddet.detection.detections import Detections, Hints, hints_of, thumbnail_of, with_hints
-from peddet.heat.pixels import Crop
-from peddet.heat.reader import heat_of
 from peddet.road.camera import Camera, road_in_frame
 from peddet.road.ground import Road
-from peddet.sources.arrays import checked_array
+from peddet.sources.heat.pixels import Crop
+from peddet.sources.heat.reader import heat_of
+from peddet.sources.source import checked_array
 
 _UNBOUNDED = (10**9, 10**9)  # stands for the shape of a frame whose size nothing tells
 _AT_EDGE = 1.0  # px from the frame's lower edge within which the feet may be out of view

@@ -10,34 +10,31 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from peddet import modelfile
-from peddet.datasets import splits
-from peddet.datasets.labelled import LabelledFrame
 from peddet.detection.classifier import Classifier
 from peddet.detection.model import Model
 from peddet.detection.provenance import Provenance
 from peddet.detection.storage import load_model
 from peddet.errors import UsageError
-from peddet.evaluation.matching import Protocol
-from peddet.search import choice, measurements, objectives, workers
-from peddet.search.fitness import Hyperparameters
-from peddet.search.front import Front
+from peddet.evaluation.curve import Protocol
+from peddet.evaluation.labelled import LabelledFrame
+from peddet.files import modelfile
+from peddet.search import fitness, measurements, objectives
+from peddet.search.fitness import Hyperparameters, Rows
+from peddet.search.front import CLOSE_ENOUGH, Front, pick_member, useful, within
 from peddet.search.measurements import Measured
-from peddet.search.rows import Rows
 from peddet.search.run_folder import RunFolder
 from peddet.svm.reduced_set import compress
-from peddet.training.adaptation import outcome
+from peddet.training import adaptation, splits
 from peddet.training.calibration import calibrate
 from peddet.training.comparison import Comparison
-from peddet.training.mining import UNTUNED_COST
+from peddet.training.mining import UNTUNED_COST, spread
 from peddet.training.pipelines import training_plan
 from peddet.training.preparation import MAX_FRAMES, HeldOut, Prepared
 from peddet.training.recipe import Recipe
-from peddet.training.sampling import spread
 
 COMPETING_MEMBERS = 4  # in adapting
 RULES = {
-    "best": f"it has the fewest support vectors within {choice.CLOSE_ENOUGH:g} points of the lowest miss rate on test",
+    "best": f"it has the fewest support vectors within {CLOSE_ENOUGH:g} points of the lowest miss rate on test",
     "knee": "it lies at the knee, on test",
     "t-rm": "it has the lowest radius-margin bound T_RM",
     "t-dm": "it has the lowest bound T_DM",
@@ -57,10 +54,10 @@ def own_choice(folder: RunFolder, recipe: Recipe, labels: splits.Splits, prepare
     """The member that the run's rule prefers. In a guarded run, the changes that won, unless it beats them."""
     if not recipe.guarded:
         return _best_member(folder, recipe, labels, prepared, front)
-    winner = outcome.winner(folder, recipe.false_alarms)
-    rule = outcome.rule(winner, Path(str(recipe.start)).name)
+    winner = adaptation.winner(folder, recipe.false_alarms)
+    rule = adaptation.rule(winner, Path(str(recipe.start)).name)
     options = f"--false-alarms {recipe.false_alarms}"
-    if outcome.has_new_svm(winner) and len(choice.useful(front.table)):
+    if adaptation.has_new_svm(winner) and len(useful(front.table)):
         challenger = _best_member(folder, recipe, labels, prepared, front)
         if _beats(challenger.model.classifier, winner.classifier, prepared):
             rule += (
@@ -76,7 +73,7 @@ def own_choice(folder: RunFolder, recipe: Recipe, labels: splits.Splits, prepare
 
 
 def _best_member(folder: RunFolder, recipe: Recipe, labels: splits.Splits, prepared: Prepared, front: Front) -> Choice:
-    members = choice.within(front.table, {}, folder.path)
+    members = within(front.table, {}, folder.path)
     member = choose(members, recipe.choose, recipe, prepared)
     model = build(folder, labels, prepared, front, member, recipe.vectors, recipe.false_alarms)
     options = f"--false-alarms {recipe.false_alarms}"
@@ -108,7 +105,7 @@ def _finished_winner(
             for split, part in (("val", prepared.val), ("test", prepared.test))
         },
     }
-    if not outcome.kept_changes(winner):  # so it has learned nothing from these frames
+    if not adaptation.kept_changes(winner):  # so it has learned nothing from these frames
         return replace(winner, card=card | {"trained_on": start.card.get("trained_on", {}), "adapted_to": own_frames})
     return replace(winner, pipeline=replace(winner.pipeline, provenance=_provenance(folder, prepared)), card=card)
 
@@ -127,7 +124,7 @@ def rule_in_words(rule: str, recipe: Recipe, competing: int, limited: bool) -> s
 def choose(members: np.ndarray, rule: str, recipe: Recipe, prepared: Prepared) -> np.void:
     if recipe.start and rule == "best":
         members = nearest_to_untuned(members, prepared.problem.train)
-    return choice.pick(members, rule, recipe.goals)
+    return pick_member(members, rule, recipe.goals)
 
 
 def nearest_to_untuned(members: np.ndarray, train: Rows) -> np.ndarray:
@@ -213,7 +210,7 @@ def judge(front: Front, prepared: Prepared, jobs: int, extern: Sequence[Labelled
             measured |= {prefix + name: value for name, value in figures.items()}
         return measured
 
-    results = workers.map_fits(measure, front.members, workers.affordable_jobs(jobs, len(train)))
+    results = fitness.map_fits(measure, front.members, fitness.affordable_jobs(jobs, len(train)))
     measured = list(tqdm(results, "judging the front", len(front.table), unit="member", leave=False, disable=None))
     return replace(front, table=measurements.with_columns(front.table, measured))
 

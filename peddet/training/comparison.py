@@ -3,12 +3,11 @@
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
-from peddet.datasets.labelled import LabelledFrame
 from peddet.detection.model import Model
-from peddet.evaluation import intervals
+from peddet.evaluation import curve
 from peddet.evaluation.comparison import detect_frames
-from peddet.evaluation.curve import Curve
-from peddet.evaluation.matching import Matches, Protocol
+from peddet.evaluation.curve import Curve, Matches, Protocol
+from peddet.evaluation.labelled import LabelledFrame
 from peddet.evaluation.summary import Figures, FrameDetections, at_threshold, matches_of
 
 HARDLY_ANYBODY = 0.1  # the share of the people, under which a threshold is of no use
@@ -40,7 +39,7 @@ class Scored:
         return 100 * self.curve.log_average_miss_rate()
 
     def interval(self) -> tuple[float, float] | None:
-        return intervals.of_miss_rate(self.matches, self.recordings)
+        return curve.miss_rate_interval(self.matches, self.recordings)
 
     def at(self, threshold: float | None = None) -> Figures:
         return at_threshold(self.curve, self.threshold if threshold is None else threshold)
@@ -60,7 +59,7 @@ class Comparison:
 
     @classmethod
     def between(cls, old: Sequence[Matches], new: Sequence[Matches], sequences: Sequence[Hashable]) -> "Comparison":
-        return cls(miss_rate(old), miss_rate(new), intervals.paired(old, new, sequences))
+        return cls(miss_rate(old), miss_rate(new), curve.paired_interval(old, new, sequences))
 
     @property
     def is_better(self) -> bool:

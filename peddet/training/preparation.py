@@ -8,26 +8,23 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from peddet import modelfile
 from peddet.compute.threads import map_frames
-from peddet.datasets.labelled import LabelledFrame
-from peddet.datasets.splits import Splits
 from peddet.detection import storage
 from peddet.detection.classifier import Classifier
 from peddet.detection.model import Model
 from peddet.detection.pipeline import Pipeline
 from peddet.errors import PeddetError
-from peddet.evaluation.curve import Curve
-from peddet.evaluation.matching import Matches, Protocol, match, reached
-from peddet.search.fitness import Problem
+from peddet.evaluation.curve import Curve, Matches, Protocol, match, reached
+from peddet.evaluation.labelled import LabelledFrame
+from peddet.files import modelfile
+from peddet.search.fitness import Problem, Rows
 from peddet.search.recipe import MAX_ROWS
-from peddet.search.rows import Rows
-from peddet.training import mining
-from peddet.training.adaptation import changes
+from peddet.training import adaptation, mining
 from peddet.training.augment.augmentation import Augmentation
+from peddet.training.mining import ViewSampler, spread
 from peddet.training.pipelines import TrainingPlan, training_plan
 from peddet.training.recipe import Recipe
-from peddet.training.sampling import ViewSampler, spread
+from peddet.training.splits import Splits
 from peddet.training.views import View
 
 MAX_FRAMES = 1500  # of a split, described and kept in memory
@@ -156,7 +153,7 @@ def prepare(
     plan = training_plan(recipe.pipeline, adapting=start is not None)
     sampler = sampler_for(splits["train"].frames, recipe, plan, jobs)
     if pipeline is None and start:
-        pipeline = changes.unjudged(start, sampler, recipe)
+        pipeline = adaptation.unjudged(start, sampler, recipe)
     elif pipeline is None:
         pipeline = replace(plan.first_stages(sampler, recipe), name=recipe.pipeline)
     mined = mining.mine(replace(sampler, features=pipeline.features), pipeline, plan.fusion, recipe.mining_rounds)

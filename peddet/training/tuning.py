@@ -9,19 +9,18 @@ from functools import partial
 import numpy as np
 
 from peddet.compute.threads import map_frames
-from peddet.datasets.labelled import LabelledFrame
 from peddet.detection.classifier import Classifier
 from peddet.detection.model import Model
 from peddet.detection.pipeline import CANDIDATE_RANGE, HEIGHT_RANGE
 from peddet.detector import Detector
 from peddet.errors import PeddetWarning
-from peddet.evaluation.curve import Curve
-from peddet.evaluation.matching import Protocol, match
+from peddet.evaluation.curve import Curve, Protocol, match
+from peddet.evaluation.labelled import LabelledFrame
 from peddet.search.measurements import Measured
-from peddet.search.ranges import Range, Ranges, Values
+from peddet.search.space import Range, Ranges, Values
 from peddet.svm.reduced_set import compress
 from peddet.training.calibration import calibrate, scored_boxes, with_threshold
-from peddet.training.sampling import spread
+from peddet.training.mining import spread
 
 FEWEST_CANDIDATES, FEWEST_CROPS, FEWEST_VECTORS = 4, 2, 20
 OVERLAPS = (0.3, 0.8)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from peddet import boxes
-from peddet.datasets.labelled import LabelledFrame
+from peddet.evaluation.labelled import LabelledFrame
 
 POSITIVE_IOU = 0.5
 NEGATIVE_IOU = 0.3

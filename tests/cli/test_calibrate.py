@@ -9,7 +9,7 @@ import pytest
 import peddet
 from peddet.output import drawing
 from peddet.road import calibration
-from peddet.synthetic import drives
+from peddet.training.synthetic import drives
 
 CAMERA = peddet.Camera(height=1.4, focal_length=400, pitch=2.5, size=(400, 300), distortion=(-0.3, 0.1, 0, 0, 0))
 # The same lens, calibrated on frames of twice the size.

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from peddet.deploy import agreement, onnx_file
+from peddet.deploy import onnx_file
 from peddet.deploy.stages import pipeline
 from peddet.detection import storage
 from peddet.runs import export
@@ -41,7 +41,7 @@ def test_a_graph_that_loses_one_box_in_ten_is_not_written(cli, monkeypatch):
     calls = count()
 
     def forgetful(run, image):
-        found = agreement.graph_detections(run, image)
+        found = export.graph_detections(run, image)
         return found[:-1] if next(calls) % 5 == 0 else found
 
     monkeypatch.setattr(export, "graph_detections", forgetful)

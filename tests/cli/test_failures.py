@@ -12,8 +12,8 @@ import cv2
 import numpy as np
 import pytest
 
-from peddet.datasets import coco
 from peddet.detection.finder import Finder
+from peddet.evaluation import coco
 from peddet.runs import optimize
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs signals and limits on files")

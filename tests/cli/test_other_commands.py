@@ -5,8 +5,8 @@ from pathlib import Path
 import cv2
 import pytest
 
-from peddet.datasets import coco
 from peddet.detection.pipeline import Pipeline
+from peddet.evaluation import coco
 
 
 def test_sample_then_detect_then_evaluate(cli, repository):

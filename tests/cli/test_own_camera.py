@@ -12,11 +12,11 @@ from pycocotools.coco import COCO
 
 import peddet
 from peddet import boxes
-from peddet.datasets import coco, labels
 from peddet.detection.storage import load_model
-from peddet.runs.optimize import planning
-from peddet.synthetic.scenes import Scene
+from peddet.evaluation import coco, labels
+from peddet.runs import planning
 from peddet.training import recipe
+from peddet.training.synthetic.scenes import Scene
 
 
 def counts(image):

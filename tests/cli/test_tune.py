@@ -9,13 +9,13 @@ import numpy as np
 import pytest
 
 import peddet
-from peddet import modelfile
 from peddet.cli import main
-from peddet.datasets import coco
 from peddet.detection.storage import load_model
+from peddet.evaluation import coco
 from peddet.evaluation.comparison import detect_frames
-from peddet.evaluation.matching import Protocol
+from peddet.evaluation.curve import Protocol
 from peddet.evaluation.summary import curve_of
+from peddet.files import modelfile
 from peddet.runs import tune
 from peddet.training.tuning import Bench
 

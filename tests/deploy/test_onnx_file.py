@@ -7,11 +7,11 @@ import pytest
 
 import peddet
 from peddet.compute.onnx_graph import OnnxGraph
-from peddet.datasets import coco
 from peddet.deploy import onnx_file
-from peddet.deploy.agreement import Agreement, graph_detections
-from peddet.deploy.networks import NotExportable
+from peddet.deploy.operators import NotExportable
 from peddet.detection import storage
+from peddet.evaluation import coco
+from peddet.runs.export import Agreement, graph_detections
 
 STORED = ["format-1/accurate.npz", "format-1/nested.npz", "format-1/adapted.npz", "2417d48/adapted-run/model.npz"]
 PART = np.s_[70:200, :]  # of a scene, where its people are

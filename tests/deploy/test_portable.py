@@ -9,12 +9,12 @@ import pytest
 import peddet
 from peddet import boxes
 from peddet.compute.onnx_graph import OnnxGraph
-from peddet.datasets import coco
-from peddet.deploy import networks, onnx_file
-from peddet.deploy.agreement import Agreement, graph_detections, yolo_detections
+from peddet.deploy import onnx_file, operators
 from peddet.detection import storage
 from peddet.detection.classifier import Classifier
 from peddet.detection.segmentation import learned
+from peddet.evaluation import coco
+from peddet.runs.export import Agreement, graph_detections, yolo_detections
 
 # Each is in onnx-tensorrt's docs/operators.md for TensorRT 8.5 and 10.15. Look a new one up before you add it.
 IN_TENSORRT = {
@@ -113,7 +113,7 @@ def test_both_graphs_search_small_frames_further_and_mirror_the_second_look(form
 def test_an_int8_network_gives_nearly_the_same_in_floats(model, through, image):
     network, cells = model.pipeline.segmenter.graph, learned.network_input(image)
     expected = network.run(cells)
-    given = through(lambda x: networks.run(network, x, expected.shape), cells, portable=True)
+    given = through(lambda x: operators.run_network(network, x, expected.shape), cells, portable=True)
     assert np.sqrt(((given - expected) ** 2).mean()) < 0.05 * expected.std()
 
 

@@ -16,7 +16,7 @@ pytest.importorskip("rosbags")
 from rosbags.interfaces import Nodetype
 
 import peddet
-from peddet.deploy import ros_diagnostics, ros_inputs
+from peddet.deploy import ros_node
 from peddet.output.mcap import typestore
 from peddet.tracking.tracker import Tracker
 
@@ -186,7 +186,7 @@ def healths(graph):
 def clock(monkeypatch):
     """The time that /diagnostics goes by, which stands still unless a test moves it."""
     clock = SimpleNamespace(now=0.0)
-    monkeypatch.setattr(ros_diagnostics, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    monkeypatch.setattr(ros_node, "time", SimpleNamespace(monotonic=lambda: clock.now))
     return clock
 
 
@@ -319,7 +319,7 @@ def test_a_published_speed_overrides_the_flag_while_it_is_fresh(graph, node, str
 
     def update(self, found, time, speed=None, yaw_rate=None):
         told.append((time, speed, yaw_rate))
-        monkeypatch.setattr(ros_inputs, "MOTION_SECONDS", 60 if len(told) < 4 else -1)
+        monkeypatch.setattr(ros_node, "MOTION_SECONDS", 60 if len(told) < 4 else -1)
         return real_update(self, found, time, speed, yaw_rate)
 
     told, real_update = [], Tracker.update
@@ -346,7 +346,7 @@ def test_a_stuck_camera_is_no_all_clear(graph, node, street, clock):
 
 
 def test_a_silent_topic_draws_one_notice_with_the_topics_that_there_are(graph, node, street, monkeypatch):
-    monkeypatch.setattr(ros_inputs, "QUIET_SECONDS", -1)
+    monkeypatch.setattr(ros_node, "QUIET_SECONDS", -1)
     graph.send_frames(street[:3], "/boson/image")
     assert node().err.count("--topic could also be /boson/image\n") == 1
 

@@ -6,6 +6,7 @@ import onnx
 import pytest
 
 from peddet import boxes
+from peddet.boxes import Suppression
 from peddet.compute.onnx_graph import OnnxGraph
 from peddet.compute.simd import LANES
 from peddet.deploy.stages import (
@@ -25,12 +26,12 @@ from peddet.detection import crop_network as library_network
 from peddet.detection import storage
 from peddet.detection.features import contours as library_contours
 from peddet.detection.features import resampling
-from peddet.detection.segmentation import LearnedSegmenter, contrast
+from peddet.detection.segmentation import LearnedSegmenter
 from peddet.detection.segmentation import cells as library_cells
 from peddet.detection.segmentation import channels as library_channels
 from peddet.detection.segmentation import edge_pairs as library_pairs
+from peddet.detection.segmentation import template as library_template
 from peddet.detection.segmentation.segmenter import SEGMENTERS, Candidates
-from peddet.detection.suppression import Suppression
 from peddet.svm.gaussian import GaussianSVM
 
 in_both_graphs = pytest.mark.parametrize("portable", [False, True], ids=["plain", "portable"])
@@ -118,8 +119,8 @@ def test_gradient_cells_and_what_the_segmenters_make_of_them(through, image):
         through(edge_pairs.pair_strength, planes), library_pairs.pair_strength(planes), atol=1e-5
     )
     everywhere = np.ones((planes.shape[1], math.ceil(planes.shape[2] / LANES)), bool)
-    features = contrast.normalised(planes, everywhere)[:-1]
-    given = through(template.normalised, planes).transpose(1, 2, 0) * contrast.UNIT
+    features = library_template.normalised(planes, everywhere)[:-1]
+    given = through(template.normalised, planes).transpose(1, 2, 0) * library_template.UNIT
     assert abs(given - features).max() <= 1 and (given == features).mean() > 0.999
 
 

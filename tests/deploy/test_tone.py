@@ -3,7 +3,6 @@ import numpy as np
 import pytest
 
 from peddet.deploy.stages import tone
-from peddet.detection.features import outliers
 from peddet.detection.features import tone as library
 
 
@@ -70,7 +69,7 @@ def test_tone_is_the_librarys_with_random_blocks_of_random_warmth(counts, normal
             block += (
                 rng.choice([-1, 1, 1]) * 10 ** rng.uniform(2.5, 4.5) * rng.uniform(rng.random(), 1, (len(block), 1))
             )
-        masked += outliers.scene_mask(cv2.medianBlur(frame, 3)[::2, ::2].copy()) is not None
+        masked += library.scene_mask(cv2.medianBlur(frame, 3)[::2, ::2].copy()) is not None
         np.testing.assert_allclose(normalise(frame), library.normalise(frame), atol=1e-4)
     assert 10 < masked < 70
 

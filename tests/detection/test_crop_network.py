@@ -6,9 +6,10 @@ import pytest
 from scipy.ndimage import map_coordinates
 
 import peddet
-from peddet import boxes, modelfile
+from peddet import boxes
 from peddet.detection import crop_network, storage
 from peddet.detection.features import tone
+from peddet.files import modelfile
 from peddet.training import recipe
 
 

@@ -5,11 +5,9 @@ import numpy as np
 import pytest
 
 from peddet import boxes
-from peddet.datasets import coco
-from peddet.evaluation import intervals
-from peddet.evaluation.curve import Curve
-from peddet.evaluation.matching import Matches
-from peddet.report.reliability import reliability
+from peddet.evaluation import coco, curve
+from peddet.evaluation.curve import Curve, Matches
+from peddet.report.evaluation import reliability
 
 
 def attempts(rng, skill):
@@ -20,16 +18,16 @@ def attempts(rng, skill):
 
 def test_resampling_equals_scoring_the_drawn_sequences_themselves(rng):
     matches, names = attempts(rng, 2), np.arange(60) // 10
-    times = np.random.default_rng(0).multinomial(6, [1 / 6] * 6, intervals.DRAWS)
+    times = np.random.default_rng(0).multinomial(6, [1 / 6] * 6, curve.DRAWS)
     plain = [[one for one, name in zip(matches, names, strict=True) for _ in range(t[name])] for t in times[:5]]
     expected = [100 * Curve.of(drawn).log_average_miss_rate() for drawn in plain]
-    np.testing.assert_allclose(intervals.resampled_miss_rates(matches, names)[:5], expected)
+    np.testing.assert_allclose(curve.resampled_miss_rates(matches, names)[:5], expected)
 
 
 def test_the_interval_is_paired(rng):
     weak, strong = attempts(rng, 1), attempts(rng, 3)
-    assert intervals.paired(weak, weak, np.arange(60) // 5) == (0, 0)
-    low, high = intervals.paired(weak, strong, ["one drive"] * 60)
+    assert curve.paired_interval(weak, weak, np.arange(60) // 5) == (0, 0)
+    low, high = curve.paired_interval(weak, strong, ["one drive"] * 60)
     assert low < high < 0
 
 

@@ -8,10 +8,9 @@ import numpy as np
 import pytest
 
 from peddet import boxes
-from peddet.datasets import coco
-from peddet.datasets.labelled import LabelledFrame, LabelledSet
-from peddet.evaluation import groups, summary
-from peddet.evaluation.matching import Protocol
+from peddet.evaluation import coco, summary
+from peddet.evaluation.curve import Protocol
+from peddet.evaluation.labelled import LabelledFrame, LabelledSet
 from peddet.evaluation.summary import FrameDetections
 
 CAMERA = "height = 1.2\nfocal_length = 1500\nsize = [640, 512]\n"
@@ -132,7 +131,7 @@ def test_by_kind_goes_by_the_attribute_and_else_by_the_class(evaluate):
 )
 def test_someone_in_a_wide_label_is_loosely_found(box, found):
     frame = LabelledFrame(1, Path("a.png"), np.array([[100.0, 100, 220, 200]]), np.empty((0, 4)), kinds=("rider",))
-    kinds = groups.by_kind([frame], Protocol())
+    kinds = summary.groups_by_kind([frame], Protocol())
     output = [FrameDetections(frame, np.array([box], float), np.array([0.5]))]
     low, high = (summary.by_kind(output, kinds, Protocol(), t)["rider"]["at_threshold"] for t in (0.5, 0.6))
     assert (low["miss_rate"], low["loosely_found"], high["loosely_found"]) == (100, 100 * found, 0)

@@ -5,14 +5,14 @@ import numpy as np
 import pytest
 
 from peddet import boxes
-from peddet.datasets.labelled import LabelledFrame
+from peddet.boxes import Suppression
 from peddet.detection.crop_network import CropNetwork
 from peddet.detection.segmentation.segmenter import Candidates
 from peddet.detection.storage import load_model
-from peddet.detection.suppression import Suppression
 from peddet.evaluation import mistakes
 from peddet.evaluation.comparison import detect_frames
-from peddet.evaluation.matching import Protocol
+from peddet.evaluation.curve import Protocol
+from peddet.evaluation.labelled import LabelledFrame
 from peddet.evaluation.summary import FrameDetections, curve_of
 
 

@@ -7,11 +7,10 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from peddet import boxes
-from peddet.datasets import coco
-from peddet.datasets.labelled import LabelledFrame, LabelledSet
-from peddet.datasets.results import read as read_results
-from peddet.evaluation.curve import Curve
-from peddet.evaluation.matching import Protocol, match
+from peddet.evaluation import coco
+from peddet.evaluation.curve import Curve, Protocol, match
+from peddet.evaluation.labelled import LabelledFrame, LabelledSet
+from peddet.evaluation.results import read as read_results
 from peddet.evaluation.summary import FrameDetections, summarise
 
 AS_LABELLED = Protocol(0, aspect=None)

@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import pytest
 
-from peddet.datasets import coco, splits
-from peddet.training import admission
+from peddet.evaluation import coco
+from peddet.training import admission, splits
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import json
 import pytest
 
 import peddet
-from peddet.cli import detect, export, label, ros
+from peddet.cli import detect, labels, models
 from peddet.detection.storage import load_model, locate
 from peddet.runs import optimize, tune
 from peddet.search.run_folder import RunFolder
@@ -17,7 +17,7 @@ def test_accurate_runs_where_no_model_is_named(cli, sample_labels, tmp_path):
     assert bare == accurate != classic
     assert "\naccurate" in cli("evaluate", sample_labels / "test.json").out
     assert tune.recipe_for(RunFolder(tmp_path / "new"), {}, resume=False).model == "accurate"
-    for command in (detect.detect, export.export, label.label, ros.ros):
+    for command in (detect.detect, models.export, labels.label, detect.ros):
         assert inspect.signature(command).parameters["model"].default == "accurate"
 
 

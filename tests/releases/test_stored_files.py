@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import peddet
-from peddet import modelfile
+from peddet.files import modelfile
 
 RELEASES = Path(__file__).parent
 STORED = RELEASES / "format-1"

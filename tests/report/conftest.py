@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 import pytest
 
-from peddet.datasets import coco
+from peddet.evaluation import coco
 from peddet.runs import optimize
 from peddet.search.run_folder import RunFolder
 from peddet.training.recipe import Recipe

@@ -9,11 +9,11 @@ import pytest
 
 import peddet
 from peddet import boxes
-from peddet.datasets import coco
-from peddet.datasets.labelled import LabelledFrame
-from peddet.evaluation.matching import Protocol, match
+from peddet.evaluation import coco
+from peddet.evaluation.curve import Protocol, match
+from peddet.evaluation.labelled import LabelledFrame
 from peddet.evaluation.mistakes import Cause, Mistake
-from peddet.report import mistakes
+from peddet.report import evaluation
 
 
 @pytest.fixture
@@ -89,7 +89,7 @@ def test_a_picture_is_centred_on_its_box_in_a_frame_of_raw_counts(tmp_path):
     cv2.imwrite(str(tmp_path / "raw.png"), image)
     box = np.array([130.0, 70, 146, 110])
     frame = LabelledFrame(1, tmp_path / "raw.png", box[None], np.zeros((0, 4)))
-    jpeg = mistakes.picture(Mistake(frame, Cause.NEVER_PROPOSED, box, None, None))
+    jpeg = evaluation.picture(Mistake(frame, Cause.NEVER_PROPOSED, box, None, None))
     drawn = cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR).astype(int)
     white, green = np.argwhere(drawn.min(axis=2) > 200), np.argwhere(drawn[..., 1] - drawn[..., 2] > 80)
     np.testing.assert_allclose(white.mean(axis=0), len(drawn) / 2, atol=1.5)

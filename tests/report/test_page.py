@@ -10,10 +10,10 @@ import pytest
 
 import peddet
 from peddet import boxes
-from peddet.datasets import coco
 from peddet.detection.storage import load_model
-from peddet.evaluation.matching import Protocol, match
-from peddet.report import search_plots
+from peddet.evaluation import coco
+from peddet.evaluation.curve import Protocol, match
+from peddet.report import run_page
 
 
 @pytest.fixture
@@ -137,5 +137,5 @@ def test_pictures_of_mistakes_name_their_cause_and_a_file_that_holds_them(cli, h
 def test_the_colour_bar_of_a_flawless_front_spans_a_point_and_not_rounding_noise():
     columns = "id,test_fpr,test_fnr,n_sv,log_average_miss_rate,fppi,recall"
     front = np.rec.fromrecords([(1, 0.0, 0.1, 9, 1.0e-8, 0.0, 1.0), (2, 0.1, 0.0, 8, 1.1e-8, 0.0, 1.0)], names=columns)
-    marker = plotted(search_plots.interactive_front(front, None))[0]["marker"]
+    marker = plotted(run_page.interactive_front(front, None))[0]["marker"]
     assert (marker["color"], marker["cmin"], marker["cmax"]) == ([0, 0], 0, 1)

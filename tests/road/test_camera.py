@@ -9,7 +9,7 @@ import pytest
 
 import peddet
 from peddet import boxes
-from peddet.synthetic import scenes
+from peddet.training.synthetic import scenes
 
 TOML = "height = 1.478\nfocal_length = 375\nprincipal_point = [160, 96]\n"  # the synthetic scenes' camera
 

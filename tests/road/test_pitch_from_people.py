@@ -4,7 +4,7 @@ import pytest
 import peddet
 from peddet import boxes
 from peddet.road.calibration import CalibrationError, Sightings, estimate
-from peddet.synthetic.drives import Drive, Person
+from peddet.training.synthetic.drives import Drive, Person
 
 OPTICS = peddet.Camera(height=1, focal_length=750).road((512, 640))
 

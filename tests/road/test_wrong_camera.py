@@ -12,7 +12,7 @@ from peddet import boxes
 from peddet.detector import finder_of
 from peddet.road.search_band import SearchBand
 from peddet.streaming.checks import BandAudit
-from peddet.synthetic.scenes import Scene
+from peddet.training.synthetic.scenes import Scene
 
 SCENE_CAMERA = peddet.Camera(height=1.478, focal_length=375, principal_point=(160, 96))
 

@@ -8,14 +8,13 @@ import numpy as np
 import pytest
 
 import peddet
-from peddet.datasets import coco
 from peddet.detection.storage import load_model
+from peddet.evaluation import coco
 from peddet.evaluation.comparison import detect_frames
-from peddet.evaluation.matching import Protocol
+from peddet.evaluation.curve import Protocol
 from peddet.evaluation.summary import curve_of
-from peddet.search.rows import Rows
-from peddet.training import assembly
-from peddet.training.adaptation import changes, judging
+from peddet.search.fitness import Rows
+from peddet.training import adaptation, assembly
 
 
 def everything_found(model, scene):
@@ -42,7 +41,7 @@ def test_when_learning_does_harm_the_starting_model_is_kept_with_a_new_threshold
     def harmful(model, lesson):
         return replace(model, pipeline=replace(model.pipeline, max_candidates=1))
 
-    monkeypatch.setattr(changes, "changes_for", lambda start: {changes.SVM: harmful})
+    monkeypatch.setattr(adaptation, "changes_for", lambda start: {adaptation.SVM: harmful})
     said = cli("optimize", sample_labels, "--from", "classic", "--false-alarms", 0.05, "-o", "run").err
     for text in (said, Path("run/report.html").read_text()):
         assert "No change beat classic" in text and "would help" in text
@@ -73,7 +72,9 @@ def test_when_learning_does_harm_the_starting_model_is_kept_with_a_new_threshold
 
 @pytest.mark.parametrize("member_wins", [False, True])
 def test_changes_that_win_are_all_in_the_model(cli, sample_labels, scene, monkeypatch, member_wins):
-    monkeypatch.setattr(judging._Judge, "judgement", lambda judge, best, challenger: judging.Judgement(True, "it wins"))
+    monkeypatch.setattr(
+        adaptation._Judge, "judgement", lambda judge, best, challenger: adaptation.Judgement(True, "it wins")
+    )
     monkeypatch.setattr(assembly, "_beats", lambda *contenders: member_wins)
     assert cli("optimize", sample_labels, "--from", "classic", "--vectors", 20, "-o", "run").status == 0
     start, adapted = load_model("classic"), load_model("run/model.npz")

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 import peddet
-from peddet import boxes, modelfile
-from peddet.detection.features import contours, tone
-from peddet.detection.features.versions import FEATURE_VERSIONS, Features
+from peddet import boxes
+from peddet.detection.features import FEATURE_VERSIONS, Features, contours, tone
 from peddet.detection.pipeline import Pipeline
 from peddet.detection.segmentation import EdgePairs
 from peddet.detection.segmentation.segmenter import SEGMENTERS, Candidates, Segmenter
 from peddet.detection.storage import load_model, save_model
+from peddet.files import modelfile
 from peddet.training.pipelines import PIPELINES, TrainingPlan
 
 

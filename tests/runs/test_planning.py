@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from peddet.runs.optimize.planning import Request, recipe_for
+from peddet.runs.planning import Request, recipe_for
 from peddet.search.run_folder import RunFolder
 from peddet.training import recipe
 from peddet.training.recipe import Recipe

@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 
-from peddet.search.fitness import Problem
-from peddet.search.rows import Rows
+from peddet.search.fitness import Problem, Rows
 
 
 @pytest.fixture(scope="session")

@@ -9,10 +9,9 @@ import pytest
 
 from peddet.errors import PeddetError
 from peddet.search import measurements, nsga2
-from peddet.search.checkpoints import Checkpoints
 from peddet.search.nsga2 import Budget, Objectives, Search
-from peddet.search.ranges import Range, Ranges
-from peddet.search.run_folder import RunFolder
+from peddet.search.run_folder import Checkpoints, RunFolder
+from peddet.search.space import Range, Ranges
 
 MIXED = Ranges(
     {"crops": Range(4, 64, integer=True, logarithmic=True), "share": Range(0.05, 1), "passes": Range(1, 3, True)},

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from peddet.errors import PeddetError
-from peddet.search import choice, indicators, measurements
+from peddet.search import measurements
 from peddet.search.encoding import SVM_COLUMNS
+from peddet.search.front import attainment, front_of, hypervolume, pick_member, within
 
 
 def table(points, miss_rates=None):
@@ -24,17 +25,17 @@ def test_non_dominated_rows_match_the_definition(rng):
         for k, point in enumerate(points)
         if not any((other <= point).all() and ((other < point).any() or j < k) for j, other in enumerate(points))
     ]
-    assert indicators.non_dominated(table(points), "test")["id"].tolist() == expected
+    assert front_of(table(points), "test")["id"].tolist() == expected
 
 
 def test_hypervolume_of_two_known_boxes():
     points = [(0.25, 0, 50), (0, 0.25, 0), (0.6, 0, 0)]  # a quarter, a half, and one outside; they share an eighth
-    assert indicators.hypervolume(table(points), "test", training_rows=100) == pytest.approx(0.625)
+    assert hypervolume(table(points), "test", training_rows=100) == pytest.approx(0.625)
 
 
 def test_attainment_of_three_nested_trials():
     fronts = [table([(0.1 * k, 0.5, 1), (0.5, 0.1 * k, 1)]) for k in (2, 1, 3)]
-    for k, curve in enumerate(indicators.attainment(fronts, "test"), 1):
+    for k, curve in enumerate(attainment(fronts, "test"), 1):
         np.testing.assert_allclose(curve, [(0.1 * k, 0.5), (0.5, 0.1 * k)])
 
 
@@ -48,11 +49,11 @@ def front():
     ("limits", "expected"), [({}, 1), ({"n_sv": 499}, 2), ({"test_fpr": 0.01}, 0), ({"test_fnr": 0.1, "n_sv": 500}, 2)]
 )
 def test_the_smallest_member_near_the_best_is_chosen_and_never_a_trivial_one(front, limits, expected):
-    assert choice.pick(choice.within(front, limits, Path("run")))["id"] == expected
+    assert pick_member(within(front, limits, Path("run")))["id"] == expected
 
 
 def test_limits_that_nobody_meets_name_the_nearest(front):
     with pytest.raises(PeddetError, match=r"nearest is 1 with test_fpr 0.02, n_sv 500; .* --id 1"):
-        choice.within(front, {"test_fpr": 0.02, "n_sv": 400}, Path("run"))
+        within(front, {"test_fpr": 0.02, "n_sv": 400}, Path("run"))
     with pytest.raises(PeddetError, match="accepts or rejects everything"):
-        choice.within(front[3:], {}, Path("run"))
+        within(front[3:], {}, Path("run"))

@@ -8,10 +8,10 @@ from scipy.linalg import expm
 from sklearn.model_selection import PredefinedSplit, cross_validate
 from sklearn.svm import SVC
 
-from peddet.search import choice, objectives
-from peddet.search.encoding import Encoding, RealCoded
+from peddet.search import objectives
+from peddet.search.encoding import MAX_FULL_DIMENSION, Encoding, Full, Isotropic, RealCoded
 from peddet.search.fitness import Hyperparameters, evaluate
-from peddet.search.kernel_genes import MAX_FULL_DIMENSION, Full, Isotropic
+from peddet.search.front import pick_member
 from peddet.search.space import Crossover, Mutation
 
 
@@ -82,4 +82,4 @@ def test_the_further_objectives_agree_with_scikit_learn(problem):
 def test_the_rules_choose_as_defined():
     f1, f2 = np.array([1, 5, 15, 90, 4000.0]), np.array([100, 70, 45, 5, 0.0])
     front = np.rec.fromarrays([np.arange(5), [9] * 5, f1, f2, f1 + f2, 4 * f1 + f2], names="id,n_sv,f1,f2,t_rm,t_dm")
-    assert [choice.pick(front, rule, ("f1", "f2"))["id"] for rule in ("t-dm", "t-rm", "best", "knee")] == [1, 2, 2, 2]
+    assert [pick_member(front, rule, ("f1", "f2"))["id"] for rule in ("t-dm", "t-rm", "best", "knee")] == [1, 2, 2, 2]

@@ -6,19 +6,17 @@ import pytest
 from sklearn.model_selection import KFold
 from sklearn.svm import SVC
 
-from peddet.search import indicators, nsga2, svm_search, workers
-from peddet.search.checkpoints import Checkpoints
-from peddet.search.fitness import Hyperparameters, evaluate
+from peddet.search import fitness, front, nsga2, svm_search
+from peddet.search.encoding import relevance_path
+from peddet.search.fitness import Hyperparameters, Rows, evaluate
 from peddet.search.front import Front
-from peddet.search.kernel_genes import relevance_path
 from peddet.search.recipe import SearchRecipe
-from peddet.search.rows import Rows
-from peddet.search.run_folder import RunFolder
+from peddet.search.run_folder import Checkpoints, RunFolder
 
 
 def searched(problem, **settings):
     recipe = SearchRecipe(**{"population": 16, "generations": 6} | settings)
-    search = svm_search.make_search(problem, recipe, partial(workers.evaluate_locally, problem, 1), Checkpoints(None))
+    search = svm_search.make_search(problem, recipe, partial(fitness.evaluate_locally, problem, 1), Checkpoints(None))
     nsga2.advance(search, progress=False)
     return search
 
@@ -54,7 +52,7 @@ def test_weights_and_an_offset_agree_with_scikit_learn(problem, rng):
 def test_it_beats_the_published_search_at_the_same_budget(problem, search):
     published = searched(problem, informed=False, shared_genes=False)
     assert len(search.table) == len(published.table)
-    ours, theirs = (indicators.hypervolume(one.table, "test", 150) for one in (search, published))
+    ours, theirs = (front.hypervolume(one.table, "test", 150) for one in (search, published))
     assert ours > 1.2 * theirs
 
 

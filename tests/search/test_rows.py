@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from peddet.search.rows import Rows
+from peddet.search.fitness import Rows
 
 
 def numbered(labels):

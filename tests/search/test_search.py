@@ -13,20 +13,20 @@ from pymoo.core.problem import Problem as PymooProblem
 from sklearn.svm import SVC
 
 from peddet.errors import PeddetError
-from peddet.search import cluster, indicators, objectives, svm_search, workers
-from peddet.search.checkpoints import Checkpoint, Checkpoints
-from peddet.search.encoding import Encoding
+from peddet.search import cluster, fitness, objectives, svm_search
+from peddet.search.encoding import Encoding, kernel_genes
 from peddet.search.fitness import Hyperparameters, evaluate
-from peddet.search.kernel_genes import kernel_genes
+from peddet.search.front import front_of, hypervolume, objective_values
 from peddet.search.nsga2 import Budget, Objectives, first_population
 from peddet.search.recipe import SearchRecipe
+from peddet.search.run_folder import Checkpoint, Checkpoints
 from peddet.search.space import Mutation
 
 SMALL = Budget(population=10, generations=4, trials=2)
 
 
 def searching(problem, folder, evaluator=None, budget=SMALL, seed=0, **settings):
-    evaluator = evaluator or partial(workers.evaluate_locally, problem, 1)
+    evaluator = evaluator or partial(fitness.evaluate_locally, problem, 1)
     recipe = SearchRecipe(seed=seed, **asdict(budget), **settings)
     return svm_search.make_search(problem, recipe, evaluator, Checkpoints(folder))
 
@@ -77,7 +77,7 @@ def test_the_published_mutation_changes_one_gene_a_child(rng):
 
 def test_the_first_population_is_drawn_from_the_non_dominated_grid_points(unbroken, rng):
     grid = unbroken[unbroken["generation"] == 0]
-    points = indicators.objectives(grid, "val")
+    points = objective_values(grid, "val")
     free = {k for k, point in enumerate(points) if not ((points <= point).all(1) & (points < point).any(1)).any()}
     goals = Objectives(objectives.columns(objectives.DEFAULT, "val"), ())
     few, other, many = (set(first_population(grid, size, rng, goals)) for size in (5, 5, len(free) + 10))
@@ -89,9 +89,9 @@ def test_the_first_population_is_drawn_from_the_non_dominated_grid_points(unbrok
 def test_the_search_beats_its_grid_by_finding_the_features_that_matter(problem, tmp_path, informed, shared):
     search = searching(problem, tmp_path, budget=Budget(24, 25, 1), informed=informed, shared_genes=shared)
     table = finished(search)
-    on_grid, at_the_end = (indicators.hypervolume(t, "test", 150) for t in (table[table["generation"] == 0], table))
+    on_grid, at_the_end = (hypervolume(t, "test", 150) for t in (table[table["generation"] == 0], table))
     assert at_the_end > 1.15 * on_grid
-    front = indicators.non_dominated(table, "test")
+    front = front_of(table, "test")
     scales = search.settings_of(front)[front["id"][np.argmin(front["test_fpr"] + front["test_fnr"])]].scales
     assert scales[1] > 2 * np.median(scales[2:])
 
@@ -106,7 +106,7 @@ def test_the_log_has_the_grid_once_and_every_generation_of_every_trial(unbroken)
 
 
 def test_the_seed_decides_and_the_number_of_jobs_does_not(problem, tmp_path, unbroken):
-    threaded = partial(workers.evaluate_locally, problem, 3)
+    threaded = partial(fitness.evaluate_locally, problem, 3)
     assert finished(searching(problem, tmp_path / "a", threaded)).tolist() == unbroken.tolist()
     assert finished(searching(problem, tmp_path / "b", seed=1)).tolist() != unbroken.tolist()
 
@@ -124,7 +124,7 @@ def test_resuming_at_any_step_computes_only_the_rest(problem, tmp_path, unbroken
     assert list(resumed.run()) == [False] * steps + [True] * (9 - steps)
     assert drop_fields(resumed.table, "seconds").tolist() == unbroken.tolist()
     front = svm_search.front_of(resumed)
-    assert [member.gamma for member in front.members] == indicators.non_dominated(unbroken, "test")["gamma"].tolist()
+    assert [member.gamma for member in front.members] == front_of(unbroken, "test")["gamma"].tolist()
 
 
 def test_checkpoints_without_genomes_are_replayed_and_those_of_another_search_refused(problem, tmp_path, unbroken):
@@ -145,12 +145,12 @@ def test_an_svm_that_did_not_converge_never_enters_the_front(problem, tmp_path):
         return [evaluate(problem, one) | (flattering if one.c_pos > 10 else {}) for one in settings]
 
     table = finished(searching(problem, tmp_path, evaluator, informed=False))  # random draws heed no fitness
-    assert indicators.non_dominated(table, "test")["c_pos"].max() <= 10
+    assert front_of(table, "test")["c_pos"].max() <= 10
     assert table["converged"][180:].mean() > 0.8
 
 
 def test_fits_that_run_at_once_keep_to_the_memory_budget():
-    assert [workers.affordable_jobs(16, rows) for rows in (4000, 10_000, 40_000)] == [16, 5, 2]
+    assert [fitness.affordable_jobs(16, rows) for rows in (4000, 10_000, 40_000)] == [16, 5, 2]
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs SIGKILL")

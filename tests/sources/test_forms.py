@@ -12,8 +12,8 @@ import tifffile
 from PIL import Image
 
 from peddet import boxes
-from peddet.heat.palettes import known_palettes
-from peddet.synthetic.scenes import Scene
+from peddet.sources.heat.colours import known_palettes
+from peddet.training.synthetic.scenes import Scene
 
 H264 = {"codec": "libx264", "form": "mp4", "options": {"crf": "23", "preset": "veryfast"}}
 

@@ -11,8 +11,8 @@ from peddet import boxes
 from peddet.detection.detections import Hints, hints_of, with_hints
 from peddet.detection.storage import SHIPPED, load_model
 from peddet.streaming.scene import Scene, fit_line
-from peddet.synthetic.drives import Drive, Person, ordinary_drive
 from peddet.training.pipelines import PIPELINES
+from peddet.training.synthetic.drives import Drive, Person, ordinary_drive
 
 CAMERA = peddet.Camera(height=1.36, focal_length=375, principal_point=(160, 110), size=(320, 256))
 HORIZON, SLOPE = 110, 1.36 / 1.7

@@ -5,9 +5,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC, LinearSVC
 
-from peddet.svm.auc import fit_auc_svm
-from peddet.svm.radius_margin import radius_margin, squared_radius
-from peddet.svm.solver import fit_svm
+from peddet.svm.solver import fit_auc_svm, fit_svm, radius_margin, squared_radius
 
 
 def ball_by_quadratic_program(kernel):

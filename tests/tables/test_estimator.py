@@ -15,8 +15,8 @@ from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import check_estimator
 
 from peddet import ParetoSVC, PeddetWarning
-from peddet.holdout import deal
-from peddet.search import objectives, workers
+from peddet.search import fitness, objectives
+from peddet.search.recipe import deal
 from peddet.tables import splitting
 from peddet.tables.rates import Rate
 
@@ -49,7 +49,7 @@ def test_threads_change_nothing(moons):
 @pytest.mark.filterwarnings("ignore:.*is constant")
 def test_switching_members_searches_no_more(moons, monkeypatch):
     search = ParetoSVC(objectives="train-error,sv", **SMALL).fit(*moons)
-    monkeypatch.delattr(workers, "map_fits")
+    monkeypatch.delattr(fitness, "map_fits")
     assert len(search.front_) > 1
     for member in search.front_:
         assert 1 - search.select(member["id"]).score(*moons) == pytest.approx(member["train_error"])

@@ -9,11 +9,10 @@ import pytest
 from sklearn.model_selection import KFold
 
 from peddet import ParetoSVC, PeddetWarning
-from peddet.holdout import SHARES
-from peddet.search.rows import Rows
+from peddet.search.fitness import Rows
+from peddet.search.recipe import SHARES
 from peddet.tables import splitting
-from peddet.tables.rates import rates_of
-from peddet.tables.repeats import Repeats
+from peddet.tables.rates import Repeats, rates_of
 
 SMALL = ["--population", 4, "--generations", 0, "--kernel", "isotropic", "--jobs", 1]
 

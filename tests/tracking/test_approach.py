@@ -14,10 +14,9 @@ import peddet
 from peddet.detection.detections import Hints
 from peddet.output import drawing
 from peddet.road.camera import as_toml, road_in_frame
-from peddet.synthetic import encounters
-from peddet.synthetic.drives import Drive, Person
-from peddet.synthetic.encounters import CAMERA, MEETING
 from peddet.tracking.observations import observe
+from peddet.training.synthetic import drives
+from peddet.training.synthetic.drives import CAMERA, MEETING, Drive, Person
 
 
 def approach(speed, left=0.0, seconds=2.6, velocity=0):
@@ -82,10 +81,10 @@ def test_the_path_is_as_wide_as_the_vehicle(sight, width, warned):
 
 
 @pytest.mark.parametrize("kilometres_an_hour", [20, 50])
-@pytest.mark.parametrize("kind", [*encounters.COLLISIONS, *encounters.HARMLESS])
+@pytest.mark.parametrize("kind", [*drives.COLLISIONS, *drives.HARMLESS])
 def test_collisions_are_warned_of_and_harmless_meetings_are_not(sight, kind, kilometres_an_hour):
-    began = first_warning(sight, encounters.encounter(kind, kilometres_an_hour / 3.6, seed=1).drive)
-    assert began <= MEETING - 1 if kind in encounters.COLLISIONS else began == math.inf
+    began = first_warning(sight, drives.encounter(kind, kilometres_an_hour / 3.6, seed=1).drive)
+    assert began <= MEETING - 1 if kind in drives.COLLISIONS else began == math.inf
 
 
 def towards_the_lane(pace, left, stops_before=None):
@@ -134,7 +133,7 @@ def test_a_warning_lasts_when_the_box_of_someone_taller_than_the_frame_stops_sho
 @pytest.mark.parametrize("seed", range(3))
 def test_the_yaw_rate_bends_the_path(sight, seed):
     in_lane, on_pavement = (
-        encounters.encounter(kind, 10, seed).drive for kind in ("in the lane, in a bend", "on the pavement, in a bend")
+        drives.encounter(kind, 10, seed).drive for kind in ("in the lane, in a bend", "on the pavement, in a bend")
     )
     assert first_warning(sight, in_lane, speed=10, yaw_rate=in_lane.yaw_rate) <= MEETING - 1.5
     assert first_warning(sight, on_pavement, speed=10, yaw_rate=on_pavement.yaw_rate) == math.inf
@@ -150,7 +149,7 @@ def test_the_study_tells_a_drawn_collision_from_a_harmless_meeting(repository):
     study = runpy.run_path(repository / "tools" / "studies" / "warning_study.py")
     detector, outcomes = peddet.Detector("classic", camera=CAMERA), []
     for kind in ("crossing from the right", "on the pavement"):
-        meeting = encounters.encounter(kind, 8, seed=2)
+        meeting = drives.encounter(kind, 8, seed=2)
         outcomes.append(study["outcome"](kind, meeting, study["detect"](meeting, detector, 10)))
     rows = [" ".join(row.split()) for row in study["report"](outcomes).splitlines()]
     assert min(outcomes[0].leads) > 1
@@ -196,7 +195,7 @@ def test_the_picture_shows_the_warning_and_the_person_from_above():
 
 
 def test_a_box_just_short_of_the_lower_edge_gives_no_size_if_the_legs_run_on():
-    road = road_in_frame(encounters.CAMERA, (512, 640), "the camera")
+    road = road_in_frame(drives.CAMERA, (512, 640), "the camera")
     hints = Hints(0.4, peddet.Detections([], []), None, (512, 640), road)
     found = peddet.Detections([[200, 120, 350, 503]] * 2, [0.9, 0.9], distance=[3.4, np.nan])
     standing, cut = observe(found, hints)

@@ -10,8 +10,7 @@ import numpy as np
 import pytest
 
 import peddet
-from peddet.synthetic.drives import Drive, Person
-from peddet.synthetic.encounters import CAMERA
+from peddet.training.synthetic.drives import CAMERA, Drive, Person
 
 # Two walkers and someone who stands, all of whom stay in view for four seconds.
 STREET = Drive(CAMERA, 6, [Person(34 + 4j, -1j), Person(38 - 1j, -0.7j), Person(42 + 3j)], pitching=0.3)

@@ -9,8 +9,7 @@ import pytest
 
 import peddet
 from peddet.road.camera import as_toml
-from peddet.synthetic.drives import Drive, Person
-from peddet.synthetic.encounters import CAMERA
+from peddet.training.synthetic.drives import CAMERA, Drive, Person
 
 NOBODY = peddet.Detections([], [])
 TIMES = np.arange(0, 2.55, 1 / 15)

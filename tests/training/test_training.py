@@ -5,17 +5,16 @@ from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 from peddet import boxes
-from peddet.datasets import coco
-from peddet.datasets.labelled import LabelledFrame
 from peddet.detection.features import tone
 from peddet.detection.pipeline import Pipeline
-from peddet.evaluation.curve import Curve
-from peddet.evaluation.matching import Protocol, reached
+from peddet.evaluation import coco
+from peddet.evaluation.curve import Curve, Protocol, reached
+from peddet.evaluation.labelled import LabelledFrame
 from peddet.training import mining, views
 from peddet.training.augment.augmentation import Augmentation
 from peddet.training.calibration import calibrate
-from peddet.training.sampling import ViewSampler
-from peddet.training.template import train_template
+from peddet.training.mining import ViewSampler
+from peddet.training.pipelines import train_template
 
 
 def test_candidates_are_labelled_by_overlap():

@@ -8,8 +8,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from peddet import atomic, boxes
-from peddet.datasets.labelled import LabelledFrame
+from peddet import boxes
+from peddet.evaluation.labelled import LabelledFrame
+from peddet.files import atomic
 from peddet.output.drawing import viewable
 
 FOLDER = Path(__file__).parents[2] / "runs" / "peers"

@@ -14,12 +14,11 @@ import numpy as np
 from peddet import boxes
 from peddet.cli.console import table
 from peddet.compute import threads
-from peddet.datasets import coco
-from peddet.datasets.labelled import LabelledFrame
 from peddet.detection import storage
 from peddet.detection.model import Model
-from peddet.evaluation.curve import Curve
-from peddet.evaluation.matching import Matches, Protocol, match
+from peddet.evaluation import coco
+from peddet.evaluation.curve import Curve, Matches, Protocol, match
+from peddet.evaluation.labelled import LabelledFrame
 from peddet.training.networks import from_frames
 
 SETS = {

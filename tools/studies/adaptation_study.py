@@ -19,20 +19,20 @@ from typing import Any
 import numpy as np
 from new_camera import CAMERAS, KEPT, trained
 
-from peddet import atomic
 from peddet.cli.console import say, table
 from peddet.compute import threads
 from peddet.compute.threads import cores
-from peddet.datasets import coco, splits
-from peddet.datasets.labelled import LabelledFrame, LabelledSet
 from peddet.detection import storage
 from peddet.detection.model import Model
+from peddet.evaluation import coco
 from peddet.evaluation.comparison import detect_frames
-from peddet.evaluation.matching import Protocol
+from peddet.evaluation.curve import Protocol
+from peddet.evaluation.labelled import LabelledFrame, LabelledSet
 from peddet.evaluation.summary import curve_of
+from peddet.files import atomic
 from peddet.runs import optimize
 from peddet.search.run_folder import RunFolder
-from peddet.training.adaptation import outcome
+from peddet.training import adaptation, splits
 
 FRAMES = 300
 RESULTS = KEPT.parent / "adaptation"
@@ -76,8 +76,8 @@ def adapted(start: Path, given: LabelledSet, seed: int, search: bool) -> Model:
             optimize.on_frames(labels, folder, recipe, jobs=cores(), say=say)
             return storage.load_model(folder.model)
         parts = splits.load(labels, Protocol().min_height)
-        outcome.judge_changes(folder, storage.load_model(start), parts, recipe, cores(), say)
-        return outcome.winner(folder, recipe.false_alarms)
+        adaptation.judge_changes(folder, storage.load_model(start), parts, recipe, cores(), say)
+        return adaptation.winner(folder, recipe.false_alarms)
 
 
 def miss_rate(model: Model, frames: Sequence[LabelledFrame]) -> float:
@@ -101,7 +101,7 @@ def cell(name: str, camera: str, seed: int, given: argparse.Namespace) -> dict[s
             part: [starting_miss_rate(start, tuple(frames)), miss_rate(model, frames)]
             for part, frames in scored.items()
         }
-        atomic.write(path, json.dumps(result | {"kept": outcome.kept_changes(model)}))
+        atomic.write(path, json.dumps(result | {"kept": adaptation.kept_changes(model)}))
     return dict(json.loads(path.read_text()))
 
 

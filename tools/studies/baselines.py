@@ -5,12 +5,10 @@ from threading import Event
 
 import numpy as np
 
-from peddet.search import indicators, measurements, workers
-from peddet.search.encoding import SVM_COLUMNS, Encoding
-from peddet.search.fitness import Hyperparameters, Problem
-from peddet.search.kernel_genes import Diagonal
+from peddet.search import fitness, front, measurements
+from peddet.search.encoding import SVM_COLUMNS, Diagonal, Encoding
+from peddet.search.fitness import Hyperparameters, Problem, Rows
 from peddet.search.recipe import SearchRecipe
-from peddet.search.rows import Rows
 
 SettingsOf = Callable[[np.ndarray], dict[int, Hyperparameters]]
 
@@ -28,7 +26,7 @@ def random_search(problem: Problem, recipe: SearchRecipe, jobs: int) -> tuple[np
         genes = rng.uniform(low, high, (recipe.population, len(low)))
         genes[:, 2:] = genes[:, 2:3] + rng.uniform(0, 1.5, (len(genes), 1)) * rng.standard_normal(genes[:, 2:].shape)
         drawn += [encoding.decode(individual) for individual in genes.clip(low, high)]
-    measured = workers.evaluate_locally(problem, jobs, drawn)
+    measured = fitness.evaluate_locally(problem, jobs, drawn)
     rows = [{"id": number, "trial": 1, "generation": 1, **figures} for number, figures in enumerate(measured)]
     return measurements.table_of(rows, SVM_COLUMNS), lambda table: {k: drawn[k] for k in table["id"].tolist()}
 
@@ -37,11 +35,11 @@ def hypervolumes(
     problem: Problem, extern: Rows, evaluated: np.ndarray, settings_of: SettingsOf, jobs: int
 ) -> list[float]:
     """Of the archive that `test` chose, on val, test and extern."""
-    archive = indicators.non_dominated(evaluated, "test")
+    archive = front.front_of(evaluated, "test")
 
     def on_extern(member: Hyperparameters, abandon: Event) -> measurements.Measured:
         return member.error_rates(member.fit(problem.train, abandon).svm, extern, "extern")
 
     members = list(settings_of(archive).values())
-    archive = measurements.with_columns(archive, list(workers.map_fits(on_extern, members, jobs)))
-    return [indicators.hypervolume(archive, split, len(problem.train)) for split in ("val", "test", "extern")]
+    archive = measurements.with_columns(archive, list(fitness.map_fits(on_extern, members, jobs)))
+    return [front.hypervolume(archive, split, len(problem.train)) for split in ("val", "test", "extern")]

@@ -16,7 +16,7 @@ from peddet.cli.console import complain, table
 from peddet.compute import threads
 from peddet.runs.calibrate import Request, calibrate
 from peddet.streaming.tally import Tally
-from peddet.synthetic import drives
+from peddet.training.synthetic import drives
 
 MOUNTINGS = ((0.7, -1.5), (1.2, 0.0), (1.2, 2.0), (1.5, 1.0), (2.0, 3.0), (2.6, 5.0))  # metres, and degrees down
 SIZE, FOCAL_LENGTH = (640, 512), 750

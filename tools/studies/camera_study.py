@@ -8,7 +8,7 @@ import peddet
 from peddet import boxes
 from peddet.cli.console import table
 from peddet.compute import threads
-from peddet.synthetic import scenes
+from peddet.training.synthetic import scenes
 
 SCENES, ZOOM, FOCAL_LENGTH, STATURE = 200, 2, 750, 1.7
 HEIGHT_BANDS = ((30, 40), (40, 60), (60, 120), (120, 240))

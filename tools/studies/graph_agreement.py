@@ -17,15 +17,13 @@ from runtimes import RUNTIMES
 from peddet import Detections, Detector
 from peddet.cli.console import table
 from peddet.compute import threads
-from peddet.datasets import coco
-from peddet.datasets.labelled import LabelledFrame
 from peddet.deploy import onnx_file
-from peddet.deploy.agreement import SAME_BOX_IOU, Agreement, Run, graph_detections
 from peddet.detection import storage
 from peddet.detector import finder_of
-from peddet.evaluation.curve import Curve
-from peddet.evaluation.matching import Protocol, match
-from peddet.runs.export import detector_for
+from peddet.evaluation import coco
+from peddet.evaluation.curve import Curve, Protocol, match
+from peddet.evaluation.labelled import LabelledFrame
+from peddet.runs.export import SAME_BOX_IOU, Agreement, Run, detector_for, graph_detections
 
 HEADER = ["", "", "library's boxes", f"% given at IoU {SAME_BOX_IOU}", "others", "library's miss rate", "graph's"]
 

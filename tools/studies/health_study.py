@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 
 from peddet.detection.detections import Detections, Hints, thumbnail_of
-from peddet.heat.reader import heat_of
+from peddet.sources.heat.reader import heat_of
 from peddet.sources.video import Video
 from peddet.tracking.feed import Feed
 

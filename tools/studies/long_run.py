@@ -9,7 +9,7 @@ from pathlib import Path
 import av
 import psutil
 
-from peddet.synthetic.scenes import Scene
+from peddet.training.synthetic.scenes import Scene
 
 FRAMES, LOOP, MARKS = 100_000, 100, 10
 

@@ -14,14 +14,12 @@ import numpy as np
 from peddet.cli.console import say, table
 from peddet.compute import threads
 from peddet.compute.threads import cores
-from peddet.datasets import coco
-from peddet.datasets.labelled import LabelledFrame
 from peddet.detection import storage
 from peddet.detection.classifier import Calibration
 from peddet.detection.model import Model
-from peddet.evaluation import intervals
-from peddet.evaluation.curve import Curve
-from peddet.evaluation.matching import Protocol
+from peddet.evaluation import coco, curve
+from peddet.evaluation.curve import Curve, Protocol
+from peddet.evaluation.labelled import LabelledFrame
 from peddet.training import mining, preparation
 from peddet.training.pipelines import PIPELINES
 from peddet.training.preparation import HeldOut
@@ -66,11 +64,11 @@ def main() -> None:
             held_out = HeldOut.describe(frames, model.pipeline, given.jobs, camera)
             matches = held_out.matches(model.classifier, Protocol())
             rates.append(100 * Curve.of(matches).log_average_miss_rate())
-            draws.append(intervals.resampled_miss_rates(matches, [frame.sequence for frame in frames], seed))
+            draws.append(curve.resampled_miss_rates(matches, [frame.sequence for frame in frames], seed))
             recalls.append(held_out.reached.mean())
         mean, drawn, change = np.mean(rates), np.mean(draws, axis=0), ["", ""]
         if above:
-            change = [f"{mean - above[0]:+.1f}", "{:+.1f} to {:+.1f}".format(*intervals.interval(drawn - above[1]))]
+            change = [f"{mean - above[0]:+.1f}", "{:+.1f} to {:+.1f}".format(*curve.interval(drawn - above[1]))]
         rows.append([variety or "none", *(f"{r:.1f}" for r in (*rates, mean)), *change, f"{np.mean(recalls):.3f}"])
         say(table([rows[0], rows[-1]]))
         above = mean, drawn

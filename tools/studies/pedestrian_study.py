@@ -15,16 +15,15 @@ from baselines import hypervolumes, random_search
 from peddet.cli.console import say, table
 from peddet.compute import threads
 from peddet.compute.threads import cores
-from peddet.datasets import splits
-from peddet.report import search_plots as plots
+from peddet.report import run_page as plots
 from peddet.runs.optimize import on_frames
-from peddet.search import indicators, nsga2, workers
-from peddet.search.checkpoints import Checkpoints
+from peddet.search import fitness, front, nsga2
 from peddet.search.encoding import InformedEncoding
 from peddet.search.fitness import Hyperparameters
 from peddet.search.nsga2 import Search
-from peddet.search.run_folder import RunFolder
+from peddet.search.run_folder import Checkpoints, RunFolder
 from peddet.search.svm_search import make_search
+from peddet.training import splits
 from peddet.training.preparation import Prepared
 from peddet.training.recipe import Recipe, preset
 
@@ -34,7 +33,7 @@ DEFAULT = preset("default", pipeline="paper")
 
 
 def searched(prepared: Prepared, recipe: Recipe, name: str, jobs: int, offset: bool = True) -> Search[Hyperparameters]:
-    evaluator = partial(workers.evaluate_locally, prepared.problem, jobs)
+    evaluator = partial(fitness.evaluate_locally, prepared.problem, jobs)
     search = make_search(prepared.problem, recipe, evaluator, Checkpoints(ROOT / "runs" / name))
     if isinstance(search.space, InformedEncoding):
         search.space = replace(search.space, offset=offset)
@@ -66,7 +65,7 @@ def main() -> None:
         }
         if not given.brief:
             study = searched(prepared, PUBLISHED, "study-published", given.jobs)
-            trials = np.array([score(trial, study.settings_of) for trial in indicators.trials(study.table)])
+            trials = np.array([score(trial, study.settings_of) for trial in front.trials(study.table)])
             results |= {
                 "random search, 12,500": score(*random_search(prepared.problem, PUBLISHED, given.jobs)),
                 "as published, worst trial": trials.min(axis=0).tolist(),
@@ -74,7 +73,7 @@ def main() -> None:
                 "as published, best trial": trials.max(axis=0).tolist(),
             }
             images = ROOT / "docs" / "images"
-            plots.archive_progress(indicators.trials(study.table)[0]).savefig(images / "archive.png", dpi=100)
+            plots.archive_progress(front.trials(study.table)[0]).savefig(images / "archive.png", dpi=100)
             plots.attainment_curves(study.table).savefig(images / "attainment.png", dpi=100)
     rows = [
         [name, *(f"{volume:.3f}" for volume in volumes), f"{volumes[2] / results['grid'][2] - 1:+.1%}"]

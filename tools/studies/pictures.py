@@ -11,9 +11,8 @@ from pathlib import Path
 import cv2
 
 from peddet.detection.storage import load_model
-from peddet.report import search_plots
-from peddet.search import indicators
-from peddet.search.front import Front
+from peddet.report import run_page
+from peddet.search.front import Front, hypervolume
 from peddet.search.run_folder import RunFolder
 from peddet.training.recipe import Recipe
 
@@ -40,8 +39,8 @@ def draw_front() -> None:
     run = RunFolder(ROOT / "runs" / "classic")
     front, rows = Front.load(run).table, run.read_settings(Recipe).rows
     (chosen,) = front[front["id"] == load_model("classic").card["member"]["id"]]
-    volumes = {split: indicators.hypervolume(front, split, rows) for split in search_plots.SPLIT_COLOURS}
-    search_plots.splits_side_by_side(front, chosen, volumes).savefig(IMAGES / "front.png", dpi=100)
+    volumes = {split: hypervolume(front, split, rows) for split in run_page.SPLIT_COLOURS}
+    run_page.splits_side_by_side(front, chosen, volumes).savefig(IMAGES / "front.png", dpi=100)
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ from peddet.compute import threads
 from peddet.deploy import onnx_file
 from peddet.detector import finder_of
 from peddet.runs.export import detector_for
-from peddet.synthetic.scenes import Scene
+from peddet.training.synthetic.scenes import Scene
 
 TURN = 5  # frames, before the other graph has its turn
 

@@ -9,7 +9,7 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from peddet.compute.onnx_graph import OnnxGraph
-from peddet.deploy.agreement import Run
+from peddet.runs.export import Run
 
 
 def in_onnxruntime(content: bytes) -> Run:

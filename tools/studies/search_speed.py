@@ -14,12 +14,12 @@ import numpy as np
 from sklearn.svm import SVC
 
 from peddet.compute import threads
-from peddet.datasets import splits
-from peddet.search import workers
+from peddet.search import fitness
 from peddet.search.fitness import Hyperparameters, Problem, evaluate
 from peddet.search.front import Front
 from peddet.search.run_folder import RunFolder
 from peddet.svm.gaussian import GaussianSVM, Kernel
+from peddet.training import splits
 from peddet.training.preparation import Prepared
 
 
@@ -76,7 +76,7 @@ def main() -> None:
             print(f"{way.__name__}: {mean:.3f} s, {mean / seconds[0]:.1f} times peddet's; rates within {gap:.4f}")
 
         one, two = (
-            timed(partial(workers.evaluate_locally, problem, jobs, 5 * chosen), time.perf_counter)[0] for jobs in (1, 2)
+            timed(partial(fitness.evaluate_locally, problem, jobs, 5 * chosen), time.perf_counter)[0] for jobs in (1, 2)
         )
         print(f"{one:.1f} s with 1 job and {two:.1f} s with 2, which is {one / two:.2f} times as fast")
 

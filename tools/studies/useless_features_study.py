@@ -14,11 +14,10 @@ from baselines import hypervolumes, random_search
 
 from peddet.cli.console import table
 from peddet.compute import threads
-from peddet.search import nsga2, workers
-from peddet.search.checkpoints import Checkpoints
-from peddet.search.fitness import Problem
+from peddet.search import fitness, nsga2
+from peddet.search.fitness import Problem, Rows
 from peddet.search.recipe import SearchRecipe
-from peddet.search.rows import Rows
+from peddet.search.run_folder import Checkpoints
 from peddet.search.svm_search import make_search
 
 SEEDS, FEATURES = 5, 16
@@ -43,7 +42,7 @@ def both_hypervolumes(name: str, seed: int) -> tuple[float, float]:
     train, val, test, extern = (drawn(name, count, rng) for count in ROWS)
     recipe = SearchRecipe(seed=seed, population=24, generations=25)
     problem = Problem(train, val, test, recipe.goals, miss_weight=0.5)
-    search = make_search(problem, recipe, partial(workers.evaluate_locally, problem, 1), Checkpoints())
+    search = make_search(problem, recipe, partial(fitness.evaluate_locally, problem, 1), Checkpoints())
     nsga2.advance(search, progress=False)
     as_many = replace(recipe, generations=math.ceil(len(search.table) / recipe.population))
     searched = hypervolumes(problem, extern, search.table, search.settings_of, jobs=1)

@@ -14,8 +14,8 @@ import numpy as np
 import peddet
 from peddet.cli.console import table
 from peddet.compute import threads
-from peddet.synthetic import encounters
-from peddet.synthetic.encounters import MEETING, Encounter
+from peddet.training.synthetic import drives
+from peddet.training.synthetic.drives import MEETING, Encounter
 
 SPEEDS = (10, 20, 30, 40, 50, 60)  # km/h
 IN_TIME, IN_VIEW = 1.0, 2.0  # seconds before the collision
@@ -65,22 +65,22 @@ def report(outcomes: list[Outcome]) -> str:
         return [one for one in outcomes if one.kind in kinds and in_view in (None, one.in_view)]
 
     hits = [["synthetic collisions", "runs", "warned 1 s before", "median", "with speed", "median"]]
-    hits += [collision_row(kind, of(kind, in_view=True)) for kind in encounters.COLLISIONS]
-    hits.append(collision_row("all in view for 2 s", of(*encounters.COLLISIONS, in_view=True)))
-    hits += [collision_row(f"seen later: {kind}", of(kind, in_view=False)) for kind in encounters.COLLISIONS]
-    hits += [collision_row(kind, of(kind)) for kind in encounters.HARDER_COLLISIONS]
+    hits += [collision_row(kind, of(kind, in_view=True)) for kind in drives.COLLISIONS]
+    hits.append(collision_row("all in view for 2 s", of(*drives.COLLISIONS, in_view=True)))
+    hits += [collision_row(f"seen later: {kind}", of(kind, in_view=False)) for kind in drives.COLLISIONS]
+    hits += [collision_row(kind, of(kind)) for kind in drives.HARDER_COLLISIONS]
     misses = [["synthetic harmless encounters", "runs", "warned", "with speed"]]
-    misses += [harmless_row(kind, of(kind)) for kind in encounters.HARMLESS]
-    misses.append(harmless_row("all of those", of(*encounters.HARMLESS)))
-    misses += [harmless_row(kind, of(kind)) for kind in encounters.HARDER_HARMLESS]
+    misses += [harmless_row(kind, of(kind)) for kind in drives.HARMLESS]
+    misses.append(harmless_row("all of those", of(*drives.HARMLESS)))
+    misses += [harmless_row(kind, of(kind)) for kind in drives.HARDER_HARMLESS]
     return f"{table([row for row in hits if row[1] != '0'])}\n\n{table(misses)}"
 
 
 def plan(repeats: int, first_seed: int) -> list[tuple[str, Encounter]]:
-    usual = (*encounters.COLLISIONS, *encounters.HARMLESS) * repeats
-    harder = (*encounters.HARDER_COLLISIONS, *encounters.HARDER_HARMLESS) * math.ceil(repeats / 3)
+    usual = (*drives.COLLISIONS, *drives.HARMLESS) * repeats
+    harder = (*drives.HARDER_COLLISIONS, *drives.HARDER_HARMLESS) * math.ceil(repeats / 3)
     runs = enumerate(itertools.product(usual + harder, SPEEDS), first_seed)
-    return [(kind, encounters.encounter(kind, speed / 3.6, seed)) for seed, (kind, speed) in runs]
+    return [(kind, drives.encounter(kind, speed / 3.6, seed)) for seed, (kind, speed) in runs]
 
 
 def main() -> None:
@@ -90,7 +90,7 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=6, help="of each kind at each speed")
     parser.add_argument("--seed", type=int, default=1000, help="the tracker was tuned on seeds under 1000")
     given = parser.parse_args()
-    detector = peddet.Detector(given.model, camera=encounters.CAMERA)
+    detector = peddet.Detector(given.model, camera=drives.CAMERA)
     runs = plan(given.repeats, given.seed)
     print(report([outcome(kind, meeting, detect(meeting, detector, given.rate)) for kind, meeting in runs]))
 

@@ -11,13 +11,13 @@ import numpy as np
 from tqdm import tqdm
 
 from peddet import boxes
-from peddet.datasets import coco
-from peddet.datasets.labelled import LabelledFrame, LabelledSet
 from peddet.detection.features import tone
 from peddet.detection.model import Model
+from peddet.evaluation import coco
+from peddet.evaluation.labelled import LabelledFrame, LabelledSet
 from peddet.sources.source import Listener
 from peddet.sources.video import Video
-from peddet.training.sampling import spread
+from peddet.training.mining import spread
 from teaching.detr import Detr
 
 FRAMES_A_VIDEO = 18

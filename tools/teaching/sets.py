@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from peddet.compute.threads import map_frames
-from peddet.datasets import coco
-from peddet.datasets.labelled import LabelledFrame, LabelledSet
 from peddet.detection.model import Model
-from peddet.holdout import SHARES
+from peddet.evaluation import coco
+from peddet.evaluation.labelled import LabelledFrame, LabelledSet
+from peddet.search.recipe import SHARES
 from peddet.training.augment.augmentation import Augmentation
 from peddet.training.augment.frame_store import FrameStore
 from peddet.training.augment.mosaics import Mosaics, Supply

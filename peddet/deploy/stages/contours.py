@@ -11,8 +11,19 @@ from peddet import boxes
 from peddet.deploy.operators import dilated
 from peddet.deploy.stages.resampling import Halvings
 from peddet.deploy.tracing import Tensor, portable, settled
-from peddet.detection.features.canny import SIDE, STRONG, WEAK
-from peddet.detection.features.contours import ANGLE, ANGLES, APRON, CELL, GRID_COLUMNS, GRID_ROWS, MARGIN, SIZE
+from peddet.detection.features.contours import (
+    ANGLE,
+    ANGLES,
+    APRON,
+    CELL,
+    GRID_COLUMNS,
+    GRID_ROWS,
+    MARGIN,
+    SIDE,
+    SIZE,
+    STRONG,
+    WEAK,
+)
 
 _HEIGHT, _WIDTH = GRID_ROWS * CELL, GRID_COLUMNS * CELL
 _TAN_22_5 = math.tan(math.pi / 8)

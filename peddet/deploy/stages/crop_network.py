@@ -3,7 +3,7 @@
 import numpy as np
 
 from peddet import boxes
-from peddet.deploy import networks
+from peddet.deploy import operators
 from peddet.deploy.stages import suppression
 from peddet.deploy.stages.resampling import Halvings
 from peddet.deploy.tracing import Tensor, portable
@@ -33,7 +33,7 @@ def shortlisted(network: CropNetwork, halvings: Halvings, candidates: Candidates
 
 
 def score(network: CropNetwork, halvings: Halvings, candidates: Tensor, mirrored: bool = False) -> CropScores:
-    rows = networks.run(network.graph, crops(halvings, candidates, mirrored), (None, EMBEDDING_SIZE + 4))
+    rows = operators.run_network(network.graph, crops(halvings, candidates, mirrored), (None, EMBEDDING_SIZE + 4))
     return CropScores.of(rows, candidates, mirrored)
 
 

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from peddet import boxes
-from peddet.deploy import networks
+from peddet.deploy import operators
 from peddet.deploy.operators import bilinear, block_means, highest, indices_where
 from peddet.deploy.stages import cells, suppression
 from peddet.deploy.tracing import Tensor, portable, traced
@@ -45,7 +45,7 @@ def propose(segmenter: LearnedSegmenter, image: Tensor, min_height: float, limit
     for level, step in _levels(image, min_height, segmenter.scale):
         cells = _network_input(level)
         rows, columns = (side * CELL // STRIDE for side in cells.shape[2:])
-        outputs.append(networks.run(segmenter.graph, cells, (1, 4, rows, columns)).reshape(4, -1))
+        outputs.append(operators.run_network(segmenter.graph, cells, (1, 4, rows, columns)).reshape(4, -1))
         centres.append(np.indices((rows, columns))[::-1].reshape(2, -1).T + 0.5)
         steps.append(np.full(rows * columns, step, float))
         least_heights.append(np.full(rows * columns, least))

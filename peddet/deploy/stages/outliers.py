@@ -10,8 +10,8 @@ import numpy as np
 
 from peddet.deploy.operators import dilated, highest, take
 from peddet.deploy.tracing import Tensor, either, repeat, traced
-from peddet.detection.features import outliers
-from peddet.detection.features.outliers import GAP, SCATTERED, SPECK
+from peddet.detection.features import tone
+from peddet.detection.features.tone import GAP, SCATTERED, SPECK
 
 BEYOND_ALL = 1e37  # added to the values that a minimum must not see, which is quicker than selecting the others
 
@@ -24,7 +24,7 @@ def outside_mask(sample: Tensor) -> Tensor:
     ranked = _ranked(sample)
     for find in (_cold_fill, _hot_fill, _telemetry, _hot_objects, _cold_objects):
         sample, ranked, outside = _without(find(sample, ranked), sample, ranked, outside)
-    return outside & (outside.mean() <= outliers.MOST_OUTSIDE)
+    return outside & (outside.mean() <= tone.MOST_OUTSIDE)
 
 
 def _without(found: Tensor, sample: Tensor, ranked: Tensor, outside: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -48,7 +48,7 @@ def _cold_fill(sample: Tensor, ranked: Tensor) -> Tensor:
 
 
 def _hot_fill(sample: Tensor, ranked: Tensor) -> Tensor:
-    return _fill(-sample, least_share=outliers.OBJECT_SHARE)
+    return _fill(-sample, least_share=tone.OBJECT_SHARE)
 
 
 def _fill(sample: Tensor, least_share: float) -> Tensor:
@@ -60,15 +60,15 @@ def _fill(sample: Tensor, least_share: float) -> Tensor:
     def if_apart() -> Tensor:
         rimmed = _with_rim(filled)
         low, high = _quantiles(_ranked_outside(sample, rimmed), 0.005, 0.9)
-        apart = (low - fill > outliers.FILL_GAP * (high - low)) & (high > low)
+        apart = (low - fill > tone.FILL_GAP * (high - low)) & (high > low)
         return rimmed & (apart & (rimmed.mean() > least_share))
 
-    return _only_if((outliers.FILL_SHARES[0] < share) & (share < outliers.FILL_SHARES[1]), if_apart, sample.shape)
+    return _only_if((tone.FILL_SHARES[0] < share) & (share < tone.FILL_SHARES[1]), if_apart, sample.shape)
 
 
 def _telemetry(sample: Tensor, ranked: Tensor) -> Tensor:
     low, high = _quantiles(ranked, 0.1, 0.9)
-    reach = outliers.TELEMETRY * (high - low)
+    reach = tone.TELEMETRY * (high - low)
     far = ((sample < low - reach) | (sample > high + reach)).astype(np.float32)
 
     def edge_lines() -> Tensor:
@@ -79,43 +79,43 @@ def _telemetry(sample: Tensor, ranked: Tensor) -> Tensor:
 
 def _edge_lines(far_shares: Tensor) -> Tensor:
     marked = far_shares > 0.5
-    margin = round(outliers.MARGIN * len(marked))
+    margin = round(tone.MARGIN * len(marked))
     return marked & ~marked[margin:-margin].any()
 
 
 def _hot_objects(sample: Tensor, ranked: Tensor) -> Tensor:
-    base, bulk = _quantiles(ranked, 0.1, 1 - outliers.OBJECT_SHARE)
+    base, bulk = _quantiles(ranked, 0.1, 1 - tone.OBJECT_SHARE)
     return _objects(sample - base, bulk - base, may_be_people=True)
 
 
 def _cold_objects(sample: Tensor, ranked: Tensor) -> Tensor:
-    (bulk,) = _quantiles(ranked, outliers.OBJECT_SHARE)
+    (bulk,) = _quantiles(ranked, tone.OBJECT_SHARE)
     top = sample.max()
     return _objects(top - sample, top - bulk, may_be_people=False)
 
 
 def _objects(levels: Tensor, bulk: Tensor, may_be_people: bool) -> Tensor:
     def beyond_a_gap() -> Tensor:
-        nearby = dilated(levels, len(outliers.RIM))
+        nearby = dilated(levels, len(tone.RIM))
         ends, count = _ends(levels, nearby, bulk)
 
         def try_end(place: Tensor, _: Tensor) -> tuple[Tensor, ...]:
             end, next_end = ends[place], ends[place + 1]
             beyond = nearby > GAP * end
-            is_object = (beyond.mean() <= outliers.RIMMED_SHARE) & _stands_apart(levels, beyond, end)
+            is_object = (beyond.mean() <= tone.RIMMED_SHARE) & _stands_apart(levels, beyond, end)
             if may_be_people:
                 tier = beyond & (nearby <= GAP * next_end)
                 is_object = _only_if(is_object, lambda: ~_is_person(levels, tier, ~beyond, end), ())
             return ~is_object & (place + 1 < count), place + 1, beyond & is_object
 
-        return repeat(try_end, 0, np.zeros(levels.shape, bool), at_most=outliers.MOST_STEPS, begin=count > 0)[1]
+        return repeat(try_end, 0, np.zeros(levels.shape, bool), at_most=tone.MOST_STEPS, begin=count > 0)[1]
 
     return _only_if((bulk > 0) & (levels.max() > GAP * bulk), beyond_a_gap, levels.shape)
 
 
 def _ends(levels: Tensor, nearby: Tensor, bulk: Tensor) -> tuple[Tensor, Tensor]:
     """The levels with a gap above them, lowest first and followed by infinities, and how many there are."""
-    peak, places = levels.max(), np.arange(outliers.MOST_STEPS + 1)
+    peak, places = levels.max(), np.arange(tone.MOST_STEPS + 1)
 
     def grow(end: Tensor, ends: Tensor, count: Tensor) -> tuple[Tensor, ...]:
         within = (nearby <= GAP * end).astype(np.float32)
@@ -125,33 +125,33 @@ def _ends(levels: Tensor, nearby: Tensor, bulk: Tensor) -> tuple[Tensor, Tensor]
         end = np.where(reached > end, reached, (nearby + BEYOND_ALL * within).min())
         return peak > GAP * end, end, ends, count + is_end
 
-    _, ends, count = repeat(grow, bulk, np.full(len(places), np.inf), 0, at_most=outliers.MOST_STEPS)
+    _, ends, count = repeat(grow, bulk, np.full(len(places), np.inf), 0, at_most=tone.MOST_STEPS)
     return ends, count
 
 
 def _stands_apart(levels: Tensor, beyond: Tensor, end: Tensor) -> Tensor:
     is_outer = beyond & (levels > end)
     outer = levels * is_outer
-    far_out = (outer.max() > outliers.HIGH_PEAK * end) | ((outer > outliers.FAR_OUT * end).sum() > SPECK)
+    far_out = (outer.max() > tone.HIGH_PEAK * end) | ((outer > tone.FAR_OUT * end).sum() > SPECK)
     return far_out | (is_outer.sum() > SPECK) & _is_even(outer, is_outer)
 
 
 def _is_person(levels: Tensor, region: Tensor, background: Tensor, end: Tensor) -> Tensor:
     body = region & (levels > end)
     sides, tops = (body[:, 1:] ^ body[:, :-1]).sum(), (body[1:] ^ body[:-1]).sum()
-    upright = (sides > outliers.UPRIGHT * tops) & (body.sum() > SPECK)
-    alone = end < outliers.LEAST_DETAIL * (abs(levels[:, 1:] - levels[:, :-1]) * background[:, 1:]).mean()
+    upright = (sides > tone.UPRIGHT * tops) & (body.sum() > SPECK)
+    alone = end < tone.LEAST_DETAIL * (abs(levels[:, 1:] - levels[:, :-1]) * background[:, 1:]).mean()
     peak = (levels * body).max()
-    core = body & (levels > outliers.CORE * peak)
-    return upright & (alone | (peak < outliers.WARMEST_PERSON * end) & ~_is_even(levels * core, core))
+    core = body & (levels > tone.CORE * peak)
+    return upright & (alone | (peak < tone.WARMEST_PERSON * end) & ~_is_even(levels * core, core))
 
 
 def _is_even(masked_levels: Tensor, mask: Tensor) -> Tensor:
-    return masked_levels.sum() > outliers.EVEN * masked_levels.max() * mask.sum()
+    return masked_levels.sum() > tone.EVEN * masked_levels.max() * mask.sum()
 
 
 def _with_rim(mask: Tensor) -> Tensor:
-    return dilated(mask.astype(np.float32), len(outliers.RIM)) > 0
+    return dilated(mask.astype(np.float32), len(tone.RIM)) > 0
 
 
 def _ranked(values: Tensor) -> Tensor:

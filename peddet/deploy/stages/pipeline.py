@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from peddet import boxes
-from peddet.deploy.networks import NotExportable
+from peddet.deploy.operators import NotExportable
 from peddet.deploy.stages import classifier, contours, crop_network, edge_pairs, learned, suppression, template, tone
 from peddet.deploy.stages.resampling import Halvings
 from peddet.deploy.tracing import Tensor, portable

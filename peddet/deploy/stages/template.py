@@ -11,10 +11,16 @@ from peddet.deploy.stages import suppression
 from peddet.deploy.stages.windows import Windows, best_peaks, window_sums
 from peddet.deploy.tracing import Tensor, op
 from peddet.detection.segmentation.cells import DIAGONAL, DIRECTIONS, FALLING, INTENSITY, MAGNITUDE, RISING
-from peddet.detection.segmentation.contrast import CHANNELS, CONTRAST_FLOOR, HALF_MAGNITUDE, SPILL, UNIT
-from peddet.detection.segmentation.gate import FEWEST_WINDOWS
 from peddet.detection.segmentation.segmenter import Candidates
-from peddet.detection.segmentation.template import Template
+from peddet.detection.segmentation.template import (
+    CHANNELS,
+    CONTRAST_FLOOR,
+    FEWEST_WINDOWS,
+    HALF_MAGNITUDE,
+    SPILL,
+    UNIT,
+    Template,
+)
 from peddet.detection.segmentation.windows import BODY_COLUMNS, BODY_ROWS, COLUMNS, PEAKS_PER_CANDIDATE, ROWS, UNSCORED
 from peddet.svm import linear
 

@@ -7,9 +7,18 @@ import numpy as np
 from peddet.deploy.operators import highest, indices_where, neighbours, take
 from peddet.deploy.stages.outliers import BEYOND_ALL, outside_mask
 from peddet.deploy.tracing import Tensor, either, op, portable
-from peddet.detection.features.outliers import OBJECT_SHARE, SCATTERED, WARMEST_PERSON
-from peddet.detection.features.repair import HEADROOM, LARGEST, OUTLIER, SAMPLE_SIZE, SPECK_HEADROOM
-from peddet.detection.features.tone import LIMIT, PERCENTILES
+from peddet.detection.features.tone import (
+    HEADROOM,
+    LARGEST,
+    LIMIT,
+    OBJECT_SHARE,
+    OUTLIER,
+    PERCENTILES,
+    SAMPLE_SIZE,
+    SCATTERED,
+    SPECK_HEADROOM,
+    WARMEST_PERSON,
+)
 
 # In a portable graph, for the sake of float16.
 _SHRINK = 0.25  # so that the difference of any two 16-bit counts fits

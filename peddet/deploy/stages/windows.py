@@ -9,14 +9,14 @@ from peddet import boxes
 from peddet.deploy.operators import bilinear, dilated, highest, take, window_means
 from peddet.deploy.stages import cells
 from peddet.deploy.tracing import Tensor
-from peddet.detection.segmentation import pyramid
+from peddet.detection.segmentation import windows
 from peddet.detection.segmentation.cells import BORDER, CELL
 from peddet.detection.segmentation.windows import COLUMNS, ROWS, UNSCORED
 
 
 class Windows:
-    def __init__(self, image: Tensor, min_height: float, per_octave: int = pyramid.LEVELS_PER_OCTAVE) -> None:
-        sizes = pyramid.level_sizes(image.shape, min_height, per_octave)
+    def __init__(self, image: Tensor, min_height: float, per_octave: int = windows.LEVELS_PER_OCTAVE) -> None:
+        sizes = windows.level_sizes(image.shape, min_height, per_octave)
         self.planes = [cells.gradient_planes(level) for level in _levels(image, sizes, per_octave)]
         self._zoom = np.divide(image.shape[::-1], sizes)
 
@@ -24,7 +24,7 @@ class Windows:
         zoom = np.stack([take(along, places[:, 0]) for along in self._zoom.T], axis=1)
         first_cells = np.stack([places[:, 2], places[:, 1]], axis=1)
         centres = (first_cells + np.array([COLUMNS, ROWS]) / 2 - BORDER) * CELL + 1
-        return boxes.upright(centres * zoom, pyramid.PERSON_HEIGHT * zoom[:, 1])
+        return boxes.upright(centres * zoom, windows.PERSON_HEIGHT * zoom[:, 1])
 
 
 def window_sums(plane: Tensor, height: int, width: int) -> Tensor:

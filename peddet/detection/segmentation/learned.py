@@ -11,12 +11,13 @@ from typing import Any, ClassVar
 import cv2
 import numpy as np
 
-from peddet import boxes, modelfile
+from peddet import boxes
 from peddet.compute.jit import compiled
 from peddet.compute.onnx_graph import OnnxGraph
 from peddet.detection.features import resampling
 from peddet.detection.segmentation import channels
 from peddet.detection.segmentation.segmenter import Candidates, Segmenter
+from peddet.files import modelfile
 from peddet.road.search_band import SearchBand
 
 STRIDE = 8  # px between outputs: log-odds, right and down in strides, and the log of height over TYPICAL_HEIGHT

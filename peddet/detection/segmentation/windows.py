@@ -1,4 +1,4 @@
-"""The windows that segmentation scores: where they lie in the frame, and which of them stand out.
+"""A frame at many scales, and the windows that segmentation scores on it: where they lie, and which stand out.
 
 A window is a body of 4x8 cells and a ring of context. Its place is (level, row, column) of its first cell.
 """
@@ -6,14 +6,45 @@ A window is a body of 4x8 cells and a ring of context. Its place is (level, row,
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
+import cv2
 import numpy as np
 
 from peddet import boxes
 from peddet.compute import simd
 from peddet.compute.jit import compiled
 from peddet.compute.simd import LANES
-from peddet.detection.segmentation import cells, pyramid
+from peddet.detection.features import resampling
+from peddet.detection.segmentation import cells
 from peddet.road.search_band import SearchBand
+
+PERSON_HEIGHT = 24  # px, on every level
+LEVELS_PER_OCTAVE = 4  # unless a segmenter has its own number
+LEVELS_RANGE = (2, 8)
+
+
+def level_sizes(shape: tuple[int, ...], min_height: float, per_octave: int) -> list[tuple[int, int]]:
+    """Each level's width and height, from the one where a person of `min_height` px is PERSON_HEIGHT tall."""
+    height, width = shape
+    sizes = []
+    scale = PERSON_HEIGHT / min_height
+    while height * scale >= PERSON_HEIGHT and width * scale >= PERSON_HEIGHT / 2:
+        sizes.append((round(width * scale), round(height * scale)))
+        scale /= 2 ** (1 / per_octave)
+    return sizes
+
+
+def pyramid_levels(image: np.ndarray, sizes: Iterable[tuple[int, int]], per_octave: int) -> Iterator[np.ndarray]:
+    # Each level comes from one up to half an octave before it: near enough not to alias, nor to pile up blur.
+    parents = [image] * (per_octave // 2)
+    for width, height in sizes:
+        parent = parents.pop(0)
+        if len(parent) > 2 * height:
+            level = cv2.resize(parent, (width, height), interpolation=cv2.INTER_AREA)
+        else:
+            level = resampling.resized(parent, width, height)
+        parents.append(level if height < len(image) else image)
+        yield level
+
 
 BODY_ROWS, BODY_COLUMNS = 8, 4
 ROWS, COLUMNS = BODY_ROWS + 2, BODY_COLUMNS + 2
@@ -31,7 +62,7 @@ class Windows:
         image: np.ndarray,
         min_height: float,
         search_band: SearchBand | None = None,
-        per_octave: int = pyramid.LEVELS_PER_OCTAVE,
+        per_octave: int = LEVELS_PER_OCTAVE,
     ) -> None:
         self._image = image
         self._per_octave = per_octave
@@ -40,20 +71,20 @@ class Windows:
 
     def planes(self) -> Iterator[np.ndarray]:
         """Each level's gradient planes, made as they are asked for, while the level is still in cache."""
-        levels = zip(pyramid.levels(self._image, self._sizes, self._per_octave), self._bands.tolist(), strict=True)
+        levels = zip(pyramid_levels(self._image, self._sizes, self._per_octave), self._bands.tolist(), strict=True)
         return (cells.gradient_planes(level[top:bottom]) for level, (top, bottom) in levels)
 
     def boxes(self, places: np.ndarray) -> np.ndarray:
         zoom = self._zoom[places[:, 0]]
         centres = places[:, [2, 1]] * cells.CELL + _FIRST_CENTRE
         centres[:, 1] += self._bands[places[:, 0], 0]
-        return boxes.upright(centres * zoom, pyramid.PERSON_HEIGHT * zoom[:, 1])
+        return boxes.upright(centres * zoom, PERSON_HEIGHT * zoom[:, 1])
 
     def nearest(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The places nearest to boxes, and the indices of those boxes that have a window at all. Needs whole levels."""
         if not self._sizes:
             return np.empty((0, 3), np.int64), np.empty(0, np.int64)
-        misfit = abs(np.log2(boxes.heights(targets)[:, None] / (pyramid.PERSON_HEIGHT * self._zoom[:, 1])))
+        misfit = abs(np.log2(boxes.heights(targets)[:, None] / (PERSON_HEIGHT * self._zoom[:, 1])))
         level = misfit.argmin(axis=1)
         cell = np.rint((boxes.centres(targets) / self._zoom[level] - _FIRST_CENTRE) / cells.CELL).astype(np.int64)
         last = (np.array(self._sizes)[level] - 2) // cells.CELL + 2 * cells.BORDER - (COLUMNS, ROWS)
@@ -66,7 +97,7 @@ def _layout(
     shape: tuple[int, ...], min_height: float, search_band: SearchBand | None, per_octave: int
 ) -> tuple[list[tuple[int, int]], np.ndarray, np.ndarray, list[float]]:
     """Each level's size, its frame pixels a pixel, its band of rows, and that band's share."""
-    sizes = pyramid.level_sizes(shape, min_height, per_octave)
+    sizes = level_sizes(shape, min_height, per_octave)
     zoom = np.divide(shape[::-1], np.reshape(sizes, (-1, 2)))
     rows = np.array([height for _, height in sizes], np.int64)
     bands = _bands(rows, zoom[:, 1], search_band)
@@ -77,9 +108,9 @@ def _bands(rows: np.ndarray, zoom: np.ndarray, search_band: SearchBand | None) -
     """(levels, 2): the rows of each level that hold the windows of standing people, and at least one window."""
     if search_band is None:
         return np.column_stack([np.zeros_like(rows), rows])
-    first_feet, last_feet = (search_band.rows(pyramid.PERSON_HEIGHT * zoom).T / zoom).astype(np.int64)
+    first_feet, last_feet = (search_band.rows(PERSON_HEIGHT * zoom).T / zoom).astype(np.int64)
     # Starting on a whole cell keeps every window's features as they are in a full search.
-    top = (first_feet - pyramid.PERSON_HEIGHT - _CONTEXT).clip(0) // cells.CELL * cells.CELL
+    top = (first_feet - PERSON_HEIGHT - _CONTEXT).clip(0) // cells.CELL * cells.CELL
     return np.column_stack([top, np.maximum(last_feet + _CONTEXT, top + ROWS * cells.CELL).clip(max=rows)])
 
 

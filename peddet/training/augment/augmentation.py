@@ -8,9 +8,8 @@ import numpy as np
 
 from peddet import boxes
 from peddet.compute.threads import map_frames
-from peddet.datasets.labelled import LabelledFrame
-from peddet.detection.features import tone
-from peddet.detection.features.versions import Normalise
+from peddet.detection.features import Normalise, tone
+from peddet.evaluation.labelled import LabelledFrame
 from peddet.training.augment import cameras, cutouts, street_furniture
 from peddet.training.views import View
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from peddet import boxes
 from peddet.compute.threads import map_frames
-from peddet.datasets.labelled import LabelledFrame
 from peddet.detection.features import tone
-from peddet.training.sampling import spread
+from peddet.evaluation.labelled import LabelledFrame
+from peddet.training.mining import spread
 from peddet.training.views import View
 
 MAX_PIXELS = 1_000_000_000  # of one store, at under 3 bytes each: a larger set is sampled

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from peddet import boxes
-from peddet.datasets.labelled import LabelledFrame
+from peddet.evaluation.labelled import LabelledFrame
 from peddet.training.augment import cameras, cutouts, street_furniture
 from peddet.training.augment.augmentation import Augmentation
 from peddet.training.augment.frame_store import MAX_TILT, FrameStore

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from peddet import modelfile
+from peddet.files import modelfile
 
 WARM_UP = 200  # steps
 DECAY_SHARE = 0.75  # of the steps, over which the learning rate falls to zero

@@ -8,14 +8,14 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from peddet import modelfile
+from peddet.boxes import Suppression
 from peddet.compute.onnx_graph import OnnxGraph
-from peddet.datasets.labelled import LabelledFrame
 from peddet.detection import storage
 from peddet.detection.crop_network import CropNetwork, Shortlist
 from peddet.detection.pipeline import Pipeline
 from peddet.detection.segmentation import LearnedSegmenter
-from peddet.detection.suppression import Suppression
+from peddet.evaluation.labelled import LabelledFrame
+from peddet.files import modelfile
 from peddet.training.augment.mosaics import Mosaics
 from peddet.training.networks import descent
 from peddet.training.networks.crop_network import CropNet

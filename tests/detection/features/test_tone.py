@@ -4,7 +4,7 @@ import pytest
 
 from peddet import boxes
 from peddet.detection.features import tone
-from peddet.synthetic.scenes import Scene
+from peddet.training.synthetic.scenes import Scene
 
 
 def plain_tone(frame):

@@ -5,10 +5,11 @@ import numpy as np
 import pytest
 
 import peddet
-from peddet import boxes, modelfile
+from peddet import boxes
 from peddet.detection import storage
 from peddet.detection.features import tone
 from peddet.detection.segmentation import learned
+from peddet.files import modelfile
 from peddet.road.search_band import SearchBand
 
 

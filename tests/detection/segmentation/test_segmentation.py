@@ -8,7 +8,7 @@ from scipy import ndimage
 from peddet import boxes
 from peddet.compute.simd import LANES
 from peddet.detection.features import tone
-from peddet.detection.segmentation import cells, contrast, gate, template
+from peddet.detection.segmentation import cells, template
 from peddet.detection.segmentation.edge_pairs import EdgePairs, pair_strength
 from peddet.detection.segmentation.windows import UNSCORED, Windows, best_peaks
 
@@ -45,7 +45,7 @@ def test_normalised_cells(rng, width):
     around = blend(magnitude, 1 / 3) + 0.3
     warmth = (planes[8] - blend(planes[8], 1 / 3)) / around
     expected = [*np.sqrt(directions / around), 2 * magnitude / (magnitude + 1.5), 2 * warmth / (1 + abs(warmth))]
-    features = contrast.normalised(planes, np.ones((planes.shape[1], -(-planes.shape[2] // LANES)), bool))
+    features = template.normalised(planes, np.ones((planes.shape[1], -(-planes.shape[2] // LANES)), bool))
     np.testing.assert_allclose(features[:-1] / 1024, np.dstack(expected), atol=1.01 / 1024)
 
 
@@ -56,18 +56,18 @@ def window_sums(plane, height, width):
 def test_vertical_structure_needs_both_edges_in_the_body(rng):
     planes = cells.gradient_planes(rng.random((40, 200), np.float32))
     expected = np.minimum(*(window_sums(plane[1:-1, 1:-1], 8, 4) for plane in planes[10:]))
-    np.testing.assert_allclose(gate.vertical_structure(planes), expected, 1e-5)
+    np.testing.assert_allclose(template.vertical_structure(planes), expected, 1e-5)
 
 
 @pytest.mark.parametrize("share", [0.002, 0.02, 0.3])
 def test_windows_that_pass_the_gate_get_the_features_of_a_whole_scan(rng, share):
     for width in rng.integers(12, 400, 30):
         planes = cells.gradient_planes(rng.random((90, width), np.float32))
-        structure = rng.random(gate.vertical_structure(planes).shape, np.float32)
-        places, wanted = gate.passing(structure, 1 - share)
+        structure = rng.random(template.vertical_structure(planes).shape, np.float32)
+        places, wanted = template.passing_gate(structure, 1 - share)
         np.testing.assert_array_equal(places, np.argwhere(structure > 1 - share))
         assert share > 0.01 or not wanted.all()
-        some, whole = (contrast.normalised(planes, flags) for flags in (wanted, np.ones_like(wanted)))
+        some, whole = (template.normalised(planes, flags) for flags in (wanted, np.ones_like(wanted)))
         for row, column in places[:: len(places) // 50 + 1]:
             window = np.s_[row : row + 10, column : column + 6]
             assert (some[window] == whole[window]).all()

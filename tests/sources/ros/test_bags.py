@@ -10,8 +10,8 @@ import pytest
 import yaml
 
 from peddet import PeddetError
+from peddet.sources import bag_files
 from peddet.sources.finding import find_sources
-from peddet.sources.ros import storage
 from peddet.sources.source import Listener
 from peddet.streaming.tally import Tally
 
@@ -288,7 +288,7 @@ def test_an_image_that_does_not_fit_its_shape_is_skipped_and_explained(ros2, tmp
 @pytest.mark.parametrize("kind", ["bag", "bag bz2", "mcap storage", "sqlite3 message"])
 def test_what_unpacks_past_the_limit_is_refused(kind, write_bag, monkeypatch):
     bag = write_bag(kind, [np.zeros((1024, 1200), np.uint8)])
-    monkeypatch.setattr(storage, "MAX_RECORD_BYTES", 2**20)
+    monkeypatch.setattr(bag_files, "MAX_RECORD_BYTES", 2**20)
     with pytest.raises(PeddetError, match="past the limit of 1 MiB"):
         next(find_sources(bag)[0].frames())
 

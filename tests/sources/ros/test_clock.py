@@ -1,6 +1,6 @@
 import pytest
 
-from peddet.sources.ros.clock import Clock
+from peddet.sources.ros_images import Clock
 
 NOW = 1_700_000_000_000  # milliseconds
 

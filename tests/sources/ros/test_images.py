@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from peddet import PeddetError
-from peddet.sources.ros.images import DamagedImageError, pixels
+from peddet.sources.ros_images import DamagedImageError, pixels
 
 
 @pytest.fixture(scope="module")

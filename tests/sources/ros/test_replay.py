@@ -10,7 +10,7 @@ import pytest
 
 import peddet
 from peddet.sources.finding import find_sources
-from peddet.synthetic.drives import Drive, Person
+from peddet.training.synthetic.drives import Drive, Person
 
 RATE, SPEED, START = 10, 8, 1_700_000_000 * 10**9
 CAMERA = peddet.Camera(height=1.2, focal_length=375, principal_point=(160, 128), size=(320, 256))

@@ -5,7 +5,7 @@ from pathlib import PureWindowsPath
 
 import pytest
 
-from peddet.sources.ros.db3 import sqlite_uri
+from peddet.sources.bag_files import sqlite_uri
 
 
 @pytest.mark.skipif(os.name != "posix", reason="here //tmp/a is /tmp/a, so that a share can be imitated")

@@ -3,9 +3,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from peddet.datasets import splits
-from peddet.datasets.labelled import LabelledFrame, LabelledSet
-from peddet.training.adaptation.folds import Folds
+from peddet.evaluation.labelled import LabelledFrame, LabelledSet
+from peddet.training import splits
+from peddet.training.adaptation import Folds
 
 PERSON = np.array([[0.0, 0, 20, 50]])
 

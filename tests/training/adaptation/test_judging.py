@@ -6,12 +6,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from peddet.datasets.labelled import LabelledFrame, LabelledSet
 from peddet.detection.classifier import Calibration
 from peddet.detection.storage import load_model
-from peddet.evaluation.curve import Curve
-from peddet.evaluation.matching import Matches
-from peddet.training.adaptation import changes, judging
+from peddet.evaluation.curve import Curve, Matches
+from peddet.evaluation.labelled import LabelledFrame, LabelledSet
+from peddet.training import adaptation
 from peddet.training.calibration import with_threshold
 from peddet.training.comparison import Comparison, verdict_on_extern
 from peddet.training.recipe import Recipe
@@ -45,12 +44,12 @@ def adapt(monkeypatch):
     def drives_as_examples(sampler, work, title):
         return [(place, int(frame.sequence)) for place, frame in enumerate(sampler.frames)]
 
-    monkeypatch.setattr(judging, "scored_boxes", scored_boxes)
-    monkeypatch.setattr(judging.ViewSampler, "map_with_places", drives_as_examples)
-    monkeypatch.setattr(changes.Lesson, "has_both_classes", True)
+    monkeypatch.setattr(adaptation, "scored_boxes", scored_boxes)
+    monkeypatch.setattr(adaptation.ViewSampler, "map_with_places", drives_as_examples)
+    monkeypatch.setattr(adaptation.Lesson, "has_both_classes", True)
 
     def adapt(gains, length=30):
-        monkeypatch.setattr(changes, "changes_for", lambda start: {name: change_by(g) for name, g in gains.items()})
+        monkeypatch.setattr(adaptation, "changes_for", lambda start: {name: change_by(g) for name, g in gains.items()})
         splits = {
             name: LabelledSet(
                 Path(name),
@@ -62,7 +61,7 @@ def adapt(monkeypatch):
             )
             for name, drives in DRIVES.items()
         }
-        return judging.adapt(replace(load_model("classic"), card={"gains": []}), splits, Recipe(), 1, print)
+        return adaptation.adapt(replace(load_model("classic"), card={"gains": []}), splits, Recipe(), 1, print)
 
     return adapt
 
@@ -95,7 +94,7 @@ def test_a_calibration_is_replaced_only_if_it_is_wrong(own, replaced, rng):
     for scores in rng.normal(0.5, 1, (400, 3)):
         person = np.where(rng.random(3) < true.confidence(scores), 0, -1)
         matches.append(Matches(scores, BOXES, person, BOXES))
-    fitted = judging.better_calibration(own, matches, np.arange(400) // 20)
+    fitted = adaptation.better_calibration(own, matches, np.arange(400) // 20)
     assert (fitted is not None) == replaced
     assert (fitted or own).slope == pytest.approx(true.slope, abs=0.3)
 

@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 
 from peddet import boxes
-from peddet.datasets import coco
-from peddet.datasets.labelled import LabelledFrame
+from peddet.evaluation import coco
+from peddet.evaluation.labelled import LabelledFrame
 from peddet.training.augment import cameras, cutouts, street_furniture
 from peddet.training.augment.augmentation import Augmentation
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from peddet import boxes
-from peddet.datasets.labelled import LabelledFrame
+from peddet.evaluation.labelled import LabelledFrame
 from peddet.training.augment import frame_store, mosaics
 from peddet.training.augment.frame_store import FrameStore, StoredFrame
 from peddet.training.augment.mosaics import Supply

@@ -5,10 +5,10 @@ torch = pytest.importorskip("torch")
 onnx = pytest.importorskip("onnx")
 
 from peddet import boxes  # noqa: E402
-from peddet.datasets import coco  # noqa: E402
 from peddet.detection import crop_network, storage  # noqa: E402
 from peddet.detection.features import tone  # noqa: E402
 from peddet.detection.segmentation import LearnedSegmenter, learned  # noqa: E402
+from peddet.evaluation import coco  # noqa: E402
 from peddet.training.augment.mosaics import Mosaics  # noqa: E402
 from peddet.training.networks import descent, fitting, from_frames, segmenter  # noqa: E402
 from peddet.training.views import View  # noqa: E402

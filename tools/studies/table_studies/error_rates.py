@@ -14,14 +14,13 @@ from matplotlib.figure import Figure
 from sklearn.metrics import roc_auc_score
 
 from peddet.cli.console import table
-from peddet.holdout import deal
-from peddet.search import svm_search, workers
-from peddet.search.checkpoints import Checkpoints
+from peddet.search import fitness, svm_search
 from peddet.search.encoding import GRID_COSTS
-from peddet.search.fitness import Hyperparameters, Problem
-from peddet.search.rows import Rows
-from peddet.svm.auc import fit_auc_svm
+from peddet.search.fitness import Hyperparameters, Problem, Rows
+from peddet.search.recipe import deal
+from peddet.search.run_folder import Checkpoints
 from peddet.svm.gaussian import GaussianSVM
+from peddet.svm.solver import fit_auc_svm
 from peddet.tables.model import Scaling
 from peddet.tables.splitting import rows_of
 from peddet.training.recipe import TABLE, preset
@@ -68,7 +67,7 @@ def _compare(features: np.ndarray, positive: np.ndarray, seed: int) -> dict[str,
 
     recipe = preset("chatelain", pipeline=TABLE, seed=seed)
     problem = Problem(train, val, val, recipe.goals)  # the paper keeps no archive on a further split
-    search = svm_search.make_search(problem, recipe, partial(workers.evaluate_locally, problem, 1), Checkpoints(None))
+    search = svm_search.make_search(problem, recipe, partial(fitness.evaluate_locally, problem, 1), Checkpoints(None))
     list(search.run())
     svms = [member.fit(train).svm for member in svm_search.front_of(search).members]
     front = Points(*(np.array([rows.error_rates(svm.decide(rows.features)) for svm in svms]) for rows in (val, extern)))

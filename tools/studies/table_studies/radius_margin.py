@@ -12,7 +12,7 @@ from sklearn.svm import SVC
 
 import peddet
 from peddet.cli.console import table
-from peddet.search import choice
+from peddet.search import front
 
 TRAINING_ROWS = {"breast-cancer": 200, "diabetes": 468, "heart": 170, "thyroid": 140}
 POPULATION, GENERATIONS = 30, 49  # with the grid's 30 points, 1,500 evaluations
@@ -37,7 +37,7 @@ class Trial:
 
     def chosen(self, rule: str) -> np.void:
         """From the whole front as in the paper, even a member that rejects everything."""
-        return choice.pick(self.search.front_, rule, ("f1", "f2"))
+        return front.pick_member(self.search.front_, rule, ("f1", "f2"))
 
     def error(self, member: np.void) -> float:
         return 100 * (1 - self.search.select(member["id"]).score(*self.external))

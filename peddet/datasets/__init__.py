@@ -1,1 +1,0 @@
-"""Labelled frames and their files."""

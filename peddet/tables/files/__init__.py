@@ -1,1 +1,0 @@
-"""Reading two-class tables from delimited text, .npz and LIBSVM files."""
