@@ -118,6 +118,11 @@ class Suppression:
 
     def apply(self, found: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The boxes that remain and their scores, best first."""
+        kept = self.kept(found, scores)
+        return found[kept], scores[kept]
+
+    def kept(self, found: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        """The rows that remain, best first."""
         visible = np.flatnonzero(areas(found) > 0)
         order = suppress(found[visible], scores[visible], overlap=self.overlap, of_smaller=self.of_smaller)
         kept = visible[order]
@@ -125,4 +130,4 @@ class Suppression:
             ranked, places = found[kept], np.arange(len(kept))
             inside_better = intersections(ranked, ranked).max(axis=1, initial=0, where=places[:, None] > places)
             kept = kept[inside_better <= self.nesting * areas(ranked)]
-        return found[kept], scores[kept]
+        return kept

@@ -39,7 +39,7 @@ class Detector:
         confidence: the least confidence to report, from 0 to 1. None takes the model's own threshold.
         min_height: the height in pixels of the smallest people to search for. None takes the model's, which may be
             lower in frames of under 200 rows.
-        camera: a Camera or its TOML file. It limits the search to the road, and adds distances.
+        camera: a Camera or its TOML file. It adds distances.
         palette: how heat is shown, such as "black-hot" or "ironbow". None reads grey as white-hot, and colour
             through the known palette that fits, with a PeddetWarning.
         max_candidates: how many regions of a frame segmentation passes on. None takes the model's.

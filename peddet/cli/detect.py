@@ -31,7 +31,7 @@ def detect(
     no_scene: options.NoScene = False,
     topic: options.Topic = None,
     camera: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A camera's TOML: search only the road, and add distances.")
+        Path | None, typer.Option(metavar="FILE", help="A camera's TOML file, which adds distances.")
     ] = None,
     warn: options.Warn = False,
     speed: options.Speed = None,

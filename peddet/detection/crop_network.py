@@ -9,7 +9,6 @@ from peddet.compute.jit import compiled
 from peddet.compute.onnx_graph import OnnxGraph
 from peddet.detection.features import resampling
 from peddet.detection.segmentation.segmenter import Candidates
-from peddet.road.search_band import SearchBand
 
 CROP_HEIGHT, CROP_WIDTH = 64, 32
 PERSON_HEIGHT = 48  # px of a crop
@@ -50,11 +49,11 @@ class CropNetwork:
     shortlist: Shortlist = field(default_factory=Shortlist)
     mirrors: bool = False  # the second look is at the mirrored crop, on which the network makes other mistakes
 
-    def shortlisted(self, image: np.ndarray, candidates: Candidates, search_band: SearchBand | None) -> Candidates:
+    def shortlisted(self, image: np.ndarray, candidates: Candidates) -> Candidates:
         scored = self.score(image, candidates.boxes)
         scores = (candidates.scores + self.shortlist.network_weight * scored.log_odds) / 2
         count = max(self.shortlist.fewest, int((scored.log_odds > self.shortlist.plausible).sum()))
-        return Candidates.distinct(scored.boxes, scores, count, search_band)
+        return Candidates.distinct(scored.boxes, scores, count)
 
     def score(self, image: np.ndarray, candidates: np.ndarray, mirrored: bool = False) -> CropScores:
         batch = crops(image, candidates)  # even of none, so that a warm-up on noise compiles it

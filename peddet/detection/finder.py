@@ -1,7 +1,7 @@
 """From one picture to its people, with no memory of other frames."""
 
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +15,6 @@ from peddet.detection.pipeline import Timer, untimed
 from peddet.errors import Notify
 from peddet.road.camera import Camera, road_in_frame
 from peddet.road.ground import Road
-from peddet.road.search_band import SearchBand
 from peddet.sources.heat import pixels
 from peddet.sources.heat.pixels import Crop
 from peddet.sources.heat.reader import HeatReader
@@ -68,7 +67,7 @@ class Finder:
         _keep_freed_buffers()
         crop, road = view.crop, view.road
         square, to_stored = pixels.squared(view.heat, view.pixel_aspect)
-        every, described = self.model.detect(square, search_band(road, crop) if road else None, timer)
+        every, described = self.model.detect(square, timer)
 
         plausible = every.confidence >= min(self.confidence, FAINTEST)
         if len(self.excluded):
@@ -90,11 +89,6 @@ class Finder:
         found = with_hints(every[sure], hints)
         toned_rows = described.image[:: max(1, len(described.image) // TONED_ROWS)]
         return Findings(found, described.candidates * to_stored + crop.offset, toned_rows)
-
-
-@lru_cache(maxsize=8)
-def search_band(road: Road, crop: Crop) -> SearchBand:
-    return SearchBand(road.standing_heights(crop.y + 0.5 + np.arange(crop.height)))
 
 
 @cache

@@ -9,7 +9,6 @@ import numpy as np
 from peddet.detection.classifier import Calibration, Classifier
 from peddet.detection.detections import Detections, unchecked
 from peddet.detection.pipeline import Described, Pipeline, Timer, untimed
-from peddet.road.search_band import SearchBand
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,14 +20,13 @@ class Model:
     card: Mapping[str, Any] = field(default_factory=dict)  # how it was made and how it scored
     scene_weight: float = 0.0  # log-odds that a stream takes from a box for each unit that it is off the ground
 
-    def detect(
-        self, frame: np.ndarray, search_band: SearchBand | None = None, timer: Timer = untimed
-    ) -> tuple[Detections, Described]:
+    def detect(self, frame: np.ndarray, timer: Timer = untimed) -> tuple[Detections, Described]:
         """Every box that survives overlap suppression, and the candidates that they came from."""
-        described = self.pipeline.run(frame, search_band, timer)
+        described = self.pipeline.run(frame, timer)
         scores = self.classifier.score(described.features, described.prior)
         timer("svm")
-        found, scores = self.pipeline.suppression.apply(described.clipped, scores)
-        detections = unchecked(found, self.calibration.confidence(scores))
+        kept = self.pipeline.suppression.kept(described.clipped, scores)
+        embedding = described.features[kept, self.pipeline.features.size :] if self.pipeline.crop_network else None
+        detections = unchecked(described.clipped[kept], self.calibration.confidence(scores[kept]), embedding=embedding)
         timer("suppression")
         return detections, described

@@ -13,7 +13,6 @@ from peddet.detection.crop_network import EMBEDDING_SIZE, CropNetwork
 from peddet.detection.features import FEATURE_VERSIONS, Features, latest_version
 from peddet.detection.provenance import Provenance
 from peddet.detection.segmentation.segmenter import Candidates, Segmenter
-from peddet.road.search_band import SearchBand
 from peddet.svm import linear
 
 HEIGHT_RANGE = (12, 10_000)
@@ -76,20 +75,20 @@ class Pipeline:
             return max(self.small_frame_share * self.min_height, HEIGHT_RANGE[0])
         return self.min_height
 
-    def run(self, frame: np.ndarray, search_band: SearchBand | None = None, timer: Timer = untimed) -> Described:
+    def run(self, frame: np.ndarray, timer: Timer = untimed) -> Described:
         """Tone, segmentation and the descriptor."""
         image = self.features.normalise(frame)
         timer("tone")
-        candidates = self.propose(image, search_band)
+        candidates = self.propose(image)
         timer("segmentation")
         described = self.describe(image, candidates)
         timer("descriptor")
         return described
 
-    def propose(self, image: np.ndarray, search_band: SearchBand | None = None) -> Candidates:
-        candidates = self.segmenter.propose(image, self.min_height_in(len(image)), self.max_candidates, search_band)
+    def propose(self, image: np.ndarray) -> Candidates:
+        candidates = self.segmenter.propose(image, self.min_height_in(len(image)), self.max_candidates)
         if self.crop_network:
-            return self.crop_network.shortlisted(image, candidates, search_band)
+            return self.crop_network.shortlisted(image, candidates)
         return candidates
 
     def describe(self, image: np.ndarray, candidates: Candidates) -> Described:

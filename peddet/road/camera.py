@@ -71,7 +71,7 @@ class Camera:
     horizon: float | None = None
     """The row of the horizon, as another way to give the first pitch."""
     pitch_tolerance: float = 1.5
-    """Degrees by which the true pitch may differ without people being lost."""
+    """Degrees by which the true pitch may differ before the scene doubts people for being off the ground."""
     size: tuple[int, int] | None = None
     """The width and height of the frame that the other pixels refer to. They are scaled to suit a resized frame."""
     distortion: tuple[float, ...] | None = None

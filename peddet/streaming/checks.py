@@ -4,12 +4,10 @@ from collections import Counter
 
 import numpy as np
 
-from peddet import boxes
 from peddet.detection.detections import Detections
-from peddet.detection.finder import Finder, search_band
+from peddet.detection.finder import Finder
 from peddet.errors import Notify
-from peddet.road.search_band import SearchBand
-from peddet.sources.heat import counts, pixels
+from peddet.sources.heat import counts
 from peddet.streaming.step import FrameResult, Step
 
 NEAR_CAP = 0.7  # of the cap: a person often takes more than one candidate, so the cap bites before it is reached
@@ -17,12 +15,8 @@ FLAT = 0.02  # of the tone range: where nearly all pixels lie within this, nothi
 FEW_LEVELS = 8
 NOISY = 0.6  # neighbours differ by this share of what distant pixels do. Noise gives 1.
 ENOUGH_FRAMES = 50  # a live source has no end to wait for
-CONFIDENT = 0.8
-MANY_PEOPLE, LARGE_SHARE = 6, 0.1  # outside the search band, both of which its warning needs
 
 _COLUMNS = 32  # that are looked at
-_SAME_PERSON_IOU = 0.5
-_AUDITS_PER_GAP, _LONGEST_GAP = 10, 50  # the gap between audits grows by a frame after every so many, up to a limit
 
 
 class Crowding(Step):
@@ -91,45 +85,3 @@ def fault(heat: np.ndarray, rows: np.ndarray) -> str | None:
     if abs(np.diff(rows)).mean() > NOISY * abs(rows - np.roll(rows, rows.size // 2 + rows.shape[1] // 3)).mean():
         return "look like noise; check for a lens cap, and for a wrong pixel format, byte order or width"
     return None
-
-
-class BandAudit(Step):
-    """Notices a camera whose search band misses people, by now and then searching a whole frame."""
-
-    def __init__(self, finder: Finder, notify: Notify) -> None:
-        self._model = finder.model
-        self._notify = notify
-        self._audits = self._frames_to_skip = 0
-        self._people = self._outside = 0
-        self._previous = np.empty((0, 4))
-        self._warned = False
-
-    def see(self, result: FrameResult) -> FrameResult:
-        view = result.view
-        if view.road and self.is_due():
-            everywhere, _ = self._model.detect(pixels.squared(view.heat, view.pixel_aspect)[0])
-            self.count(everywhere.xyxy, everywhere.confidence, search_band(view.road, view.crop))
-        return result
-
-    def is_due(self) -> bool:
-        """Call once a frame."""
-        self._frames_to_skip -= 1
-        return self._frames_to_skip < 0 and not self._warned
-
-    def count(self, found: np.ndarray, confidence: np.ndarray, band: SearchBand) -> None:
-        """Take the boxes of a search of the whole frame."""
-        self._audits += 1
-        self._frames_to_skip = min(self._audits // _AUDITS_PER_GAP, _LONGEST_GAP - 1)
-        # Someone who stays on a balcony counts once.
-        new = boxes.iou(found, self._previous).max(axis=1, initial=0) < _SAME_PERSON_IOU
-        confident = confidence >= CONFIDENT
-        self._previous = found[confident | ~new]
-        self._people += int((confident & new).sum())
-        self._outside += int((confident & new & ~band.allows(found)).sum())
-        if self._outside < max(MANY_PEOPLE, LARGE_SHARE * self._people):
-            return
-        self._warned = True
-        self._notify(
-            f"{self._outside} of {self._people} people checked stand outside the camera's search band, and are missed; "
-            "its pitch or height is probably wrong, and `peddet calibrate` estimates both"
-        )

@@ -13,7 +13,7 @@ from peddet.road.camera import FrameSizeError
 from peddet.sources.heat.pixels import CropError
 from peddet.sources.heat.reader import HeatReader
 from peddet.sources.source import Frame, Listener, Notices, Source
-from peddet.streaming.checks import BandAudit, Crowding, UnusableFrames
+from peddet.streaming.checks import Crowding, UnusableFrames
 from peddet.streaming.following import Following, Tracking
 from peddet.streaming.health import PictureHealth
 from peddet.streaming.scene import Scene
@@ -40,7 +40,7 @@ def steps_for(finder: Finder, source: Source, settings: Settings, notify: Notify
     steps: list[Step] = [Timing(settings.fps, is_on_road or settings.reports_seconds or log is not None, notify)]
     if log:
         steps.append(Replay(log, notify))
-    steps += [Crowding(finder, notify), UnusableFrames(notify), BandAudit(finder, notify)]
+    steps += [Crowding(finder, notify), UnusableFrames(notify)]
     if settings.scene and finder.model.scene_weight:
         steps.append(Scene(finder.model.scene_weight, finder.confidence))
     if settings.tracking:

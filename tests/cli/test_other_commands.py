@@ -62,14 +62,14 @@ def test_benchmark_lists_every_stage(cli):
 def test_benchmark_times_what_detects_flags_ask_for(cli, tmp_path, monkeypatch):
     searches, propose = [], Pipeline.propose
 
-    def recording(pipeline, image, search_band=None):
-        searches.append((image.shape, pipeline.min_height, pipeline.max_candidates, search_band is not None))
-        return propose(pipeline, image, search_band)
+    def recording(pipeline, image):
+        searches.append((image.shape, pipeline.min_height, pipeline.max_candidates))
+        return propose(pipeline, image)
 
     monkeypatch.setattr(Pipeline, "propose", recording)
     (tmp_path / "car.toml").write_text("height = 1.5\nfocal_length = 200\n")
     small = ("benchmark", "--size", "160x120", "--frames", 2, "--model", "classic")
     flags = ("--min-height", 40, "--max-candidates", 7, "--crop", "10,0,100,110", "--camera", "car.toml")
     assert cli(*small, *flags).status == 0
-    assert searches[-4:] == [((110, 100), 40, 7, True)] * 4
+    assert searches[-4:] == [((110, 100), 40, 7)] * 4
     cli(*small, "--crop", "0,0,640,512").assert_one_line("--crop", "160x120", status=2)

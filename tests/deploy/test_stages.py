@@ -191,4 +191,4 @@ def test_suppression(settings, portable, through, crowd):
 def test_distinct_candidates(portable, through, crowd):
     crowd = crowd[boxes.areas(crowd[:, :4]) > 0]
     given = through(lambda x: candidate_rows(suppression.distinct(x[:, :4], x[:, 4], 25)), crowd, portable)
-    np.testing.assert_array_equal(given, candidate_rows(Candidates.distinct(crowd[:, :4], crowd[:, 4], 25, None)))
+    np.testing.assert_array_equal(given, candidate_rows(Candidates.distinct(crowd[:, :4], crowd[:, 4], 25)))

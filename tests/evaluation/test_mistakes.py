@@ -28,8 +28,8 @@ def causes(model, frame, threshold=0.5):
 
 
 class KeepingOne(Suppression):
-    def apply(self, found, scores):
-        return found[[scores.argmax()]], scores[[scores.argmax()]]
+    def kept(self, found, scores):
+        return [scores.argmax()]
 
 
 @pytest.mark.filterwarnings("ignore:.*about as many people")
@@ -49,7 +49,7 @@ def test_the_cause_is_the_stage_that_was_broken(frame):
 
 
 def test_a_person_whom_the_crop_network_drops_was_proposed(frame, monkeypatch):
-    def best_only(network, image, candidates, band):
+    def best_only(network, image, candidates):
         return Candidates(candidates.boxes[:1], candidates.scores[:1])
 
     monkeypatch.setattr(CropNetwork, "shortlisted", best_only)

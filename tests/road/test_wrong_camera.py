@@ -1,6 +1,5 @@
 """A camera's file that does not suit the frames."""
 
-import warnings
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,11 +7,6 @@ import numpy as np
 import pytest
 
 import peddet
-from peddet import boxes
-from peddet.detector import finder_of
-from peddet.road.search_band import SearchBand
-from peddet.streaming.checks import BandAudit
-from peddet.training.synthetic.scenes import Scene
 
 SCENE_CAMERA = peddet.Camera(height=1.478, focal_length=375, principal_point=(160, 96))
 
@@ -37,24 +31,9 @@ def test_a_camera_for_other_frames_is_refused_once(cli, tmp_path, scene, write_v
         peddet.Detector("classic", camera="car.toml")(scene.image(0))
 
 
-@pytest.mark.parametrize(("pitch", "expected"), [(0, 0), (-12, 1)])
-def test_a_wrong_pitch_draws_one_warning(pitch, expected):
-    detector = peddet.Detector("classic", camera=replace(SCENE_CAMERA, pitch=pitch))
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        list(detector.stream(Scene(seed).image(0) for seed in range(12)))
-    assert ["peddet calibrate" in str(warning.message) for warning in caught] == [True] * expected
-
-
-def test_someone_who_stays_on_a_balcony_draws_no_warning(detector):
-    band = SearchBand(SCENE_CAMERA.road((256, 320)).standing_heights(np.arange(256.0)))
-    on_balcony = boxes.upright(np.array([[100.0, 40]]), np.array([50.0]))
-    assert not band.allows(on_balcony).any()
-    said, audits = [], 0
-    audit = BandAudit(finder_of(detector), said.append)
-    for _ in range(10_000):
-        if audit.is_due():
-            audits += 1
-            audit.count(on_balcony, np.array([0.95]), band)
-    assert not said
-    assert 200 < audits < 500
+@pytest.mark.parametrize("pitch", [-12, 0, 12])
+@pytest.mark.parametrize("model", ["accurate", "classic", "paper"])
+def test_a_camera_changes_no_box_whatever_its_pitch(model, pitch, scene):
+    expected = peddet.Detector(model)(scene.image(0))
+    found = peddet.Detector(model, camera=replace(SCENE_CAMERA, pitch=pitch))(scene.image(0))
+    assert len(expected) and found.xyxy.tolist() == expected.xyxy.tolist()

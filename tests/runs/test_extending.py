@@ -28,10 +28,10 @@ class MeanPerson(Segmenter, kind="mean person"):
         mean = np.vstack(people).mean(axis=0)
         return Pipeline("toy", cls(mean - mean.mean()), min_height=26, max_candidates=30)
 
-    def propose(self, image, min_height, limit, search_band=None):
-        found = EdgePairs().propose(image, min_height, 2 * limit, search_band).boxes
+    def propose(self, image, min_height, limit):
+        found = EdgePairs().propose(image, min_height, 2 * limit).boxes
         likeness = contours.describe(image, found) @ self.mean / (self.mean @ self.mean)
-        return Candidates.distinct(found, likeness - 0.5, limit, search_band)
+        return Candidates.distinct(found, likeness - 0.5, limit)
 
     def pack(self):
         return {}, {"mean": self.mean}

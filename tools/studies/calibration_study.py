@@ -1,17 +1,11 @@
-"""How near `peddet calibrate` comes: python tools/studies/calibration_study.py VIDEO --focal-length PX
+"""How near `peddet calibrate` comes on synthetic drives: python tools/studies/calibration_study.py"""
 
-Synthetic drives have a true pitch and height. A real drive has none, so it shows how many of the people who are found
-without a camera are still found with the estimated one.
-"""
-
-import argparse
 import tempfile
 from pathlib import Path
 
 import numpy as np
 
 import peddet
-from peddet import boxes
 from peddet.cli.console import complain, table
 from peddet.compute import threads
 from peddet.runs.calibrate import Request, calibrate
@@ -41,24 +35,9 @@ def on_a_synthetic_drive(seed: int, height: float, pitch: float) -> list[str]:
     return [f"{height} m, {pitch} degrees", f"{found.pitch - pitch:+.2f}", f"{found.height / height - 1:+.1%}"]
 
 
-def still_found(model: str, video: Path, camera: peddet.Camera) -> str:
-    with_camera = peddet.Detector(model, camera=camera)
-    kept = people = 0
-    for frame, found in peddet.Detector(model).stream(video):
-        kept += (boxes.iou(found.xyxy, with_camera(frame.image).xyxy).max(axis=1, initial=0) >= 0.5).sum()
-        people += len(found)
-    return f"{model} still finds {kept} of {people} ({kept / people:.1%})"
-
-
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("video", type=Path, help="a real drive")
-    parser.add_argument("--focal-length", type=float, required=True, metavar="PX", help="of its camera")
-    given = parser.parse_args()
     rows = [on_a_synthetic_drive(seed, *mounting) for seed, mounting in enumerate(MOUNTINGS, 100)]
     print(table([["synthetic camera", "error of the pitch, degrees", "of the height"], *rows]))
-    camera = calibrated(given.video, given.focal_length)
-    print(camera, *(still_found(model, given.video, camera) for model in ("accurate", "classic")), sep="\n")
 
 
 if __name__ == "__main__":

@@ -20,7 +20,6 @@ from peddet.detection.segmentation.windows import (
     Windows,
     best_peaks,
 )
-from peddet.road.search_band import SearchBand
 
 NOISE_FLOOR = 10.0
 CLUTTER_WEIGHT = 0.1
@@ -28,12 +27,10 @@ CLUTTER_WEIGHT = 0.1
 
 @dataclass(frozen=True)
 class EdgePairs(Segmenter, kind="edge pairs"):
-    def propose(
-        self, image: np.ndarray, min_height: float, limit: int, search_band: SearchBand | None = None
-    ) -> Candidates:
-        windows = Windows(image, min_height, search_band)
+    def propose(self, image: np.ndarray, min_height: float, limit: int) -> Candidates:
+        windows = Windows(image, min_height)
         places, scores = best_peaks(map(pair_strength, windows.planes()), PEAKS_PER_CANDIDATE * limit, floor=0.0)
-        return Candidates.distinct(windows.boxes(places), scores, limit, search_band)
+        return Candidates.distinct(windows.boxes(places), scores, limit)
 
     def pack(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         return {}, {}

@@ -18,14 +18,12 @@ from peddet.detection.features import resampling
 from peddet.detection.segmentation import channels
 from peddet.detection.segmentation.segmenter import Candidates, Segmenter
 from peddet.files import modelfile
-from peddet.road.search_band import SearchBand
 
 STRIDE = 8  # px between outputs: log-odds, right and down in strides, and the log of height over TYPICAL_HEIGHT
 TYPICAL_HEIGHT = 48  # px
 BLOCK = 32  # px, the network's coarsest stride: its input is padded with zeros to whole blocks
 SHORTEST, COMFORTABLE, TALLEST = 20, 28, 128  # px of a level
 HEIGHT_SLACK = 0.85  # the share of the least height that a box may have
-CONTEXT = 32  # px of a level that are searched above and below a search band
 # Every candidate costs a crop. Those with faint log-odds are worth it only while there are few others.
 FAINT, FAINT_PLACES = -1.0, 14
 
@@ -38,23 +36,17 @@ class LearnedSegmenter(Segmenter, kind="learned"):
 
     tunable: ClassVar = {"scale": (0.5, 1.0), "floor": (0.0, -2.0)}
 
-    def propose(
-        self, image: np.ndarray, min_height: float, limit: int, search_band: SearchBand | None = None
-    ) -> Candidates:
+    def propose(self, image: np.ndarray, min_height: float, limit: int) -> Candidates:
         found, scores = [np.empty((0, 4))], [np.empty(0, np.float32)]
         least = HEIGHT_SLACK * min_height
         for level, step in levels(image, min_height, self.scale):
-            top, bottom = _searched_rows(len(level), step, least, search_band)
-            if top < bottom:
-                own, log_odds = decoded(self.graph.run(network_input(level[top:bottom]))[0], self.floor)
-                if top:
-                    own[:, 1::2] += top
-                own *= step
-                tall_enough = boxes.heights(own) >= least
-                found.append(own[tall_enough])
-                scores.append(log_odds[tall_enough])
+            own, log_odds = decoded(self.graph.run(network_input(level))[0], self.floor)
+            own *= step
+            tall_enough = boxes.heights(own) >= least
+            found.append(own[tall_enough])
+            scores.append(log_odds[tall_enough])
             least = 4 * step * SHORTEST
-        best = Candidates.distinct(np.concatenate(found), np.concatenate(scores), limit, search_band)
+        best = Candidates.distinct(np.concatenate(found), np.concatenate(scores), limit)
         count = max(FAINT_PLACES, np.count_nonzero(best.scores > FAINT))
         return Candidates(best.boxes[:count], best.scores[:count])
 
@@ -103,19 +95,6 @@ def _resized(image: np.ndarray, step: float) -> np.ndarray:
     while whole.size and len(whole) > rows:  # OpenCV halves much faster than it shrinks by four
         whole = cv2.resize(whole, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
     return whole
-
-
-def _searched_rows(rows: int, step: float, least: float, search_band: SearchBand | None) -> tuple[int, int]:
-    if search_band is None:
-        return 0, rows
-    heights = np.geomspace(least, 1.1 * TALLEST * step, 16)
-    first_feet, last_feet = search_band.rows(heights).T
-    possible = last_feet > first_feet
-    if not possible.any():
-        return 0, 0
-    top = max((first_feet - heights)[possible].min() / step - CONTEXT, 0)
-    # Starting on a whole block keeps the outputs where a full search has them.
-    return int(top // BLOCK * BLOCK), min(int(last_feet.max() / step + CONTEXT), rows)
 
 
 def network_input(level: np.ndarray) -> np.ndarray:

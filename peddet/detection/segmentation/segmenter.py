@@ -8,7 +8,6 @@ from typing import Any, ClassVar
 import numpy as np
 
 from peddet import boxes
-from peddet.road.search_band import SearchBand
 
 SAME_CANDIDATE_IOU = 0.6
 
@@ -23,13 +22,8 @@ class Candidates:
     scores: np.ndarray
 
     @classmethod
-    def distinct(
-        cls, found: np.ndarray, scores: np.ndarray, limit: int, search_band: SearchBand | None
-    ) -> "Candidates":
-        """The best `limit` boxes that lie in the band and do not repeat a better one."""
-        if search_band:
-            standing = search_band.allows(found)
-            found, scores = found[standing], scores[standing]
+    def distinct(cls, found: np.ndarray, scores: np.ndarray, limit: int) -> "Candidates":
+        """The best `limit` boxes that do not repeat a better one."""
         kept = boxes.suppress(found, scores, overlap=SAME_CANDIDATE_IOU, of_smaller=False, limit=limit)
         return cls(found[kept], scores[kept])
 
@@ -50,9 +44,7 @@ class Segmenter(ABC):
         SEGMENTERS[kind] = cls
 
     @abstractmethod
-    def propose(
-        self, image: np.ndarray, min_height: float, limit: int, search_band: SearchBand | None = None
-    ) -> Candidates:
+    def propose(self, image: np.ndarray, min_height: float, limit: int) -> Candidates:
         """At most `limit` candidates for people of `min_height` px or more, in a tone-normalised image."""
 
     @abstractmethod

@@ -27,7 +27,6 @@ from peddet.detection.segmentation.windows import (
     best_peaks,
 )
 from peddet.files import modelfile
-from peddet.road.search_band import SearchBand
 from peddet.svm import linear
 
 CHANNELS = 10
@@ -124,10 +123,9 @@ def vertical_structure(planes: np.ndarray) -> np.ndarray:
     return structure
 
 
-def gate_cutoff(structure: np.ndarray, share: float, coverage: float) -> float:
-    """What about `share` of a level's windows exceed, of which the structure holds the part `coverage`."""
-    # A band along the road has more than its share of a level's vertical structure.
-    share = max(share / coverage**0.5, FEWEST_WINDOWS / structure.size)
+def gate_cutoff(structure: np.ndarray, share: float) -> float:
+    """What about `share` of a level's windows exceed."""
+    share = max(share, FEWEST_WINDOWS / structure.size)
     if share >= 1:
         return 0.0
     sample = structure[::3, ::4].flatten()
@@ -163,7 +161,6 @@ def passing_gate(structure: np.ndarray, cutoff: float) -> tuple[np.ndarray, np.n
 
 
 SIZE = ROWS * COLUMNS * CHANNELS
-HOPELESS = -1.1  # a score beyond the margin on the side of the background
 
 _LINE = COLUMNS * CHANNELS
 _PADDED_LINE = 64  # whole vectors, with no scalar remainder
@@ -178,16 +175,12 @@ class Template(Segmenter, kind="template"):
 
     tunable: ClassVar = {"gate_share": (0.02, 0.2)}
 
-    def propose(
-        self, image: np.ndarray, min_height: float, limit: int, search_band: SearchBand | None = None
-    ) -> Candidates:
-        windows = Windows(image, min_height, search_band, self.levels_per_octave)
+    def propose(self, image: np.ndarray, min_height: float, limit: int) -> Candidates:
+        windows = Windows(image, min_height, self.levels_per_octave)
         scan = Scan(windows, self.weights, self.gate_share, PEAKS_PER_CANDIDATE * limit, whole=False)
         places, scores = scan.places, scan.scores
-        if search_band:  # a full search leaves these out too, as clutter elsewhere outranks them
-            places, scores = places[scores > HOPELESS], scores[scores > HOPELESS]
         aligned = boxes.moved(windows.boxes(places), linear.predict(self.alignment, scan.features(places)))
-        return Candidates.distinct(aligned, scores, limit, search_band)
+        return Candidates.distinct(aligned, scores, limit)
 
     def pack(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         settings = {"gate_share": self.gate_share, "levels_per_octave": self.levels_per_octave}
@@ -218,9 +211,9 @@ class Scan:
         # A level is scored as soon as it is made, while its cells are in cache.
         lines, step = _quantised(weights)
         bias = float(weights[SIZE])
-        for planes, coverage in zip(windows.planes(), windows.coverage, strict=True):
+        for planes in windows.planes():
             structure = vertical_structure(planes)
-            places, wanted = passing_gate(structure, gate_cutoff(structure, share, coverage))
+            places, wanted = passing_gate(structure, gate_cutoff(structure, share))
             self._levels.append(normalised(planes, np.ones_like(wanted) if whole else wanted))
             yield _respond(self._levels[-1], places, lines, step, bias)
 

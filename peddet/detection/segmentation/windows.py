@@ -15,7 +15,6 @@ from peddet.compute.jit import compiled
 from peddet.compute.simd import LANES
 from peddet.detection.features import resampling
 from peddet.detection.segmentation import cells
-from peddet.road.search_band import SearchBand
 
 PERSON_HEIGHT = 24  # px, on every level
 LEVELS_PER_OCTAVE = 4  # unless a segmenter has its own number
@@ -52,36 +51,26 @@ UNSCORED = np.float32(-1e9)
 
 PEAKS_PER_CANDIDATE = 4  # a person raises peaks on several levels, of which one is kept
 
-_CONTEXT = 2 * cells.CELL + 1  # px of a level that a window depends on beyond its body
 _FIRST_CENTRE = (np.array([COLUMNS, ROWS]) / 2 - cells.BORDER) * cells.CELL + 1  # x, y on a level
 
 
 class Windows:
-    def __init__(
-        self,
-        image: np.ndarray,
-        min_height: float,
-        search_band: SearchBand | None = None,
-        per_octave: int = LEVELS_PER_OCTAVE,
-    ) -> None:
+    def __init__(self, image: np.ndarray, min_height: float, per_octave: int = LEVELS_PER_OCTAVE) -> None:
         self._image = image
         self._per_octave = per_octave
-        # The coverage is the share of each level's rows that is searched.
-        self._sizes, self._zoom, self._bands, self.coverage = _layout(image.shape, min_height, search_band, per_octave)
+        self._sizes, self._zoom = _layout(image.shape, min_height, per_octave)
 
     def planes(self) -> Iterator[np.ndarray]:
         """Each level's gradient planes, made as they are asked for, while the level is still in cache."""
-        levels = zip(pyramid_levels(self._image, self._sizes, self._per_octave), self._bands.tolist(), strict=True)
-        return (cells.gradient_planes(level[top:bottom]) for level, (top, bottom) in levels)
+        return map(cells.gradient_planes, pyramid_levels(self._image, self._sizes, self._per_octave))
 
     def boxes(self, places: np.ndarray) -> np.ndarray:
         zoom = self._zoom[places[:, 0]]
         centres = places[:, [2, 1]] * cells.CELL + _FIRST_CENTRE
-        centres[:, 1] += self._bands[places[:, 0], 0]
         return boxes.upright(centres * zoom, PERSON_HEIGHT * zoom[:, 1])
 
     def nearest(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The places nearest to boxes, and the indices of those boxes that have a window at all. Needs whole levels."""
+        """The places nearest to boxes, and the indices of those boxes that have a window at all."""
         if not self._sizes:
             return np.empty((0, 3), np.int64), np.empty(0, np.int64)
         misfit = abs(np.log2(boxes.heights(targets)[:, None] / (PERSON_HEIGHT * self._zoom[:, 1])))
@@ -93,25 +82,10 @@ class Windows:
 
 
 @lru_cache(maxsize=8)
-def _layout(
-    shape: tuple[int, ...], min_height: float, search_band: SearchBand | None, per_octave: int
-) -> tuple[list[tuple[int, int]], np.ndarray, np.ndarray, list[float]]:
-    """Each level's size, its frame pixels a pixel, its band of rows, and that band's share."""
+def _layout(shape: tuple[int, ...], min_height: float, per_octave: int) -> tuple[list[tuple[int, int]], np.ndarray]:
+    """Each level's size, and the frame's pixels to one of its own."""
     sizes = level_sizes(shape, min_height, per_octave)
-    zoom = np.divide(shape[::-1], np.reshape(sizes, (-1, 2)))
-    rows = np.array([height for _, height in sizes], np.int64)
-    bands = _bands(rows, zoom[:, 1], search_band)
-    return sizes, zoom, bands, (np.diff(bands)[:, 0] / rows).tolist()
-
-
-def _bands(rows: np.ndarray, zoom: np.ndarray, search_band: SearchBand | None) -> np.ndarray:
-    """(levels, 2): the rows of each level that hold the windows of standing people, and at least one window."""
-    if search_band is None:
-        return np.column_stack([np.zeros_like(rows), rows])
-    first_feet, last_feet = (search_band.rows(PERSON_HEIGHT * zoom).T / zoom).astype(np.int64)
-    # Starting on a whole cell keeps every window's features as they are in a full search.
-    top = (first_feet - PERSON_HEIGHT - _CONTEXT).clip(0) // cells.CELL * cells.CELL
-    return np.column_stack([top, np.maximum(last_feet + _CONTEXT, top + ROWS * cells.CELL).clip(max=rows)])
+    return sizes, np.divide(shape[::-1], np.reshape(sizes, (-1, 2)))
 
 
 def best_peaks(score_maps: Iterable[np.ndarray], count: int, floor: float) -> tuple[np.ndarray, np.ndarray]:

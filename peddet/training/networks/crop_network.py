@@ -57,7 +57,7 @@ def examples(
     """Crops, and for each its label (0 if unclear) and the offsets to its person."""
     view = View(view.image, boxes.with_aspect(view.people), view.ignored)
     outputs = segmenter.graph.run(learned.network_input(view.image))[0]
-    proposed = Candidates.distinct(*learned.decoded(outputs, FAINT), 40, None).boxes
+    proposed = Candidates.distinct(*learned.decoded(outputs, FAINT), 40).boxes
     proposed = proposed[boxes.heights(proposed) >= LEAST_HEIGHT]
     others = proposed[view.label(proposed) < 0][:OTHERS_A_MOSAIC]
 

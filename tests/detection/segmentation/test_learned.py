@@ -10,7 +10,6 @@ from peddet.detection import storage
 from peddet.detection.features import tone
 from peddet.detection.segmentation import learned
 from peddet.files import modelfile
-from peddet.road.search_band import SearchBand
 
 
 @pytest.fixture(scope="module")
@@ -85,20 +84,6 @@ def test_faint_candidates_only_fill_the_first_14_places(sure, faint, proposed):
     network = SimpleNamespace(run=lambda cells: outputs)
     candidates = learned.LearnedSegmenter(network, floor=-2).propose(np.zeros((32, 1600), np.float32), 24, 32)
     assert candidates.scores.tolist() == [0] * sure + [-1.5] * (proposed - sure)
-
-
-@pytest.mark.parametrize("height", [40, 200])
-def test_a_search_band_keeps_who_stands_in_it_and_nobody_else(segmenter, scene, height):
-    frame, person = enlarged(scene, height)
-    image, feet = tone.normalise(frame), int(person[0, 3])
-    limits = np.zeros((len(frame), 2))
-    limits[feet - 20 : feet + 20] = 0.8 * height, 1.2 * height
-    band = SearchBand(limits)
-    within = segmenter.propose(image, 24, 32, band).boxes
-    assert band.allows(within).all()
-    assert boxes.iou(within[:1], segmenter.propose(image, 24, 32).boxes).max() > 0.9
-    assert boxes.iou(within, person).max() > 0.5
-    assert not len(segmenter.propose(image, 24, 32, SearchBand(0 * limits)).boxes)
 
 
 @pytest.mark.parametrize("damage", ["cut short", "another network"])
