@@ -145,15 +145,14 @@ def predict(
     ] = None,
 ) -> None:
     """Classify the rows of a table."""
-    from peddet.files import atomic
+    from peddet.files import atomic, delimited
     from peddet.runs import predict as job
-    from peddet.tables import sheet
     from peddet.tables.model import TableModel
 
     atomic.check_outputs([output] if output and str(output) != "-" else [], [model, table])
     made = job.predict(TableModel.load(model), table)
     rows = zip(made.rows.tolist(), made.classes.tolist(), made.scores.tolist(), strict=True)
-    text = sheet.as_text([("row", "prediction", "score"), *rows])
+    text = delimited.as_text([("row", "prediction", "score"), *rows])
     if output and str(output) != "-":
         atomic.write(output, text)
         say(f"wrote {output}")

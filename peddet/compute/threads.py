@@ -1,14 +1,11 @@
 """Who runs on which thread: the numeric libraries, and the stages of a loop."""
 
-import math
-import os
 import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
-from pathlib import Path
+from contextlib import ExitStack, contextmanager
 from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
@@ -17,22 +14,15 @@ from tqdm import tqdm
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-CGROUP = Path("/sys/fs/cgroup")
-_QUOTA_FILES = (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"])  # of its versions 2 and 1
 # Held during a fork too, so that no child inherits a lock which that work has taken inside a library.
 WORKING_BEHIND = threading.Lock()
 
 
 def cores() -> int:
     """Those that this process may run on, and no more than its container's quota pays for."""
-    # joblib's cpu_count does the same, but importing joblib would slow the start of every command.
-    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    for names in _QUOTA_FILES:
-        with suppress(OSError, ValueError):  # there is no such file, or it says "max"
-            quota, period = map(int, " ".join((CGROUP / name).read_text() for name in names).split())
-            if quota > 0:
-                return min(allowed, math.ceil(quota / period))
-    return allowed
+    from joblib import cpu_count  # `--help` must not wait for it
+
+    return cpu_count()
 
 
 @contextmanager

@@ -20,7 +20,7 @@ from peddet.detection.segmentation.segmenter import SEGMENTERS, Segmenter
 from peddet.errors import PeddetError
 from peddet.files import modelfile
 from peddet.files.modelfile import number
-from peddet.files.upgrades import current_name, upgraded_model
+from peddet.files.upgrades import upgraded_model
 from peddet.svm.gaussian import GaussianSVM
 
 SHIPPED = ("accurate", "classic", "paper")
@@ -34,8 +34,8 @@ Arrays = Mapping[str, np.ndarray]
 
 def locate(model: str | PathLike[str]) -> Path:
     """The file of a shipped model's name, or else the path itself."""
-    if isinstance(model, str) and current_name(model) in SHIPPED:
-        return _SHIPPED_FOLDER / f"{current_name(model)}.npz"
+    if isinstance(model, str) and model in SHIPPED:
+        return _SHIPPED_FOLDER / f"{model}.npz"
     path = Path(model).expanduser()
     if not path.exists():
         raise PeddetError(model, "no such model", f"name a model file or one of: {', '.join(SHIPPED)}")
@@ -114,7 +114,7 @@ def _unpack_pipeline(path: Path, header: Header, arrays: Arrays) -> Pipeline:
         raise ValueError(version)
     suppression = header["suppression"]
     pipeline = Pipeline(
-        name=current_name(str(header["pipeline"])),
+        name=str(header["pipeline"]),
         segmenter=_unpack_segmenter(path, header["segmenter"], _under("segmenter.", arrays)),
         min_height=number(header["min_height"], *HEIGHT_RANGE),
         max_candidates=int(number(header["max_candidates"], *CANDIDATE_RANGE)),

@@ -1,10 +1,10 @@
 """Files that appear whole or not at all, from one process at a time, and never in the place of an input."""
 
+import errno
 import hashlib
 import os
 import shutil
 import stat
-import sys
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -12,15 +12,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
+from filelock import FileLock, Timeout
+
 from peddet.errors import PeddetError, UsageError, writing
 
-if sys.platform == "win32":
-    import msvcrt
-else:
-    import fcntl
-
 _ANYONE_MAY_WRITE = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
-_NO_LINKS = getattr(os, "O_NOFOLLOW", 0)
 
 
 @dataclass(frozen=True)
@@ -150,42 +146,21 @@ def _identity(path: Path) -> tuple[int, int]:
 
 @contextmanager
 def locked(path: Path, subject: object) -> Iterator[None]:
-    """Keep other processes out by a lock on the empty file `path`. If a living one has it, the error names `subject`.
-
-    The system ends a lock with its process. NFS locks only a file that is open for writing, and SMB refuses other
-    writes to a locked one, so a lock needs a file of its own.
-    """
-    with open(path, "ab", opener=lambda name, flags: os.open(name, flags | _NO_LINKS, 0o666)) as file:
-        if not _try_lock(file) or not _is_still_at(path, file):
-            remedy = "wait for that to end, or choose another output"
-            raise PeddetError(subject, "is being written by another run", remedy)
-        try:
-            yield
-        finally:
-            if sys.platform == "win32":  # it removes no open file
-                file.close()
-            _remove_quietly(path)
-
-
-def _try_lock(file: BinaryIO) -> bool:
+    """Keep other processes out by a lock on the file `path`. If a living one holds it, the error names `subject`."""
+    lock = FileLock(path, blocking=False, thread_local=False)
     try:
-        if sys.platform == "win32":
-            msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
-        else:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except (BlockingIOError, PermissionError):  # SMB and Windows give the second
-        return False
-    except OSError:  # some network file systems have no locks
-        pass
-    return True
-
-
-def _is_still_at(path: Path, file: BinaryIO) -> bool:
-    """The last holder may have removed the file between its opening and its locking."""
+        lock.acquire()
+    except Timeout:
+        remedy = "wait for that to end, or choose another output"
+        raise PeddetError(subject, "is being written by another run", remedy) from None
+    except OSError as error:
+        if error.errno not in (errno.ENOLCK, errno.ENOTSUP):  # a share without locks is still worth writing to
+            raise
     try:
-        return os.path.samestat(path.stat(), os.fstat(file.fileno()))
-    except FileNotFoundError:
-        return False
+        yield
+    finally:
+        _remove_quietly(path)  # filelock would leave one beside every output; it notices a file that was removed
+        lock.release()
 
 
 def _remove_quietly(path: Path) -> None:

@@ -1,4 +1,7 @@
-"""What earlier releases stored, in today's terms: models, run folders and pickles of ParetoSVC."""
+"""What earlier releases stored, in today's terms: models, run folders and pickles of ParetoSVC.
+
+The fingerprints of format 1 need the image decoders, and so are checked in training/admission.py.
+"""
 
 from __future__ import annotations
 
@@ -13,29 +16,19 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     import numpy as np
 
-_RENAMED = {"default": "classic"}
-_NAMING_SETTINGS = ("pipeline", "start", "model")
-
-
-def current_name(name: str) -> str:
-    """What a shipped model or a pipeline is called today. Any other name, such as a file's, stays as it is."""
-    return _RENAMED.get(name, name)
-
-
-def with_current_names(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """A run's settings, stored or newly given, with today's names for its pipeline and its model."""
-    return {**settings, **{key: current_name(settings[key]) for key in _NAMING_SETTINGS if settings.get(key)}}
-
-
+_RENAMED = {"default": "classic"}  # shipped models and pipelines
 _NETWORK_TERMS = "for research and prototypes, as most of its data states no licence; for a product, train on your own"
 _ARRAYS = {"template": "segmenter.weights", "alignment": "segmenter.alignment", "network": "crop_network"}
 
 
 def run_settings(manifest: Mapping[str, Any]) -> dict[str, Any]:
-    """The settings in a run's manifest. No search of format 1 was informed."""
+    """The settings in a run's manifest, with today's names for its pipeline and its model."""
+    settings = dict(manifest["settings"])
+    for key in settings.keys() & {"pipeline", "start", "model"}:
+        settings[key] = _RENAMED.get(settings[key], settings[key])
     if manifest["format_version"] == 1:
-        return {**manifest["settings"], "informed": False}
-    return dict(manifest["settings"])
+        settings["informed"] = False
+    return settings
 
 
 def upgraded_model(
@@ -45,6 +38,7 @@ def upgraded_model(
     import numpy as np  # `import peddet` loads this module, and `--help` must not wait for numpy
 
     header, arrays = dict(header), dict(arrays)
+    header["pipeline"] = _RENAMED.get(header["pipeline"], header["pipeline"])
     if header["format_version"] >= 2:
         return header, arrays
 

@@ -18,7 +18,7 @@ from peddet.detection.storage import load_model, save_model
 from peddet.errors import PeddetError, UsageError, warn
 from peddet.evaluation.comparison import trained_on
 from peddet.evaluation.labelled import short_digests
-from peddet.files import atomic, modelfile
+from peddet.files import atomic, delimited, modelfile
 from peddet.report import run_page, table_page
 from peddet.report.run_page import Rival, RunModel
 from peddet.runs.planning import BEST_SHIPPED, Finished, Request, Say, recipe_for, table_files_of
@@ -26,7 +26,7 @@ from peddet.search import encoding, objectives, svm_search
 from peddet.search.front import Front, pick_member, within
 from peddet.search.recipe import SHARES
 from peddet.search.run_folder import RunFolder
-from peddet.tables import members, sheet, two_class
+from peddet.tables import members, two_class
 from peddet.tables.splitting import PreparedTable
 from peddet.training import adaptation, admission, assembly, comparison, preparation, splits
 from peddet.training.comparison import Comparison, Scored
@@ -259,6 +259,6 @@ def _admit_table(
         labels = zip(
             table.rows[inside].tolist(), (table.classes[k] for k in table.positive[inside].tolist()), strict=True
         )
-        atomic.write(folder.splits / f"{name}.csv", sheet.as_text([("row", table.label), *labels]))
+        atomic.write(folder.splits / f"{name}.csv", delimited.as_text([("row", table.label), *labels]))
     if prepared.pooled:
         say(f"The table is small, so train, val and test are pooled, and rates come from {recipe.folds} folds of them.")

@@ -10,7 +10,6 @@ from peddet.detection.storage import load_model
 from peddet.errors import UsageError, reading
 from peddet.evaluation.curve import Protocol
 from peddet.evaluation.labels import SUFFIXES as LABEL_SUFFIXES
-from peddet.files.upgrades import with_current_names
 from peddet.search import objectives
 from peddet.search.recipe import SHARES, Data
 from peddet.search.run_folder import RunFolder
@@ -45,7 +44,6 @@ def recipe_for(request: Request) -> Recipe:
         remedy = "name the run's folder with -o, or leave out --resume to start on synthetic scenes"
         raise UsageError(request.folder.path, "holds no run to resume", remedy)
     stored = request.folder.read_settings(Recipe) if request.resume and request.folder.started else None
-    request = replace(request, settings=with_current_names(request.settings))
     settings = dict(request.settings)
     if _is_on_table(request.data, stored):
         refuse_for("a table", {name: settings.get(name) for name in FOR_FRAMES_ONLY} | {"person": request.person})

@@ -6,10 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from peddet.errors import PeddetError, warn
+from peddet.files.delimited import Sheet
 from peddet.files.text import counted, listed
 from peddet.tables import formats, two_class
+from peddet.tables.formats import column_number, positional_names
 from peddet.tables.model import TableModel
-from peddet.tables.sheet import Sheet, column_number, positional_names
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,7 +15,6 @@ from peddet.errors import PeddetError, UsageError
 from peddet.evaluation.curve import Protocol
 from peddet.evaluation.labelled import LabelledFrame, short_digests
 from peddet.files import modelfile
-from peddet.files.upgrades import with_current_names
 from peddet.report import tune_page
 from peddet.runs.planning import Finished, Say
 from peddet.search import measurements, nsga2
@@ -49,7 +48,6 @@ class TuneRecipe:
 
 def recipe_for(folder: RunFolder, given: Mapping[str, Any], resume: bool) -> TuneRecipe:
     """What is not given comes from a resumed run, and else from the defaults."""
-    given = with_current_names(given)
     if resume and folder.started:
         return replace(folder.read_settings(TuneRecipe), **given)
     return TuneRecipe(**given)

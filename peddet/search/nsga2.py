@@ -14,7 +14,6 @@ from pymoo.core.problem import Problem
 from pymoo.core.termination import NoTermination
 from tqdm import tqdm
 
-from peddet.errors import PeddetError
 from peddet.search.measurements import GRID_TRIAL, Measured, joined, non_dominated, points, table_of
 from peddet.search.run_folder import Checkpoint, Checkpoints, Parents
 from peddet.search.space import Settings, Space
@@ -168,28 +167,26 @@ class Search(Generic[Settings]):
 
     def run(self) -> Iterator[bool]:
         """Yields after the grid and after each generation: True if it was computed, False if it was stored."""
-        for trial in range(self.budget.trials + 1):
-            self._restore(trial)
-        if GRID_TRIAL in self._tables:
+        if self._restore(GRID_TRIAL):
             yield False
         else:
-            yield self._measure_grid()
-        for trial in range(1, self.budget.trials + 1):
+            rows = self._measure(self.space.grid(at_least=self.budget.population), GRID_TRIAL, 0)
+            self._checkpoints.save(GRID_TRIAL, Checkpoint(rows, self._genomes_of(rows["id"])))
+            yield True
+        trials = range(1, self.budget.trials + 1)
+        for trial in trials:
+            self._restore(trial)
+        for trial in trials:
             yield from self._run_trial(trial)
 
-    def _restore(self, trial: int) -> None:
-        if stored := self._checkpoints.load(trial):
+    def _restore(self, trial: int) -> bool:
+        """Whether the trial had a checkpoint."""
+        stored = self._checkpoints.load(trial)
+        if stored:
             self._next_id = max(self._next_id, int(stored.table["id"].max()) + 1)
-            if stored.genomes:
-                self._tables[trial] = stored.table
-                self._genomes |= stored.genomes
-
-    def _measure_grid(self) -> bool:
-        genomes = self.space.grid(at_least=self.budget.population)
-        rows, computed = self._measure(genomes, GRID_TRIAL, 0)
-        if computed:
-            self._checkpoints.save(GRID_TRIAL, Checkpoint(rows, self._genomes_of(rows["id"])))
-        return computed
+            self._tables[trial] = stored.table
+            self._genomes |= stored.genomes
+        return stored is not None
 
     def _run_trial(self, trial: int) -> Iterator[bool]:
         grid = self._tables[GRID_TRIAL]
@@ -204,14 +201,13 @@ class Search(Generic[Settings]):
                 genomes = population.children()
             if genomes is None:
                 return
-            rows, computed = self._measure(genomes, trial, generation)
+            rows = self._measure(genomes, trial, generation)
             population.admit(genomes[: len(rows)], rows)
             archive = self.objectives.front_of(joined([archive, rows]))
-            if computed:
-                parents = population.parents
-                kept = self._genomes_of(np.union1d(parents.ids, archive["id"]))
-                self._checkpoints.save(trial, Checkpoint(self._tables[trial], kept, parents))
-            yield computed
+            parents = population.parents
+            kept = self._genomes_of(np.union1d(parents.ids, archive["id"]))
+            self._checkpoints.save(trial, Checkpoint(self._tables[trial], kept, parents))
+            yield True
 
     def _population(self, trial: int, so_far: np.ndarray) -> Population:
         size = self.budget.population
@@ -224,36 +220,15 @@ class Search(Generic[Settings]):
         genomes = np.array([self._genomes[number] for number in rows["id"].tolist()])
         return Population(self.space, self.objectives, size, genomes, rows, seed=int(rng.integers(2**32)))
 
-    def _measure(self, genomes: np.ndarray, trial: int, generation: int) -> tuple[np.ndarray, bool]:
-        """Add a generation to the table. Returns its rows, and whether they had to be computed."""
+    def _measure(self, genomes: np.ndarray, trial: int, generation: int) -> np.ndarray:
+        """Add a generation to the table, and return its rows."""
         settings = [self.space.decode(genes) for genes in genomes]
-        described = [self.space.describe(individual) for individual in settings]
-        rows = self._replayed(described, trial, generation)
-        computed = rows is None
-        if rows is None:
-            places = [{"id": self._next_id + k, "trial": trial, "generation": generation} for k in range(len(genomes))]
-            parts = zip(places, described, self._evaluator(settings), strict=False)
-            rows = table_of([place | own | measured for place, own, measured in parts], self.space.columns)
-            self._next_id += len(rows)
+        places = [{"id": self._next_id + k, "trial": trial, "generation": generation} for k in range(len(genomes))]
+        parts = zip(places, map(self.space.describe, settings), self._evaluator(settings), strict=False)
+        rows = table_of([place | own | measured for place, own, measured in parts], self.space.columns)
+        self._next_id += len(rows)
         self._genomes |= dict(zip(rows["id"].tolist(), genomes, strict=False))
         self._tables[trial] = joined([self._tables.get(trial, rows[:0]), rows])
-        return rows, computed
-
-    def _replayed(self, described: Sequence[Measured], trial: int, generation: int) -> np.ndarray | None:
-        """A generation's rows from a checkpoint of run format 1.
-
-        Those hold no genomes, so the search runs again from its seed and must meet the same individuals.
-        """
-        stored = self._checkpoints.load(trial)
-        if stored is None or generation not in stored.table["generation"]:
-            return None
-        rows = stored.table[stored.table["generation"] == generation]
-        then = points(rows, list(described[0]))
-        now = np.array([list(individual.values()) for individual in described])
-        if then.shape != now.shape or not np.allclose(then, now, rtol=1e-6, atol=0):
-            remedy = "resume with the versions of peddet, pymoo and numpy that started it"
-            cause = f"generation {generation} was of other individuals"
-            raise PeddetError(self._checkpoints.path(trial), cause, remedy)
         return rows
 
     def _genomes_of(self, ids: np.ndarray) -> dict[int, np.ndarray]:

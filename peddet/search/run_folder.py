@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,7 +12,6 @@ import numpy as np
 
 from peddet.errors import MissingError, PeddetError, UsageError, reading, writing
 from peddet.files import atomic, modelfile, upgrades
-from peddet.files.upgrades import with_current_names
 from peddet.search import measurements
 
 USUAL_COMMAND = "optimize"  # the settings of any other have the field `command`
@@ -105,7 +104,7 @@ class RunFolder:
                 manifest = json.loads(self.manifest.read_bytes())
             if manifest["format_version"] > FORMAT_VERSION:
                 raise modelfile.newer(self.path, f"run format {manifest['format_version']}")
-            manifest["settings"] = with_current_names(upgrades.run_settings(manifest))
+            manifest["settings"] = upgrades.run_settings(manifest)
             return {key: kind(manifest[key]) for key, kind in (("settings", dict), ("data", dict), ("synthetic", bool))}
         except modelfile.MALFORMED:
             raise PeddetError(self.manifest, "damaged", "restore it from a copy, or start a new run") from None
@@ -187,10 +186,8 @@ class Parents:
 
 @dataclass(frozen=True, eq=False)
 class Checkpoint:
-    """Those of run format 1 have only the table."""
-
     table: np.ndarray  # all that the trial measured
-    genomes: dict[int, np.ndarray] = field(default_factory=dict)  # of the parents and the archive, by id
+    genomes: dict[int, np.ndarray]  # of the parents and the archive, by id
     parents: Parents | None = None  # the grid has none
 
 
@@ -198,7 +195,7 @@ class Checkpoints:
     def __init__(self, folder: Path | None = None) -> None:
         """With no folder, they last as long as this object."""
         self._folder = folder
-        self._known: dict[int, Checkpoint] = {}
+        self._known: dict[int, Checkpoint | None] = {}
 
     def load(self, trial: int) -> Checkpoint | None:
         if trial not in self._known and self._folder and self.path(trial).exists():
@@ -227,11 +224,11 @@ def _write(path: Path, checkpoint: Checkpoint) -> None:
     modelfile.save(path, CHECKPOINT_KIND, header, arrays, compress=False)
 
 
-def _read(path: Path) -> Checkpoint:
+def _read(path: Path) -> Checkpoint | None:
     header, arrays = modelfile.load(path, CHECKPOINT_KIND)
     try:
-        if "genomes" not in arrays:
-            return Checkpoint(arrays["table"])
+        if "genomes" not in arrays:  # run format 1 kept too little to go on from, so its trial starts again
+            return None
         genomes = dict(zip(arrays["genome_ids"].tolist(), arrays["genomes"], strict=True))
         parents = None
         if "parent_ids" in arrays:

@@ -1,8 +1,7 @@
 """The three kinds of bag file: ROS 1's format 2.0, ROS 2's SQLite files, and MCAP.
 
-https://wiki.ros.org/Bags/Format/2.0 and https://mcap.dev/spec describe the first and the last.
-
 rosbags decodes the messages. The files are read here, because its readers need the index that a cut recording lacks.
+The format of ROS 1 is described at https://wiki.ros.org/Bags/Format/2.0.
 """
 
 import bz2
@@ -19,6 +18,12 @@ from pathlib import Path, PurePath
 from typing import Any, BinaryIO, NamedTuple
 
 import lz4.frame
+from mcap import records
+from mcap.data_stream import ReadDataStream
+from mcap.exceptions import McapError
+from mcap.opcode import Opcode
+from mcap.reader import SeekingReader
+from mcap.summary import Summary
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -355,133 +360,112 @@ class Db3(Storage):
 
 MCAP_MAGIC = b"\x89MCAP0\r\n"
 
-_FOOTER, _SCHEMA, _CHANNEL, _MCAP_MESSAGE, _MCAP_CHUNK, _CHUNK_INDEX, _STATISTICS, _DATA_END = 2, 3, 4, 5, 6, 8, 11, 15
-_ENDING = struct.Struct("<BQQQI8s")  # the footer's record, and the magic again
+_RECORD_HEADER = struct.Struct("<BQ")  # its kind and its size
+# What the mcap package raises for a record that makes no sense.
+_MCAP_DAMAGE = (McapError, struct.error, ValueError, OSError, OverflowError, MemoryError)
 
 
 class Mcap(Storage):
+    """The mcap package parses the summary and each record.
+
+    The records are walked here, since its readers stop at the first damaged chunk, lose the whole of a cut one, and
+    unpack any size.
+    """
+
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
         self._schemas = {0: "no type"}
         self._topics: dict[int, Topic] = {}
-        self._chunks: dict[int, set[int]] = {}  # by place in the file, the channels in it; empty if it does not say
-        self._counts: dict[int, int] = {}
-        self._end: int | None = None
-        with suppress(DamagedError):
-            self._chunks, self._counts = self._read_summary()
+        self._summary = Summary()
+        with suppress(*_MCAP_DAMAGE):
+            self._summary = self._read_summary()
 
     def indexed_counts(self) -> Counter[Topic]:
         counts: Counter[Topic] = Counter()
-        for channel, count in self._counts.items():
-            counts[self._topics[channel]] += count
+        if statistics := self._summary.statistics:
+            for channel, count in statistics.channel_message_counts.items():
+                counts[self._topics[channel]] += count
         return counts
 
     def indexed_end(self) -> int | None:
-        return self._end
+        return self._summary.statistics.message_end_time if self._summary.statistics else None
 
     def messages(self, wanted: Topic | None = None) -> Iterator[Message | None]:
-        if not self._chunks:
+        if not self._summary.chunk_indexes:
             self._file.seek(len(MCAP_MAGIC))
             yield from self._read_records(self._file, wanted)
-            return
-        for place, channels in sorted(self._chunks.items()):
-            if wanted is None or not channels or any(self._topics[channel] == wanted for channel in channels):
-                self._file.seek(place + 1)
-                try:
-                    yield from self._read_chunk(read_number(self._file, 8), wanted)
-                except DamagedError:
-                    yield None
+        for chunk in sorted(self._summary.chunk_indexes, key=lambda chunk: chunk.chunk_start_offset):
+            topics = {self._topics[channel] for channel in chunk.message_index_offsets}  # empty if it does not say
+            if wanted is None or not topics or wanted in topics:
+                self._file.seek(chunk.chunk_start_offset + _RECORD_HEADER.size)
+                yield from self._read_chunk(max(chunk.chunk_length - _RECORD_HEADER.size, 0), wanted)
 
-    def _read_summary(self) -> tuple[dict[int, set[int]], dict[int, int]]:
-        file = self._file
-        end = file.seek(max(file.seek(0, io.SEEK_END) - _ENDING.size, 0))
-        kind, _, start, _, _, magic = _ENDING.unpack(read_exactly(file, _ENDING.size))
-        if (kind, magic) != (_FOOTER, MCAP_MAGIC) or not 0 < start < end:
+    def _read_summary(self) -> Summary:
+        size = self._file.seek(0, io.SEEK_END)
+        self._file.seek(0)
+        summary = SeekingReader(self._file, record_size_limit=MAX_RECORD_BYTES).get_summary() or Summary()
+        for schema in summary.schemas.values():
+            self._define(schema)
+        for channel in summary.channels.values():
+            self._define(channel)
+        channels = set(summary.statistics.channel_message_counts if summary.statistics else ())
+        channels.update(*(chunk.message_index_offsets for chunk in summary.chunk_indexes))
+        if channels - self._topics.keys() or any(chunk.chunk_start_offset > size for chunk in summary.chunk_indexes):
             raise DamagedError
-        file.seek(start)
-        chunks, counts = {}, {}
-        while file.tell() < end:
-            kind = read_number(file, 1)
-            record = io.BytesIO(read_exactly(file, read_number(file, 8)))
-            if kind in (_SCHEMA, _CHANNEL):
-                self._define(kind, record)
-            elif kind == _CHUNK_INDEX:
-                record.seek(16)  # past its first and last time
-                place = read_number(record, 8)
-                record.seek(32)  # past its length
-                chunks[place] = set(_read_by_channel(record))
-            elif kind == _STATISTICS:
-                record.seek(34)  # past the totals and the first time
-                self._end = read_number(record, 8)
-                counts = _read_by_channel(record)
-        if max(chunks, default=0) > end or not set(counts).union(*chunks.values()) <= self._topics.keys():
-            raise DamagedError
-        return chunks, counts
+        return summary
 
     def _read_records(self, file: BinaryIO, wanted: Topic | None) -> Iterator[Message | None]:
         """Those of an unpacked chunk, or those of the whole file, which must reach its closing record."""
         is_whole_file = file is self._file
         try:
             while is_whole_file or bytes_left(file):
-                kind, size = read_number(file, 1), read_number(file, 8)
-                if kind in (_DATA_END, _FOOTER) and is_whole_file:
+                kind, size = _RECORD_HEADER.unpack(file.read(_RECORD_HEADER.size))
+                if kind in (Opcode.DATA_END, Opcode.FOOTER) and is_whole_file:
                     return
-                if kind == _MCAP_CHUNK and is_whole_file:
+                if kind == Opcode.CHUNK and is_whole_file:
                     yield from self._read_chunk(size, wanted)
                 elif kind == 0 or size > bytes_left(file):  # a power cut may leave zeros
                     raise DamagedError
-                elif kind == _MCAP_MESSAGE:
-                    yield from self._read_message(read_exactly(file, size), wanted)
-                elif kind in (_SCHEMA, _CHANNEL):
-                    self._define(kind, io.BytesIO(read_exactly(file, size)))
+                elif kind == Opcode.MESSAGE:
+                    message = records.Message.read(_record(file, size), size)
+                    topic = self._topics.get(message.channel_id)
+                    if topic is None:
+                        yield None
+                    elif wanted in (None, topic):
+                        yield Message(topic, message.log_time, message.data)
+                elif kind == Opcode.SCHEMA:
+                    self._define(records.Schema.read(_record(file, size)))
+                elif kind == Opcode.CHANNEL:
+                    self._define(records.Channel.read(_record(file, size)))
                 else:
                     file.seek(size, io.SEEK_CUR)
-        except DamagedError:
+        except _MCAP_DAMAGE:
             yield None
-
-    def _read_message(self, record: bytes, wanted: Topic | None) -> Iterator[Message | None]:
-        topic = self._topics.get(int.from_bytes(record[:2], "little"))
-        if topic is None:
-            yield None
-        elif wanted in (None, topic):
-            yield Message(topic, int.from_bytes(record[6:14], "little"), record[22:])
 
     def _read_chunk(self, size: int, wanted: Topic | None) -> Iterator[Message | None]:
-        record = io.BytesIO(read_up_to(self._file, size))
         try:
-            record.seek(16)  # past its first and last time
-            unpacked_size, checksum = read_number(record, 8), read_number(record, 4)
-            compression = _read_text(record)
-            records = decompressed(read_up_to(record, read_number(record, 8)), compression)
-        except DamagedError:
+            chunk = records.Chunk.read(_record(self._file, size))
+            content = decompressed(chunk.data, chunk.compression)
+        except _MCAP_DAMAGE:
             yield None
             return
-        is_whole = len(records) == unpacked_size
-        if is_whole and checksum and zlib.crc32(records) != checksum:
+        is_whole = len(content) == chunk.uncompressed_size
+        if is_whole and chunk.uncompressed_crc not in (0, zlib.crc32(content)):
             yield None
             return
-        yield from self._read_records(io.BytesIO(records), wanted)
+        yield from self._read_records(io.BytesIO(content), wanted)
         if not is_whole:
             yield None
 
-    def _define(self, kind: int, record: BinaryIO) -> None:
-        number = read_number(record, 2)
-        if kind == _SCHEMA:
-            self._schemas[number] = _read_text(record)
-            return
-        schema = read_number(record, 2)
-        if schema not in self._schemas:
+    def _define(self, record: records.Schema | records.Channel) -> None:
+        if isinstance(record, records.Schema):
+            self._schemas[record.id] = record.name
+        elif record.schema_id in self._schemas:
+            kind = self._schemas[record.schema_id]
+            self._topics[record.id] = Topic.spelled(record.topic, kind, record.message_encoding)
+        else:
             raise DamagedError
-        name, serialisation = _read_text(record), _read_text(record)
-        self._topics[number] = Topic.spelled(name, self._schemas[schema], serialisation)
 
 
-def _read_text(record: BinaryIO) -> str:
-    return read_sized(record).decode(errors="replace")
-
-
-def _read_by_channel(record: BinaryIO) -> dict[int, int]:
-    content = read_sized(record)
-    if len(content) % 10:
-        raise DamagedError
-    return dict(struct.iter_unpack("<HQ", content))
+def _record(file: BinaryIO, size: int) -> ReadDataStream:
+    return ReadDataStream(io.BytesIO(read_up_to(file, size)))

@@ -235,7 +235,7 @@ def _as_it_is_now(part: Path) -> Path:
 
 
 def _bag(path: Path, parts: list[Path], topic: str | None) -> Source:
-    errors.require("ros", "rosbags", subject=path)
+    errors.require("ros", "rosbags", "mcap", subject=path)
     from peddet.sources.bags import Bag
 
     return Bag(path, path.resolve().name if path.is_dir() else _SUFFIX.sub("", path.name), parts, topic)

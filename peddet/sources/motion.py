@@ -1,11 +1,11 @@
 """A log of the vehicle's speed and yaw rate, and the tables that CAN tools save it in."""
 
-import csv
-import io
 import math
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,7 +15,7 @@ from peddet.errors import PeddetError, read_at_most
 from peddet.files import text
 
 if TYPE_CHECKING:
-    import pandas as pd
+    from peddet.files.delimited import Sheet
 
 MAX_BYTES = 512 << 20
 # Seconds between samples. The first is always bridged, and the second only in a log that is as slow throughout.
@@ -32,8 +32,7 @@ _UNITS = {
     "yaw_rate": {"": 1, "rad": 1, "rads": 1, "radps": 1, **dict.fromkeys(("deg", "degs", "degps", "dps"), _DEGREE)},
 }
 _OTHER_UNIT = {"speed": "km/h, name the column speed_kmh", "yaw_rate": "degrees, name the column yaw_rate_deg"}
-_MISSING = ("", "nan", "na", "n/a", "#n/a", "null", "none", "sna", "-")
-_DELIMITERS = "\t;|, "  # a comma comes late, since it may be a decimal mark
+_MISSING = ("", "nan", "na", "n/a", "#n/a", "null", "none", "sna", "-", "inf", "-inf")
 _TITLE_LINES = 100
 _COLUMNS = "give it a header with time in seconds, speed in m/s or speed_kmh, and perhaps yaw_rate or yaw_rate_deg"
 
@@ -81,43 +80,46 @@ class MotionLog:
 
 
 def read_table(path: Path) -> MotionLog:
-    import pandas as pd
-
-    content = read_at_most(path, MAX_BYTES, f"is past the limit of {MAX_BYTES >> 20} MiB", "keep only its motion")
-    lines = io.StringIO(text.decode(path, content), newline=None)
-    header, delimiter, line = _header(path, lines)
-    try:
-        layout = {"sep": r"\s+" if delimiter == " " else delimiter, "names": range(len(header) + 1), "index_col": False}
-        rows = pd.read_csv(lines, **layout, dtype=str, na_filter=False, skipinitialspace=True, skip_blank_lines=False)
-    except pd.errors.ParserError:
-        cause = "has a row with more cells than its header, or a quote that is not closed"
-        raise PeddetError(path, cause, "quote numbers that hold a decimal comma") from None
-    rows.index += line + 1
-    rows = rows[~rows[0].str.startswith("#") & (rows != "").any(axis=1) & (rows[0] != header[0])]
-    if (too_long := rows.index[rows[len(header)].str.strip() != ""]).size:
-        cause = f"line {too_long[0]} has more cells than the header"
-        raise PeddetError(path, cause, "name every column, and quote numbers that hold a decimal comma")
-    if len(rows) and not rows.iloc[0].str.contains(r"\d").any():  # a second line of units
-        header = [
-            f"{name} {unit}" if _has_no_unit(name) else name for name, unit in zip(header, rows.iloc[0], strict=False)
-        ]
-        rows = rows.iloc[1:]
-
-    columns = _columns(path, header)
-    values = {name: factor * _numbers(path, header[place], rows[place]) for name, (place, factor) in columns.items()}
+    sheet, columns = _read_sheet(path)
+    numbers = sheet.parse(np.arange(len(columns)), "write plain numbers, with times in seconds", gaps=_MISSING)
+    values = {name: factor * column for (name, (_, factor)), column in zip(columns.items(), numbers.T, strict=True)}
     times = values.pop("time")
     if "yaw_rate" in values and np.isnan(values["yaw_rate"]).all():
         del values["yaw_rate"]
-    signals = {name: _signal(path, name, times, column, rows.index) for name, column in values.items()}
+    signals = {name: _signal(path, name, times, column, sheet.rows) for name, column in values.items()}
     return MotionLog(str(path), signals["speed"], signals.get("yaw_rate"))
 
 
-def _header(path: Path, lines: io.StringIO) -> tuple[list[str], str, int]:
+def _read_sheet(path: Path) -> tuple["Sheet", dict[str, tuple[int, float]]]:
+    """Only the columns of motion, since a CAN tool may export hundreds. They are in the order of `_columns`."""
+    from peddet.files import delimited  # detecting without a log must not wait for pandas
+
+    content = read_at_most(path, MAX_BYTES, f"is past the limit of {MAX_BYTES >> 20} MiB", "keep only its motion")
+    lines = delimited.lines_of(text.decode(path, content))
+    header, delimiter, header_line = _header(path, lines)
+    uncommented = ("\n" if line.startswith("#") else line for line in lines)
+    rows = delimited.read_rows(path, uncommented, delimiter, header_line + 1)
+    below = list(islice(rows, 1))
+    if below and not re.search(r"\d", "".join(below[0][1])):  # a second line of units
+        units = chain(below.pop()[1], repeat(""))
+        names = [f"{name} {unit}" if _has_no_unit(name) else name for name, unit in zip(header, units, strict=False)]
+    else:
+        names = header
+    columns = _columns(path, names)
+    places = [place for place, _ in columns.values()]
+    heading = header[places[0]]  # a logger that starts again repeats it
+    rows = ((number, cells) for number, cells in chain(below, rows) if heading not in cells)
+    cells = delimited.read_columns(path, rows, len(header), places).rename(columns=dict(enumerate(names)))
+    return delimited.Sheet(path, cells, "header", semicolons=delimiter == ";"), columns
+
+
+def _header(path: Path, lines: Iterator[str]) -> tuple[list[str], str, int]:
     """Its cells, its delimiter and its line. Titles above it are passed over."""
-    for number in range(1, _TITLE_LINES):
-        line = lines.readline(1 << 16).lstrip("#%").strip(" \n")
-        for delimiter in _DELIMITERS:
-            cells = next(csv.reader([line.replace("\0", "")], delimiter=delimiter, skipinitialspace=True), [])
+    from peddet.files.delimited import DELIMITERS, split_line
+
+    for number, line in enumerate(islice(lines, _TITLE_LINES), 1):
+        for delimiter in DELIMITERS:
+            cells = split_line(line[: 1 << 16].lstrip("#%").strip(" \r\n").replace("\0", ""), delimiter)
             if {"time", "speed"} <= {found[0] for found in map(_quantity, cells) if found}:
                 return cells, delimiter, number
     raise PeddetError(path, "has no columns of time and speed", _COLUMNS)
@@ -154,22 +156,7 @@ def _columns(path: Path, header: list[str]) -> dict[str, tuple[int, float]]:
     return columns
 
 
-def _numbers(path: Path, heading: str, cells: "pd.Series") -> np.ndarray:
-    """NaN for an empty cell, as where each signal has rows of its own."""
-    import pandas as pd
-
-    cells = cells.str.strip().str.replace("\N{MINUS SIGN}", "-")
-    if not cells.str.contains(".", regex=False).any():
-        cells = cells.str.replace(",", ".")
-    numbers = pd.to_numeric(cells, errors="coerce")
-    wrong = cells[numbers.isna() & ~cells.str.lower().isin(_MISSING)]
-    if len(wrong):
-        cause = f"line {wrong.index[0]} has {wrong.iloc[0][:40]!r} for {text.listed([heading])}, which is no number"
-        raise PeddetError(path, cause, "write plain numbers, with times in seconds")
-    return numbers.to_numpy(np.float64)
-
-
-def _signal(path: Path, name: str, times: np.ndarray, values: np.ndarray, lines: "pd.Index") -> Signal:
+def _signal(path: Path, name: str, times: np.ndarray, values: np.ndarray, lines: np.ndarray) -> Signal:
     is_known = np.isfinite(times) & np.isfinite(values)
     steps = np.diff(times[is_known])
     if (steps < -LONG_GAP).any() and (steps > 0).any():

@@ -1,9 +1,12 @@
 """Table files: delimited text, numpy's .npz, and LIBSVM's sparse format, in which a row is `label index:value ...`."""
 
 import io
+import logging
 import re
+import unicodedata
 import zipfile
 import zlib
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,21 +15,18 @@ import numpy as np
 import pandas as pd
 
 from peddet.errors import PeddetError, read_at_most, warn
-from peddet.files.text import counted, decode, listed
-from peddet.tables.sheet import (
-    MAX_BYTES,
-    MAX_CELLS,
-    Sheet,
-    column_number,
-    positional_names,
-    read_delimited,
-    too_many_cells,
-)
+from peddet.files import delimited
+from peddet.files.delimited import MISSING, SAMPLE_ROWS, Sheet, filled_width, is_number
+from peddet.files.text import counted, decode, folded, listed
 
+MAX_BYTES = 256 * 2**20
+MAX_CELLS = 50_000_000
 SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".data", ".npz", ".libsvm", ".svm", ".svmlight")
 
 _LABEL_KEYS = ("label", "labels", "target", "y")
 _NUMERIC_KINDS = "buif"
+
+log = logging.getLogger("peddet")
 
 
 def read_sheet(path: Path) -> Sheet:
@@ -37,6 +37,102 @@ def read_sheet(path: Path) -> Sheet:
     if is_libsvm(text):
         return read_libsvm(path, text)
     return read_delimited(path, text)
+
+
+def positional_names(count: int) -> list[str]:
+    return [f"x{number}" for number in range(1, count + 1)]
+
+
+def column_number(name: str) -> int | None:
+    """The 3 of "x3", or None for any other kind of name."""
+    return int(name[1:]) if re.fullmatch(r"x[0-9]{1,18}", name) else None
+
+
+def too_many_cells(path: Path) -> PeddetError:
+    return PeddetError(path, f"is past the limit of {MAX_CELLS:,} cells", "take a sample of its rows")
+
+
+def read_delimited(path: Path, text: str) -> Sheet:
+    """Where the titles end, and whether there is a header, is told from all the cells below."""
+    delimiter = delimited.delimiter_of(text)
+    rows = pd.Series(dict(delimited.read_rows(path, delimited.lines_of(text), delimiter)), dtype=object)
+    rows = rows.map(lambda cells: [cell.strip() for cell in cells])
+    width = Counter(map(filled_width, rows)).most_common(1)[0][0] if len(rows) else 0
+    rows = _without_titles(path, rows, width)
+
+    has_header = len(rows) > 0 and _is_header(rows.iloc[0], rows.iloc[1:])
+    if has_header:
+        header = rows.iloc[0]
+        names = header[: max(width, filled_width(header))]
+        if _holds_numbers(header):
+            cause = f"row {rows.index[0]} is taken for the header, though it holds numbers: {listed(names)}"
+            warn(path, f"{cause}; if it is data, correct the cells that are no numbers")
+        rows = rows.iloc[1:]
+    else:
+        names = positional_names(width)
+    if rows.empty:
+        raise PeddetError(path, "has no rows of data", "save a table with a row for each example")
+    if len(rows) * len(names) > max(MAX_CELLS, len(text)):
+        raise PeddetError(path, "has far more columns than its rows fill", "give every row all of its cells")
+
+    cells = delimited.read_columns(path, zip(rows.index, rows, strict=True), len(names), range(len(names)))
+    return Sheet(path, _with_names(path, cells, names), "header" if has_header else "position", delimiter == ";")
+
+
+def _without_titles(path: Path, rows: pd.Series, width: int) -> pd.Series:
+    for place, cells in enumerate(rows):
+        if not _is_title(cells, rows.iloc[place + 1 : place + SAMPLE_ROWS], width):
+            if place:
+                numbers = listed(rows.index[:place].tolist())
+                log.info("%s: skipped %s above the table: row %s", path, counted(place, "title row"), numbers)
+            return rows.iloc[place:]
+    return rows
+
+
+def _is_title(cells: Sequence[str], below: pd.Series, width: int) -> bool:
+    filled = [cell for cell in cells if cell]
+    if filled_width(cells) == width or is_number(filled[0]):
+        return False
+    return 2 * len(filled) <= width or (len(below) > 1 and _is_header(below.iloc[0], below.iloc[1:]))
+
+
+def _is_header(cells: Sequence[str], below: pd.Series) -> bool:
+    if len(cells) > 2 and list(cells) == [str(number) for number in range(len(cells))]:  # pandas' own names
+        return True
+    if _holds_numbers(cells) and _ends_in_a_class(cells, below):  # data, even if one of its numbers is spoiled
+        return False
+    for place, cell in enumerate(cells):
+        if cell.lower() in MISSING or is_number(cell):
+            continue
+        others = {row[place] for row in below if len(row) > place}
+        # Above numbers or two classes, a new word is a name. Above other words it may be an id.
+        if cell not in others and (len(others) <= 2 or any(map(is_number, others))):
+            return True
+    return False
+
+
+def _holds_numbers(cells: Sequence[str]) -> bool:
+    """Other than 0, 1, 2 and so on, which are pandas' own names."""
+    numbers = [cell for cell in cells if is_number(unicodedata.normalize("NFKC", cell))]
+    if len(numbers) > 1 and numbers == [str(number) for number in range(len(numbers))]:
+        return False
+    return bool(numbers)
+
+
+def _ends_in_a_class(cells: Sequence[str], below: pd.Series) -> bool:
+    last = filled_width(cells) - 1
+    classes = {row[last] for row in below if len(row) > last}
+    return len(classes) <= 2 and unicodedata.normalize("NFKC", cells[last]) in classes
+
+
+def _with_names(path: Path, cells: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
+    """A column without a name is left out if it is empty, or if it comes first, as the row index of pandas or R."""
+    kept = [place for place, name in enumerate(names) if name or (place > 0 and cells[place].any())]
+    names = [names[place] or f"column {place + 1}" for place in kept]
+    for name, count in Counter(map(folded, names)).items():
+        if count > 1:
+            raise PeddetError(path, f"has two columns named {name!r}", "rename one")
+    return cells[kept].set_axis(names, axis="columns")
 
 
 def _load_arrays(path: Path, content: bytes) -> dict[str, np.ndarray]:

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from peddet.errors import PeddetError
+from peddet.files.delimited import NUMBER, Sheet, canonical, to_float
 from peddet.files.text import counted, folded
 from peddet.search.recipe import SHARES, deal
 from peddet.tables import formats
 from peddet.tables.rates import Repeats
-from peddet.tables.sheet import NUMBER, Sheet, canonical, to_float
 
 MAX_FEATURES = 10_000
 

@@ -33,22 +33,3 @@ def test_results_come_in_order_and_few_items_are_taken_early(count):
         assert result == -place
         assert len(taken) - place <= (1 if count == 1 else 2 * count + 1)
     assert place == 29
-
-
-@pytest.mark.parametrize(
-    ("files", "expected"),
-    [
-        ({}, 8),
-        ({"cpu.max": "max 100000\n"}, 8),
-        ({"cpu.max": "250000 100000\n"}, 3),
-        ({"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, 8),
-        ({"cpu/cpu.cfs_quota_us": "50000\n", "cpu/cpu.cfs_period_us": "100000\n"}, 1),
-    ],
-)
-def test_cores_keep_within_a_container_s_quota(tmp_path, monkeypatch, files, expected):
-    (tmp_path / "cpu").mkdir()
-    for name, text in files.items():
-        (tmp_path / name).write_text(text)
-    monkeypatch.setattr(threads, "CGROUP", tmp_path)
-    monkeypatch.setattr("os.sched_getaffinity", lambda process: range(8), raising=False)
-    assert threads.cores() == expected

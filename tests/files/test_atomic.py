@@ -66,7 +66,7 @@ def test_a_second_writer_is_refused_and_the_first_unharmed(tmp_path):
 
 
 def test_the_draft_of_a_killed_process_is_cleared_away(tmp_path):
-    program = "import os, pathlib, sys; from peddet import atomic\n"
+    program = "import os, pathlib, sys; from peddet.files import atomic\n"
     program += "with atomic.replacing(pathlib.Path(sys.argv[1])): os._exit(0)"
     subprocess.run([sys.executable, "-c", program, tmp_path / "result.txt"], check=True)
     assert {entry.suffix for entry in tmp_path.iterdir()} == {".part", ".lock"}
@@ -81,11 +81,11 @@ def test_the_lock_suits_nfs_and_smb(tmp_path, monkeypatch):
 
     def flock(file, operation):
         assert fcntl.fcntl(file, fcntl.F_GETFL) & os.O_ACCMODE != os.O_RDONLY
-        locked.append(os.fstat(file.fileno()))
+        locked.append(os.fstat(file))
 
     monkeypatch.setattr(fcntl, "flock", flock)
     with atomic.replacing(tmp_path / "result.txt") as file:
-        assert len(locked) == 1 and not os.path.samestat(locked[0], os.fstat(file.fileno()))
+        assert locked and not os.path.samestat(locked[-1], os.fstat(file))
 
 
 @posix_only

@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import peddet
@@ -91,7 +92,10 @@ def test_a_stored_run_is_extended_by_its_own_search_whatever_its_preset_means_no
     run = copied_run(f"{folder}/table-run")
     stored = json.loads((run / "run.json").read_text())["settings"]
     sizes = ["--population", stored["population"], "--generations", stored["generations"] + 1]
-    before = (run / "evaluations.csv").read_text()
+    before = pd.read_csv(run / "evaluations.csv")
     assert cli("optimize", "-o", run, "--resume", "--preset", "default", *sizes).status == 0
-    after = (run / "evaluations.csv").read_text()
-    assert after.startswith(before) and after.count("\n") == before.count("\n") + stored["population"]
+    after = pd.read_csv(run / "evaluations.csv")
+    assert len(after) == len(before) + stored["population"]
+    if folder == "format-1":  # it is measured again, from the same grid
+        before = before.loc[before["trial"] == 0, ["id", "c_pos", "c_neg", "gamma"]]
+    pd.testing.assert_frame_equal(after.loc[before.index, before.columns], before)

@@ -12,14 +12,14 @@ from pymoo.core.population import Population
 from pymoo.core.problem import Problem as PymooProblem
 from sklearn.svm import SVC
 
-from peddet.errors import PeddetError
+from peddet.files import modelfile
 from peddet.search import cluster, fitness, objectives, svm_search
 from peddet.search.encoding import Encoding, kernel_genes
 from peddet.search.fitness import Hyperparameters, evaluate
 from peddet.search.front import front_of, hypervolume, objective_values
 from peddet.search.nsga2 import Budget, Objectives, first_population
 from peddet.search.recipe import SearchRecipe
-from peddet.search.run_folder import Checkpoint, Checkpoints
+from peddet.search.run_folder import Checkpoints
 from peddet.search.space import Mutation
 
 SMALL = Budget(population=10, generations=4, trials=2)
@@ -127,16 +127,13 @@ def test_resuming_at_any_step_computes_only_the_rest(problem, tmp_path, unbroken
     assert [member.gamma for member in front.members] == front_of(unbroken, "test")["gamma"].tolist()
 
 
-def test_checkpoints_without_genomes_are_replayed_and_those_of_another_search_refused(problem, tmp_path, unbroken):
+@pytest.mark.parametrize("trials", [[0], [0, 1, 2]])
+def test_checkpoints_without_genomes_are_measured_again(problem, tmp_path, unbroken, trials):
     list(itertools.islice(searching(problem, tmp_path).run(), 7))
     checkpoints = Checkpoints(tmp_path)
-    for trial in range(3):
-        checkpoints.save(trial, Checkpoint(checkpoints.load(trial).table))
-    with pytest.raises(PeddetError, match="other individuals"):
-        finished(searching(problem, tmp_path, seed=1))
-    resumed = searching(problem, tmp_path)
-    assert list(resumed.run()) == [False] * 7 + [True] * 2
-    assert drop_fields(resumed.table, "seconds").tolist() == unbroken.tolist()
+    for trial in trials:
+        modelfile.save(checkpoints.path(trial), "checkpoint", {}, {"table": checkpoints.load(trial).table})
+    assert drop_fields(finished(searching(problem, tmp_path)), "seconds").tolist() == unbroken.tolist()
 
 
 def test_an_svm_that_did_not_converge_never_enters_the_front(problem, tmp_path):

@@ -7,12 +7,12 @@ import pytest
 from sklearn.datasets import dump_svmlight_file
 
 from peddet.errors import PeddetError, PeddetWarning
+from peddet.files.delimited import as_text
 from peddet.runs.predict import predict
 from peddet.search.recipe import SHARES
 from peddet.svm.gaussian import GaussianSVM
 from peddet.tables import two_class
 from peddet.tables.model import Decision, Scaling, TableModel
-from peddet.tables.sheet import as_text
 
 FEATURES = np.round(np.random.default_rng(0).normal(size=(12, 2)) * (1, 900), 3)
 LABELS = np.arange(12) % 2
