@@ -85,7 +85,7 @@ def test_the_lock_suits_nfs_and_smb(tmp_path, monkeypatch):
 
     monkeypatch.setattr(fcntl, "flock", flock)
     with atomic.replacing(tmp_path / "result.txt") as file:
-        assert locked and not os.path.samestat(locked[-1], os.fstat(file))
+        assert locked and not os.path.samestat(locked[-1], os.fstat(file.fileno()))
 
 
 @posix_only
