@@ -1,4 +1,5 @@
 import re
+import runpy
 import shutil
 import subprocess
 import sys
@@ -50,13 +51,19 @@ def test_the_library_s_examples_run_and_its_ros_callback_tracks_the_sample_s_peo
     assert sorted(found.tracker_id) == [1, 2, 3]
 
 
+def test_the_reference_is_current(repository):
+    written = (repository / "docs" / "reference.md").read_text(encoding="utf-8")
+    assert written == runpy.run_path(str(repository / "tools" / "reference.py"))["page"](), "run tools/reference.py"
+    assert {f"## {name}" for name in peddet.__all__} <= set(written.splitlines())
+
+
 def anchors(page):
     headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
 def test_links_between_pages_lead_somewhere(repository):
-    for page in [repository / "README.md", *repository.glob("docs/*.md"), *repository.glob("models/*.md")]:
+    for page in [*repository.glob("*.md"), *repository.glob("docs/*.md"), *repository.glob("models/*.md")]:
         for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
             target = page.parent / name if name else page
             assert target.exists(), f"{page.name}: {name}"

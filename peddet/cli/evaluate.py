@@ -20,15 +20,19 @@ def evaluate(
     detections: Annotated[list[Path] | None, typer.Option(metavar="PATH", help=_DETECTIONS_HELP)] = None,
     person: options.Person = None,
     detections_class: Annotated[
-        int | None, typer.Option(metavar="N", min=0, help="The number that --detections give to people.")
+        int | None, typer.Option(metavar="N", min=0, help="The class number of people in --detections.")
     ] = None,
     ignore_under: Annotated[
-        float, typer.Option(metavar="PX", min=0, callback=options.finite, help="Smaller people do not count.")
+        float, typer.Option(metavar="PX", min=0, callback=options.finite, help="Ignore people shorter than this.")
     ] = 30,
-    aspect: Annotated[str, typer.Option(metavar="RATIO|keep", help="Set box widths to this x height.")] = "0.41",
+    aspect: Annotated[
+        str, typer.Option(metavar="RATIO|keep", help="Set each width to RATIO times the height.")
+    ] = "0.41",
     min_height: options.MinHeight = None,
     max_candidates: options.MaxCandidates = None,
-    plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Draw the curves: .png, .svg or .pdf.")] = None,
+    plot: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Draw miss-rate curves: .png, .svg or .pdf.")
+    ] = None,
     reliability: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Draw how often each confidence is right.")
     ] = None,
@@ -36,7 +40,7 @@ def evaluate(
         Path | None, typer.Option(metavar="PAGE.html", help="Write a page of misses and false alarms, with causes.")
     ] = None,
     by: Annotated[
-        Literal["dataset", "sequence", "kind"] | None, typer.Option(help="Give each its figures, at the threshold too.")
+        Literal["dataset", "sequence", "kind"] | None, typer.Option(help="Break the figures down by this.")
     ] = None,
     camera: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A camera's TOML file, for the miss rate by distance.")

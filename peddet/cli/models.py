@@ -11,6 +11,9 @@ from peddet.cli import options
 from peddet.cli.console import counted, say, table
 from peddet.errors import UsageError
 
+if TYPE_CHECKING:
+    from peddet.deploy.onnx_file import Form
+
 
 def info(
     model: Annotated[str | None, typer.Argument(metavar="[MODEL]", help="A model's name or file.")] = None,
@@ -59,7 +62,7 @@ def _lines(facts: Mapping[str, Any], indent: str) -> Iterator[str]:
 
 def benchmark(
     models: options.Models = None,
-    size: Annotated[str, typer.Option(metavar="WxH", help="Frames are resized to this.")] = "640x512",
+    size: Annotated[str, typer.Option(metavar="WxH", help="Resize frames to this size.")] = "640x512",
     source: Annotated[str | None, typer.Option(help="Take frames from here, not from synthetic scenes.")] = None,
     frames: Annotated[int, typer.Option(metavar="N", min=1, help="How many calls to time.")] = 300,
     threads: options.Threads = 1,
@@ -95,10 +98,6 @@ def benchmark(
         ]
         print(f"\n{table([[name, 'median ms', '99th percentile'], *rows])}")
         print(f"  {1 / np.median(stages['whole call']):.0f} frames a second")
-
-
-if TYPE_CHECKING:
-    from peddet.deploy.onnx_file import Form
 
 
 def export(

@@ -1,6 +1,5 @@
 """The commands that search for a model and choose one: `optimize`, `tune` and `select`."""
 
-import importlib.util
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -10,67 +9,86 @@ from peddet.cli import options
 from peddet.cli.console import about_interruption, about_model, about_run, say
 from peddet.compute.signals import INTERRUPTED
 from peddet.compute.threads import cores
-from peddet.errors import UsageError
+from peddet.errors import UsageError, require
 from peddet.search.objectives import COLUMNS
 
 _DATA_HELP = (
-    "A folder of train, val, test and extern files, or one to split: COCO, YOLO, VOC, or a CSV, .npz or LIBSVM table. "
-    "Without it: synthetic scenes."
+    "Labels (COCO, YOLO, VOC) or a table (CSV, .npz, LIBSVM) to split four ways, or a folder of train, val, test and "
+    "extern files. Without it, synthetic scenes are used."
 )
-_OBJECTIVES_HELP = f"What to minimise, from {', '.join(COLUMNS)} and radius-margin; fpr,fnr,sv by default."
+_OBJECTIVES_HELP = f"What to minimise, from {', '.join(COLUMNS)} and radius-margin (default fpr,fnr,sv)."
 _PIPELINE_HELP = "classic and paper learn from your frames alone; accurate reuses the shipped networks and their terms."
 _NETWORKS_HELP = "Also train the two networks of accurate, from the shipped weights or from nothing. Needs PyTorch."
-_Split = Annotated[Path | None, typer.Option(metavar="FILE", help="This split's file; give all four.")]
+_PRESET_HELP = "default takes about ten minutes, and quick one. adapt suits --from, and the rest follow the papers."
+_Split = Annotated[Path | None, typer.Option(metavar="FILE", help="The file of this split. Give all four, or none.")]
+_Run = Annotated[Path, typer.Option("--output", "-o", metavar="RUN", help="The folder to write.")]
+_Population = Annotated[int | None, typer.Option(metavar="N", min=2, max=2000, help="Size of each generation.")]
+_Generations = Annotated[int | None, typer.Option(metavar="N", min=0, help="Generations after the initial one.")]
+_Seed = Annotated[int | None, typer.Option(metavar="N", min=0, help="Seed of the random search (default 0).")]
+_Jobs = Annotated[int | None, typer.Option(metavar="N", min=1, max=256, help="Number of cores to use (default all).")]
+_Resume = Annotated[bool, typer.Option("--resume", help="Continue RUN. Options that you leave out keep their values.")]
 
 
 def optimize(
     data: Annotated[Path | None, typer.Argument(metavar="[DATA]", help=_DATA_HELP)] = None,
-    run: Annotated[Path, typer.Option("--output", "-o", metavar="RUN", help="The folder to write.")] = Path(
-        "peddet-run"
-    ),
+    run: _Run = Path("peddet-run"),
     train: _Split = None,
     val: _Split = None,
     test: _Split = None,
     extern: _Split = None,
     preset: Annotated[
-        Literal["default", "quick", "adapt", "paper", "chatelain"] | None,
-        typer.Option(help="About ten minutes, about one, a few with --from, or either paper's protocol."),
+        Literal["default", "quick", "adapt", "paper", "chatelain"] | None, typer.Option(help=_PRESET_HELP)
     ] = None,
     pipeline: Annotated[str | None, typer.Option(metavar="NAME", help=_PIPELINE_HELP)] = None,
     start: Annotated[
-        str | None, typer.Option("--from", metavar="MODEL", help="Adapt this model; accurate, if the set is small.")
+        str | None, typer.Option("--from", metavar="MODEL", help="Adapt this model. Small sets adapt accurate.")
     ] = None,
     networks: Annotated[Literal["fine-tune", "from-scratch"] | None, typer.Option(help=_NETWORKS_HELP)] = None,
     network_steps: Annotated[
-        int | None, typer.Option(metavar="N", min=1, help="Of each network; 1,500 to fine-tune, 10,000 from scratch.")
+        int | None,
+        typer.Option(
+            metavar="N", min=1, help="Training steps of each network (default 1,500, or 10,000 from scratch)."
+        ),
     ] = None,
     person: options.Person = None,
     kernel: Annotated[
         Literal["diagonal", "isotropic", "full"] | None,
-        typer.Option(help="A scale for each feature, one gamma, or a matrix."),
+        typer.Option(help="Give the kernel a scale for each feature (default), one gamma, or a full matrix."),
     ] = None,
     objectives: Annotated[str | None, typer.Option(metavar="A,B,..", help=_OBJECTIVES_HELP)] = None,
-    select_features: Annotated[bool, typer.Option("--select-features", help="Also search a mask of features.")] = False,
+    select_features: Annotated[
+        bool, typer.Option("--select-features", help="Also search which features to use.")
+    ] = False,
     choose: options.Choose = None,
-    population: Annotated[int | None, typer.Option(metavar="N", min=2, max=2000, help="SVMs a generation.")] = None,
-    generations: Annotated[int | None, typer.Option(metavar="N", min=0, help="After the grid.")] = None,
-    trials: Annotated[int | None, typer.Option(metavar="N", min=1, help="Independent searches.")] = None,
-    rows: Annotated[int | None, typer.Option(metavar="N", min=10, help="Training rows of each SVM.")] = None,
+    population: _Population = None,
+    generations: _Generations = None,
+    trials: Annotated[int | None, typer.Option(metavar="N", min=1, help="Number of independent searches.")] = None,
+    rows: Annotated[
+        int | None, typer.Option(metavar="N", min=10, help="Number of rows that each SVM trains on.")
+    ] = None,
     vectors: options.Vectors = None,
     false_alarms: options.FalseAlarms = None,
-    seed: Annotated[int | None, typer.Option(metavar="N", min=0, help="The same seed gives the same front.")] = None,
-    jobs: Annotated[int | None, typer.Option(metavar="N", min=1, max=256, help="Cores to use; all by default.")] = None,
-    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Evaluate on this Dask cluster.")] = None,
-    resume: Annotated[bool, typer.Option("--resume", help="Go on with RUN; what is left out stays as it was.")] = False,
+    seed: _Seed = None,
+    jobs: _Jobs = None,
+    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Train on this Dask cluster.")] = None,
+    resume: _Resume = False,
     label: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="A table's classes; else label, or the last.")
+        str | None, typer.Option(metavar="COLUMN", help="The column of a table's classes (default label, or the last).")
     ] = None,
-    positive: Annotated[str | None, typer.Option(metavar="VALUE", help="Its positive class; else the greater.")] = None,
-    group: Annotated[str | None, typer.Option(metavar="COLUMN", help="Rows that share it stay in one split.")] = None,
-    ignore: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Is no feature. May be repeated.")] = None,
-    folds: Annotated[int | None, typer.Option(metavar="K", min=2, max=1000, help="Of cross-validation; 5.")] = None,
+    positive: Annotated[
+        str | None, typer.Option(metavar="VALUE", help="The positive class (default the one that sorts last).")
+    ] = None,
+    group: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Keep rows that agree in this column in one split.")
+    ] = None,
+    ignore: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="Ignore this column. May be repeated.")
+    ] = None,
+    folds: Annotated[
+        int | None, typer.Option(metavar="K", min=2, max=1000, help="Number of folds (default 5).")
+    ] = None,
 ) -> None:
-    """Train a detector, or an SVM for a table, searching for false alarms, misses and cost."""
+    """Train a detector, or an SVM for a table, trading false alarms against misses and speed."""
     from peddet.runs import optimize as job
     from peddet.search.run_folder import RunFolder
     from peddet.tables.two_class import Roles
@@ -78,8 +96,8 @@ def optimize(
     files = {name: path for name, path in {"train": train, "val": val, "test": test, "extern": extern}.items() if path}
     if files and (data or len(files) < 4):
         raise typer.BadParameter("give either DATA, or all of --train, --val, --test and --extern")
-    if scheduler and not importlib.util.find_spec("distributed"):
-        raise UsageError(scheduler, "a cluster needs Dask", 'install it with pip install "dask[distributed]"')
+    if scheduler:
+        require("cluster", "distributed", subject="--scheduler")
     settings = {
         "pipeline": pipeline,
         "start": start,
@@ -126,27 +144,26 @@ def _positive(ms: float | None) -> float | None:
 
 
 MaxMs = Annotated[
-    float | None, typer.Option(metavar="T", callback=_positive, help="Tune's budget: milliseconds a frame on one core.")
+    float | None,
+    typer.Option(metavar="T", callback=_positive, help="Most milliseconds that a frame may take on one core."),
 ]
 
 
 def tune(
     labels: Annotated[Path | None, typer.Argument(metavar="LABELS", help=_LABELS_HELP)] = None,
-    run: Annotated[Path, typer.Option("--output", "-o", metavar="RUN", help="The folder to write.")] = Path(
-        "peddet-tune"
-    ),
+    run: _Run = Path("peddet-tune"),
     model: Annotated[
-        str | None, typer.Option("--model", "-m", metavar="NAME|FILE", help="The model to tune; accurate, if left out.")
+        str | None, typer.Option("--model", "-m", metavar="NAME|FILE", help="The model to tune (default accurate).")
     ] = None,
     max_ms: MaxMs = None,
     person: options.Person = None,
-    population: Annotated[int | None, typer.Option(metavar="N", min=2, max=2000, help="Settings a generation.")] = None,
-    generations: Annotated[int | None, typer.Option(metavar="N", min=0, help="After the first settings.")] = None,
-    seed: Annotated[int | None, typer.Option(metavar="N", min=0, help="Of the search's random draws.")] = None,
-    jobs: Annotated[int | None, typer.Option(metavar="N", min=1, max=256, help="Cores to use; all by default.")] = None,
-    resume: Annotated[bool, typer.Option("--resume", help="Go on with RUN; what is left out stays as it was.")] = False,
+    population: _Population = None,
+    generations: _Generations = None,
+    seed: _Seed = None,
+    jobs: _Jobs = None,
+    resume: _Resume = False,
 ) -> None:
-    """Search a model's settings for miss rate against time a frame on this machine."""
+    """Trade a model's accuracy against its speed on this machine."""
     from peddet.runs import tune as job
     from peddet.search.run_folder import RunFolder
 
@@ -163,7 +180,9 @@ def tune(
 
 _Rate = Annotated[
     float | None,
-    typer.Option(metavar="X", min=0, max=1, callback=options.finite, help="Over test's candidates, 0 to 1."),
+    typer.Option(
+        metavar="X", min=0, max=1, callback=options.finite, help="Highest such error rate on test, from 0 to 1."
+    ),
 ]
 
 
@@ -172,13 +191,14 @@ def select(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")],
     max_fpr: _Rate = None,
     max_fnr: _Rate = None,
-    max_sv: Annotated[int | None, typer.Option(metavar="N", min=0, help="Support vectors.")] = None,
+    max_sv: Annotated[int | None, typer.Option(metavar="N", min=0, help="Most support vectors.")] = None,
     max_fppi: Annotated[
-        float | None, typer.Option(metavar="X", min=0, callback=options.finite, help="False alarms a frame on test.")
+        float | None,
+        typer.Option(metavar="X", min=0, callback=options.finite, help="Most false alarms a frame on test."),
     ] = None,
-    max_features: Annotated[int | None, typer.Option(metavar="N", min=1, help="For tables.")] = None,
+    max_features: Annotated[int | None, typer.Option(metavar="N", min=1, help="Most features of a table.")] = None,
     max_ms: MaxMs = None,
-    member_id: Annotated[int | None, typer.Option("--id", metavar="ID", help="A member of front.csv.")] = None,
+    member_id: Annotated[int | None, typer.Option("--id", metavar="ID", help="Take this row of front.csv.")] = None,
     choose: options.Choose = None,
     vectors: options.Vectors = None,
     false_alarms: options.FalseAlarms = None,

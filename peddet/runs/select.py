@@ -21,13 +21,7 @@ from peddet.training import assembly, splits
 from peddet.training.preparation import Prepared
 from peddet.training.recipe import TABLE, Recipe
 
-LIMITS = {
-    "max_fpr": "test_fpr",
-    "max_fnr": "test_fnr",
-    "max_sv": "n_sv",
-    "max_fppi": "fppi",
-    "max_features": "n_features",
-}
+LIMITS = {**members.LIMITS, "max_fppi": "fppi"}
 
 
 def select(run: Path, output: Path, options: Mapping[str, Any], jobs: int) -> Model | TableModel:
@@ -42,12 +36,12 @@ def select(run: Path, output: Path, options: Mapping[str, Any], jobs: int) -> Mo
         return tune.select(folder, output, max_ms=options["max_ms"], member_id=options["id"])
     refuse("a run of optimize", "max_ms")
     limits = {column: options[name] for name, column in LIMITS.items() if options[name] is not None}
-    wish = {"limits": limits, "member_id": options["id"], "rule": options["choose"], "jobs": jobs}
+    selection = {"limits": limits, "member_id": options["id"], "rule": options["choose"], "jobs": jobs}
     if folder.read_settings(Recipe).pipeline == TABLE:
         refuse("a table", "max_fppi", "vectors", "false_alarms")
-        return table_model(folder, output, **wish)
+        return table_model(folder, output, **selection)
     refuse("a detector", "max_features")
-    return detector(run, output, vectors=options["vectors"], false_alarms=options["false_alarms"], **wish)
+    return detector(run, output, vectors=options["vectors"], false_alarms=options["false_alarms"], **selection)
 
 
 def detector(

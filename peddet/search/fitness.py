@@ -149,13 +149,13 @@ class Hyperparameters:
     def in_fold(self, number: int) -> "Hyperparameters":
         return replace(self, scales=self.fold_scales[number]) if self.fold_scales else self
 
-    def turned(self, rows: Rows) -> np.ndarray:
+    def rotated(self, rows: Rows) -> np.ndarray:
         """The features along the axes, which is how a fitted SVM takes them."""
         return rows.features if self.axes is None else rows.features @ self.axes
 
     def fit(self, rows: Rows, abandon: Event | None = None) -> Fit:
         fit = fit_svm(
-            self.turned(rows),
+            self.rotated(rows),
             rows.labels,
             c_pos=self.c_pos,
             c_neg=self.c_neg,
@@ -166,14 +166,14 @@ class Hyperparameters:
         return replace(fit, svm=fit.svm.shifted(self.offset)) if self.offset else fit
 
     def scores(self, svm: GaussianSVM, rows: Rows) -> np.ndarray:
-        return svm.decide(self.turned(rows)) + self.fusion * rows.prior.astype(np.float64)
+        return svm.decide(self.rotated(rows)) + self.fusion * rows.prior.astype(np.float64)
 
     def error_rates(self, svm: GaussianSVM, rows: Rows, split: str, overall: bool = False) -> Measured:
         return _error_rates(rows, self.scores(svm, rows), split, overall)
 
     def radius_margin(self, svm: GaussianSVM, rows: Rows) -> Measured:
         """The bounds of an SVM that was fitted to these rows. They are of its own bias."""
-        return radius_margin(svm.shifted(-self.offset), self.turned(rows), rows.labels)
+        return radius_margin(svm.shifted(-self.offset), self.rotated(rows), rows.labels)
 
 
 @dataclass(frozen=True, eq=False)

@@ -41,11 +41,11 @@ _DECOMPRESSORS: dict[str, Callable[[], Any]] = {
 
 
 class DamagedError(ValueError):
-    """A part that makes no sense. What follows it may still be sound."""
+    """A part that makes no sense. What follows it may still be intact."""
 
 
 class UnsupportedError(Exception):
-    """Sound, but not to be read. Its arguments are the cause and the remedy."""
+    """Intact, but not readable here. Its arguments are the cause and the remedy."""
 
 
 class Topic(NamedTuple):
@@ -284,7 +284,7 @@ class _Fields(dict[str, bytes]):
 
 DB3_MAGIC = b"SQLite format 3\0"
 
-_LONGEST_LEAP = 2**32  # rows, in search of sound ones behind damage
+_LONGEST_LEAP = 2**32  # rows, in search of intact ones behind damage
 
 
 def sqlite_uri(path: PurePath) -> str:
@@ -296,7 +296,7 @@ def sqlite_uri(path: PurePath) -> str:
 class Db3(Storage):
     def __init__(self, path: Path) -> None:
         # A recorder that died may have left its last messages in a write-ahead log, which `immutable` ignores.
-        # Without that flag, though, SQLite puts files of its own beside a sound bag.
+        # Without that flag, though, SQLite puts files of its own beside an intact bag.
         log = path.resolve().with_name(f"{path.resolve().name}-wal")
         has_log = log.exists() and log.stat().st_size > 0
         address = f"{sqlite_uri(path.resolve())}?mode=ro&immutable={int(not has_log)}"
@@ -337,7 +337,7 @@ class Db3(Storage):
 
     def messages(self, wanted: Topic | None = None) -> Iterator[Message | None]:
         others = ", ".join(str(number) for number, topic in self._topics.items() if wanted not in (None, topic))
-        # One row a query, since a cursor reads a row ahead and so loses the last sound one.
+        # One row a query, since a cursor reads a row ahead and so loses the last intact one.
         query = "SELECT id, topic_id, timestamp, data FROM messages WHERE id > ? AND topic_id NOT IN"
         query += f" ({others}) ORDER BY id LIMIT 1"
         after, leap = -1, 1

@@ -1,19 +1,17 @@
 """Training a Gaussian SVM: sequential minimal optimisation on kernel rows that BLAS computes in batches.
 
-The modified radius-margin bounds (section 3.2 of Suttorp and Igel) and the SVM that maximises the area under the ROC
-curve (the baseline of Chatelain et al.) are here too.
-
 The unknowns are the signed coefficients y * alpha. A row's residual is its label minus the kernel
 expansion there; at the optimum, no coefficient that can rise has a larger residual than one that can fall.
 Kernel rows are computed only for coefficients that have to move, so the cost follows the number of
 support vectors and not the square of the number of rows.
+
+The same solver finds the enclosing ball of the modified radius-margin bounds (section 3.2 of Suttorp and Igel).
 """
 
 from dataclasses import dataclass
 from threading import Event
 
 import numpy as np
-from scipy.optimize import Bounds, minimize
 from scipy.spatial.distance import cdist
 
 from peddet.compute.jit import compiled
@@ -217,32 +215,3 @@ def radius_margin(svm: GaussianSVM, features: np.ndarray, labels: np.ndarray) ->
     f1 = squared_radius(features, svm.scales) * float(abs(svm.coefficients).sum(dtype=np.float64))
     f2 = float((1 - labels * svm.decide(features)).clip(0).sum(dtype=np.float64))
     return {"f1": f1, "f2": f2, "t_rm": f1 + f2, "t_dm": 4 * f1 + f2}
-
-
-MAX_STEPS = 500
-
-
-def fit_auc_svm(features: np.ndarray, labels: np.ndarray, *, cost: float, scales: np.ndarray) -> GaussianSVM:
-    """Minimise |f|^2 / 2 + cost * sum(hinge(f(positive) - f(negative))) over all such pairs. Its bias is 0.
-
-    The dual has an unknown for each pair, so this suits a few thousand rows at most.
-    """
-    ordered = np.vstack([features[labels > 0], features[labels < 0]])
-    positives = int((labels > 0).sum())
-    points = ordered * np.sqrt(scales, dtype=np.float64)
-    kernel = np.exp(-cdist(points, points, "sqeuclidean"))
-
-    def coefficients(alphas: np.ndarray) -> np.ndarray:
-        pairs = alphas.reshape(positives, -1)
-        return np.r_[pairs.sum(axis=1), -pairs.sum(axis=0)]
-
-    def dual(alphas: np.ndarray) -> tuple[float, np.ndarray]:
-        weights = coefficients(alphas)
-        values = kernel @ weights
-        margins = values[:positives, None] - values[positives:]
-        return float(weights @ values / 2 - alphas.sum()), margins.ravel() - 1
-
-    start = np.zeros(positives * (len(labels) - positives))
-    solved = minimize(dual, start, jac=True, method="L-BFGS-B", bounds=Bounds(0, cost), options={"maxiter": MAX_STEPS})
-    weights = coefficients(solved.x).astype(np.float32)
-    return GaussianSVM(ordered[weights != 0], weights[weights != 0], 0.0, scales)

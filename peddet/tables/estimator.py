@@ -41,8 +41,8 @@ class ParetoSVC(ClassifierMixin, BaseEstimator):
     """A two-class Gaussian SVM whose hyperparameters NSGA-II searches for several objectives at once.
 
     It standardises the features itself. With up to 2,000 rows, or under 100 in a class, error rates are
-    cross-validated. A larger table is split into rows that train, steer, keep the front and check it.
-    Equal rows stay on one side of every split.
+    cross-validated. A larger table is split four ways: to train, to steer the search, to select the front and to
+    check it. Equal rows stay on one side of every split.
 
     Args:
         kernel: "isotropic", "diagonal" or "full".
@@ -50,7 +50,7 @@ class ParetoSVC(ClassifierMixin, BaseEstimator):
             scikit-learn's scorers, or scorers themselves. "f1" is a radius-margin term, not the F1 score.
         choose: which member predicts: "best", "t-rm", "t-dm" or "knee".
         population: SVMs in a generation.
-        generations: how many follow the grid. None is 25, or 6 where the rates are cross-validated.
+        generations: how many generations follow the initial grid. None is 25, or 6 where the rates are cross-validated.
         select_features: search a mask of features. The objectives "features" and "cost" imply it.
         cv: a number of folds, or a splitter, which is then used at any size of table.
         refit: train the chosen member on all rows. Without it, it is exactly the SVM in `front_`.
@@ -67,11 +67,13 @@ class ParetoSVC(ClassifierMixin, BaseEstimator):
         random_state: decides the split and the search.
 
     Attributes:
-        front_: a numpy record array with a row for each non-dominated SVM. Its rates chose it, so they flatter.
+        front_: a numpy record array with a row for each non-dominated SVM. Its rates were used to select it,
+            so they are optimistic.
         scales_: each member's kernel scale for each standardised feature, in the order of `front_`.
         history_: a record array of every SVM that the search measured.
         member_: the row of `front_` that predicts.
-        held_out_: "fpr" and "fnr" on rows that chose nothing, and their 95% "fpr_interval" and "fnr_interval".
+        held_out_: "fpr" and "fnr" on rows that were not used for selection, and their 95% intervals "fpr_interval"
+            and "fnr_interval".
         n_support_: the support vectors of each class.
         used_features_: a boolean mask of the features that the SVM reads.
         classes_: the two labels, sorted.
@@ -190,10 +192,10 @@ class ParetoSVC(ClassifierMixin, BaseEstimator):
         own = self._limits() if id is None else {name: v for name, v in self._limits().items() if name == "max_sv"}
         given = {name: limit for name, limit in {**own, **limits}.items() if limit is not None}
         members.check_limits(given, self._goals)
-        wish = members.Wish(SearchRecipe(choose=choose or self.choose).choose, given, id)
+        selection = members.Selection(SearchRecipe(choose=choose or self.choose).choose, given, id)
         with limited():
-            chosen = members.choose(Front(self.front_, self._settings), self._goals, wish, self._train, self._rows)
-            unseen, scores = self._score_unseen_rows(wish, chosen)
+            chosen = members.choose(Front(self.front_, self._settings), self._goals, selection, self._train, self._rows)
+            unseen, scores = self._score_unseen_rows(selection, chosen)
             on_training_rows = chosen.settings.scores(chosen.svm, self._rows)
         self.member_ = chosen.member
         self.held_out_ = _held_out(*rates.rates_of(unseen, scores))
@@ -409,17 +411,19 @@ class ParetoSVC(ClassifierMixin, BaseEstimator):
         self._outer = searched.outer
         self._extern = division.extern
 
-    def _score_unseen_rows(self, wish: members.Wish, chosen: members.Chosen) -> tuple[Rows, np.ndarray]:
+    def _score_unseen_rows(self, selection: members.Selection, chosen: members.Chosen) -> tuple[Rows, np.ndarray]:
         """Rows, with scores from SVMs that neither trained on them nor were chosen by them."""
         if self._extern:
             front = Front(self.front_, self._settings)
-            by_id = members.Wish(wish.rule, wish.limits, int(chosen.member["id"]))
+            by_id = members.Selection(selection.rule, selection.limits, int(chosen.member["id"]))
             svm = members.choose(front, self._goals, by_id, self._train, self._train).svm
             return self._extern, chosen.settings.scores(svm, self._extern)
         rows, scores = [self._train[:0]], [np.empty(0)]
         for outer in self._outer:
             problem = outer.problem(self._train, self._goals)
-            twin = members.counterpart(outer.front, problem, wish, chosen.member, len(problem.train) / len(self._train))
+            twin = members.counterpart(
+                outer.front, problem, selection, chosen.member, len(problem.train) / len(self._train)
+            )
             rows.append(self._train[outer.fold[1]])
             scores.append(twin.settings.scores(twin.svm, rows[-1]))
         return Rows.joined(rows), np.concatenate(scores)

@@ -97,7 +97,7 @@ class LimitsNotMet(ValueError):
 
 
 @dataclass(frozen=True)
-class Wish:
+class Selection:
     rule: str
     limits: Mapping[str, float]  # by the keys of LIMITS
     id: int | None = None
@@ -125,18 +125,18 @@ def check_limits(limits: Mapping[str, float], goals: Sequence[str]) -> None:
             )
 
 
-def choose(front: Front, goals: Sequence[str], wish: Wish, train: Rows, refit: Rows) -> Chosen:
+def choose(front: Front, goals: Sequence[str], selection: Selection, train: Rows, refit: Rows) -> Chosen:
     """The front's SVMs trained on `train`. The chosen one trains on `refit`, unless that passes the cap."""
-    members = front.table if wish.id is None else front.table[front.table["id"] == wish.id]
+    members = front.table if selection.id is None else front.table[front.table["id"] == selection.id]
     if not len(members):
-        raise LimitsNotMet(f"no member of front_ meets {{'id': {wish.id}}}")
+        raise LimitsNotMet(f"no member of front_ meets {{'id': {selection.id}}}")
     usable = useful(members)
-    if len(usable) or wish.limits:
+    if len(usable) or selection.limits:
         members = usable
-    cap = wish.limits.get("max_sv", np.inf)
-    members = _within(members, {name: limit for name, limit in wish.limits.items() if name != "max_sv"})
+    cap = selection.limits.get("max_sv", np.inf)
+    members = _within(members, {name: limit for name, limit in selection.limits.items() if name != "max_sv"})
     if len(small := members[members["n_sv"] <= cap]):
-        member = pick_member(small, wish.rule, goals)
+        member = pick_member(small, selection.rule, goals)
         settings = front.settings[member["id"]]
         svm = settings.fit(refit).svm
         if len(svm.vectors) > cap:
@@ -145,25 +145,29 @@ def choose(front: Front, goals: Sequence[str], wish: Wish, train: Rows, refit: R
 
     # Every row inside the margin is a support vector, so on a noisy table only a reduced set can be small.
     for _ in range(min(COMPRESSIONS_TRIED, len(members)) if cap >= 1 else 0):
-        member = pick_member(members, wish.rule, goals)
-        if chosen := _compressed(member, front.settings[member["id"]], wish, train):
+        member = pick_member(members, selection.rule, goals)
+        if chosen := _compressed(member, front.settings[member["id"]], selection, train):
             return chosen
         members = members[members["id"] != member["id"]]
-    raise LimitsNotMet(f"no member of front_ meets {dict(wish.limits)}{_nearest(usable, wish.limits)}")
+    raise LimitsNotMet(f"no member of front_ meets {dict(selection.limits)}{_nearest(usable, selection.limits)}")
 
 
-def counterpart(front: Front, problem: Problem, wish: Wish, member: np.void, share: float) -> Chosen:
+def counterpart(front: Front, problem: Problem, selection: Selection, member: np.void, share: float) -> Chosen:
     """What stands for `member` in the front of another search, whose `problem` has a share of the rows.
 
-    That is what the same wish gives there. But that front is sparser, so for an id or a limit on a rate it is the
+    That is what the same selection gives there. But that front is sparser, so for an id or a limit on a rate it is the
     most similar SVM, with its threshold moved to the member's rates.
     """
     goals, train = problem.objectives, problem.train
-    limits = {name: limit * share if name == "max_sv" else limit for name, limit in wish.limits.items()}
-    read = [] if wish.rule == "knee" else deciding_columns(wish.rule, goals, front.table.dtype)
-    if wish.id is None and set(limits) <= {"max_sv"} and set(read) <= set(measurements.names_of(front.table.dtype)):
+    limits = {name: limit * share if name == "max_sv" else limit for name, limit in selection.limits.items()}
+    read = [] if selection.rule == "knee" else deciding_columns(selection.rule, goals, front.table.dtype)
+    if (
+        selection.id is None
+        and set(limits) <= {"max_sv"}
+        and set(read) <= set(measurements.names_of(front.table.dtype))
+    ):
         with suppress(LimitsNotMet):
-            return choose(front, goals, Wish(wish.rule, limits), train, train)
+            return choose(front, goals, Selection(selection.rule, limits), train, train)
 
     columns = objectives.columns(goals, "test")
     target = [member[column] * share if column in _GROW_WITH_ROWS else member[column] for column in columns]
@@ -172,7 +176,7 @@ def counterpart(front: Front, problem: Problem, wish: Wish, member: np.void, sha
     if problem.cross_validated:
         shift = _shift_towards(member, *held_out_scores(settings, problem))
         settings = replace(settings, offset=settings.offset + shift)
-    svm = _capped(settings, settings.fit(train).svm, wish.limits.get("max_sv", np.inf), train)
+    svm = _capped(settings, settings.fit(train).svm, selection.limits.get("max_sv", np.inf), train)
     return Chosen(nearest, settings, svm)
 
 
@@ -201,16 +205,16 @@ def _within(members: np.ndarray, limits: Mapping[str, float]) -> np.ndarray:
 def _capped(settings: Hyperparameters, svm: GaussianSVM, cap: float, train: Rows) -> GaussianSVM:
     if len(svm.vectors) <= cap:
         return svm
-    return compress(svm, int(cap), settings.turned(train), np.random.default_rng(0))
+    return compress(svm, int(cap), settings.rotated(train), np.random.default_rng(0))
 
 
-def _compressed(member: np.void, settings: Hyperparameters, wish: Wish, train: Rows) -> Chosen | None:
+def _compressed(member: np.void, settings: Hyperparameters, selection: Selection, train: Rows) -> Chosen | None:
     """None if the member's rates, with what compressing adds to them on the training rows, pass their limits."""
     whole = settings.fit(train).svm
-    reduced = _capped(settings, whole, wish.limits["max_sv"], train)
+    reduced = _capped(settings, whole, selection.limits["max_sv"], train)
     before, after = (np.array(train.error_rates(settings.scores(svm, train))) for svm in (whole, reduced))
     for name, added in zip(("max_fpr", "max_fnr"), after - before, strict=True):
-        if member[LIMITS[name]] + added > wish.limits.get(name, np.inf):
+        if member[LIMITS[name]] + added > selection.limits.get(name, np.inf):
             return None
     return Chosen(member, settings, reduced)
 

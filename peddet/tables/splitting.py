@@ -11,7 +11,7 @@ from peddet.errors import warn
 from peddet.files import modelfile
 from peddet.search import objectives
 from peddet.search.fitness import Fold, Problem, Rows, both_classes_first
-from peddet.search.recipe import MAX_ROWS, SHARES, SearchRecipe, deal
+from peddet.search.recipe import MAX_ROWS, SHARES, SearchRecipe, stratified_parts
 from peddet.tables.model import Scaling
 from peddet.tables.rates import Repeats
 from peddet.tables.two_class import Table
@@ -61,7 +61,7 @@ class PreparedTable:
         train = Rows.joined([self.rows[name] for name in POOLED_SPLITS]) if self.pooled else self.rows["train"]
         miss_weight = 0.5 if recipe.informed else None
         problem = Problem(train, self.rows["val"], self.rows["test"], recipe.goals, miss_weight=miss_weight)
-        folds = dealt_folds(train.labels > 0, self.groups, recipe.folds, recipe.seed)
+        folds = stratified_folds(train.labels > 0, self.groups, recipe.folds, recipe.seed)
         if self.pooled and not folds:
             raise ValueError("cross-validation needs training rows of each class in two folds")
         return with_folds(problem, folds, judge_by_folds=self.pooled)
@@ -171,7 +171,7 @@ def divide(sample: Sample, goals: tuple[str, ...], recipe: SearchRecipe, **detai
     rows = NumberedRows(plain.features, plain.labels, plain.prior, sample.weights, sample.places)
     groups = None if sample.groups is None else sample.groups[trains]
     if sample.folds is None:
-        folds = dealt_folds(sample.positive[trains], groups, recipe.folds, recipe.seed)
+        folds = stratified_folds(sample.positive[trains], groups, recipe.folds, recipe.seed)
     else:
         folds = usable_folds(sample.folds, sample.positive)
 
@@ -190,7 +190,7 @@ def _parts(sample: Sample, goals: tuple[str, ...], seed: int) -> np.ndarray | No
     """Each row's place among train, val, test and extern, or None if all rows train."""
     if sample.uses_folds or not objectives.needs_held_out_rows(goals):
         return None
-    parts = deal(sample.positive, sample.groups, list(SHARES.values()), np.random.default_rng(seed))
+    parts = stratified_parts(sample.positive, sample.groups, list(SHARES.values()), np.random.default_rng(seed))
     if all(len(np.unique(sample.positive[parts == part])) == 2 for part in range(len(SHARES))):
         return parts
     return None
@@ -205,9 +205,9 @@ def is_small(positive: np.ndarray) -> bool:
     return len(positive) <= SMALL_TABLE or min(positive.sum(), (~positive).sum()) < SMALL_CLASS
 
 
-def dealt_folds(positive: np.ndarray, groups: np.ndarray | None, count: int, seed: int) -> list[Fold]:
+def stratified_folds(positive: np.ndarray, groups: np.ndarray | None, count: int, seed: int) -> list[Fold]:
     """Stratified folds of whole groups. There are none unless each class is in two of them."""
-    parts = deal(positive, groups, [1] * count, np.random.default_rng(seed))
+    parts = stratified_parts(positive, groups, [1] * count, np.random.default_rng(seed))
     if min(len(np.unique(parts[side])) for side in (positive, ~positive)) < 2:
         return []
     return [(np.flatnonzero(parts != part), np.flatnonzero(parts == part)) for part in np.unique(parts)]
@@ -241,12 +241,12 @@ def outer_problems(
     """For nested cross-validation: the problem on each fold's training rows alone, with that fold."""
     positive = problem.train.labels > 0
     if len(folds) > MAX_OUTER_FOLDS:
-        folds = dealt_folds(positive, groups, OUTER_FOLDS, seed)
+        folds = stratified_folds(positive, groups, OUTER_FOLDS, seed)
     nested = []
     for kept, left_out in folds:
         inner = usable_folds(folds_within(folds, kept), positive[kept])
         if len(inner) < 2:
-            inner = dealt_folds(positive[kept], None if groups is None else groups[kept], OUTER_FOLDS - 1, seed)
+            inner = stratified_folds(positive[kept], None if groups is None else groups[kept], OUTER_FOLDS - 1, seed)
         if inner or not problem.folds:
             rows = problem.train[kept]
             smaller = replace(problem, train=rows, val=rows, test=rows)

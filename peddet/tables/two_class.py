@@ -9,7 +9,7 @@ import numpy as np
 from peddet.errors import PeddetError
 from peddet.files.delimited import NUMBER, Sheet, canonical, to_float
 from peddet.files.text import counted, folded
-from peddet.search.recipe import SHARES, deal
+from peddet.search.recipe import SHARES, stratified_parts
 from peddet.tables import formats
 from peddet.tables.rates import Repeats
 
@@ -40,7 +40,7 @@ class Table:
 
 
 def load(files: Mapping[str, Path], roles: Roles, seed: int, equal_rows_together: bool = True) -> Table:
-    """One file, whose rows are dealt to the four splits, or a file for each split."""
+    """One file, whose rows are divided among the four splits, or a file for each split."""
     sheets = [formats.read_sheet(path) for path in files.values()]
     label, names = _label_and_features(sheets[0], roles)
     for sheet in sheets[1:]:
@@ -56,7 +56,7 @@ def load(files: Mapping[str, Path], roles: Roles, seed: int, equal_rows_together
     notes = [f"{repeats}."] if repeats.count else []
     kept = np.ones(len(rows), bool)
     if len(sheets) == 1:
-        splits = deal(positive, joined, list(SHARES.values()), np.random.default_rng(seed))
+        splits = stratified_parts(positive, joined, list(SHARES.values()), np.random.default_rng(seed))
     else:
         splits = np.repeat(np.arange(len(sheets)), [len(sheet.rows) for sheet in sheets])
         _check_groups_apart(groups, splits, sheets)

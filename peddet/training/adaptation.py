@@ -21,12 +21,10 @@ from peddet.detection.segmentation import Template
 from peddet.detection.storage import load_model, save_model
 from peddet.evaluation import curve, labelled
 from peddet.evaluation.curve import Curve, Matches, Protocol, match
-from peddet.evaluation.label_files import original_stems
 from peddet.evaluation.labelled import LabelledFrame, LabelledSet
 from peddet.files import modelfile
 from peddet.search.fitness import Rows
 from peddet.search.run_folder import RunFolder
-from peddet.sources.finding import natural_order
 from peddet.svm import linear
 from peddet.svm.reduced_set import compress
 from peddet.training import mining, pipelines
@@ -63,14 +61,14 @@ class Examples:
     @classmethod
     def of(cls, start: Model, view: View, rng: np.random.Generator) -> "Examples":
         pipeline = inheriting(start)
-        doubting = Classifier(mining.constant_svm(pipeline.size, mining.DOUBT), FUSION)
-        rows, offsets = mining.examples(pipeline, doubting, view, rng)
+        constant = Classifier(mining.constant_svm(pipeline.size, mining.DOUBT), FUSION)
+        rows, offsets = mining.examples(pipeline, constant, view, rng)
         learning = SEGMENTER_LEARNING.get(pipeline.segmenter.kind)
         return cls(rows, offsets, learning.examples(pipeline.segmenter, view, rng) if learning else None)
 
 
 @dataclass(frozen=True, eq=False)
-class Lesson:
+class TrainingSet:
     """The examples of the frames that a change may learn from."""
 
     examples: Sequence[Examples]
@@ -87,7 +85,7 @@ class Lesson:
         return bool(self.examples) and len(np.unique(self.rows.labels)) == 2
 
 
-Change = Callable[[Model, Lesson], Model]
+Change = Callable[[Model, TrainingSet], Model]
 
 
 def changes_for(start: Model) -> dict[str, Change]:
@@ -103,33 +101,33 @@ def inheriting(model: Model) -> Pipeline:
     return replace(model.pipeline, inherited_svms=(*model.pipeline.inherited_svms, model.classifier))
 
 
-def with_moved_boxes(model: Model, lesson: Lesson) -> Model:
+def with_moved_boxes(model: Model, training_set: TrainingSet) -> Model:
     """Boxes follow the user's habits of labelling."""
-    rows, offsets = lesson.rows, np.vstack([one.offsets for one in lesson.examples])
-    # Here a few people adjust what many have taught.
+    rows, offsets = training_set.rows, np.vstack([one.offsets for one in training_set.examples])
+    # Small sets need stronger regularisation.
     weights = linear.fit_ridge(rows.features[rows.labels > 0], offsets, 10 * REFINEMENT_PENALTY)
     if model.pipeline.refinement is not None:
         weights += model.pipeline.refinement
     return replace(model, pipeline=replace(model.pipeline, refinement=weights))
 
 
-def with_new_svm(model: Model, lesson: Lesson) -> Model:
+def with_new_svm(model: Model, training_set: TrainingSet) -> Model:
     """An untuned SVM adds its vote, at a small weight."""
-    rng = lesson.sampler.rng
-    rows = lesson.rows.shuffled(lesson.max_rows, rng)
+    rng = training_set.sampler.rng
+    rows = training_set.rows.shuffled(training_set.max_rows, rng)
     svm = mining.untuned_settings(rows).fit(rows).svm
-    if lesson.vectors:
-        svm = compress(svm, lesson.vectors, rows.features, rng)
-    # Where the new SVM is silent, confidences stay as they were.
+    if training_set.vectors:
+        svm = compress(svm, training_set.vectors, rows.features, rng)
+    # Where the new SVM scores 0, confidences stay as they were.
     slope = model.calibration.slope * (1 + model.classifier.fusion) / SVM_FUSION
     calibration = Calibration(slope, model.calibration.intercept)
     return replace(model, pipeline=inheriting(model), classifier=Classifier(svm, SVM_FUSION), calibration=calibration)
 
 
-def with_moved_segmenter(model: Model, lesson: Lesson) -> Model:
+def with_moved_segmenter(model: Model, training_set: TrainingSet) -> Model:
     segmenter = model.pipeline.segmenter
-    examples = [one.for_segmenter for one in lesson.examples]
-    moved = SEGMENTER_LEARNING[segmenter.kind].moved(segmenter, examples, lesson.sampler)
+    examples = [one.for_segmenter for one in training_set.examples]
+    moved = SEGMENTER_LEARNING[segmenter.kind].moved(segmenter, examples, training_set.sampler)
     return replace(model, pipeline=replace(model.pipeline, segmenter=moved))
 
 
@@ -167,15 +165,15 @@ class Folds:
         groups = _numbered(map(_recording, named))
         recordings = len(set(groups[people > 0]))
         if recordings < 2:
-            groups = _stretches(named)
-            folds = _dealt(groups * FOLDS // STRETCHES, people, FOLDS)
+            groups = np.argsort(labelled.sequences_in_time(named)) * STRETCHES // len(named)
+            folds = _balanced_folds(groups * FOLDS // STRETCHES, people, FOLDS)
         elif set(groups[in_train]) & set(groups[~in_train]):  # the splits are blocks of the same recordings
-            folds = _dealt(groups, people, FOLDS)
+            folds = _balanced_folds(groups, people, FOLDS)
         else:
             # val and test are one fold, so the model that is learned from train is itself judged.
             folds = np.where(in_train, -1, 0)
             if len(set(groups[~in_train & (people > 0)])) < AMPLE_RECORDINGS:
-                folds[in_train] = 1 + _dealt(groups[in_train], people[in_train], FOLDS - 1)
+                folds[in_train] = 1 + _balanced_folds(groups[in_train], people[in_train], FOLDS - 1)
         return cls(named, in_train, groups, folds, recordings)
 
     @property
@@ -194,14 +192,7 @@ def _numbered(names: Iterable[Hashable]) -> np.ndarray:
     return np.array([numbers[name] for name in names])
 
 
-def _stretches(frames: Sequence[LabelledFrame]) -> np.ndarray:
-    """Each frame's stretch of time, going by the order of the file names."""
-    stems = original_stems([frame.path for frame in frames])
-    order = sorted(range(len(frames)), key=lambda place: natural_order(Path(stems[frames[place].path])))
-    return np.argsort(order) * STRETCHES // len(frames)
-
-
-def _dealt(groups: np.ndarray, people: np.ndarray, most: int) -> np.ndarray:
+def _balanced_folds(groups: np.ndarray, people: np.ndarray, most: int) -> np.ndarray:
     """Each frame's fold. Whole groups go, largest first, to the fold with the fewest people, so that all have some."""
     sizes = np.bincount(groups, people)
     totals = np.zeros(min(most, int(np.count_nonzero(sizes))))
@@ -240,8 +231,8 @@ class Adapted:
 
 
 @dataclass(frozen=True, eq=False)
-class _Contender:
-    """One model for each lesson, and what those of the folds found in the frames that they did not learn from."""
+class _FoldModels:
+    """One model for each training set, and what those of the folds found in the frames that they did not learn from."""
 
     models: Sequence[Model]
     matches: Sequence[Matches]
@@ -250,8 +241,8 @@ class _Contender:
 
 def adapt(start: Model, splits: Splits, recipe: Recipe, jobs: int, say: Callable[[str], None]) -> Adapted:
     """Each change must beat the starting model with the changes that were kept before it. `extern` is not used."""
-    judge = _Judge(start, Folds.of(splits), recipe, jobs)
-    best = judge.contender([start] * len(judge.lessons))
+    validation = _CrossValidation(start, Folds.of(splits), recipe, jobs)
+    best = validation.scored([start] * len(validation.training_sets))
     people = sum(len(frame.people) for frame in best.matches)
     possible = changes_for(start)
     judgements: dict[str, Judgement] = {}
@@ -259,26 +250,26 @@ def adapt(start: Model, splits: Splits, recipe: Recipe, jobs: int, say: Callable
     dropped: list[str] = []
     while waiting:
         name = waiting.pop(0)
-        if obstacle := judge.obstacle(name, people):
+        if obstacle := validation.obstacle(name, people):
             judgements[name] = Judgement(False, obstacle)
         else:
-            challenger = judge.changed(best, possible[name])
-            judgements[name] = judge.judgement(best, challenger)
+            challenger = validation.changed(best, possible[name])
+            judgements[name] = validation.judgement(best, challenger)
             if judgements[name].kept:
                 best = challenger
                 waiting, dropped = waiting + dropped, []  # they may help now
             else:
                 dropped.append(name)
         say(_in_words(name, judgements[name]))
-    model = best.models[judge.final]
-    calibration = better_calibration(model.calibration, best.every_size, judge.groups)
+    model = best.models[validation.final]
+    calibration = better_calibration(model.calibration, best.every_size, validation.groups)
     model = replace(model, calibration=calibration or model.calibration)
     return Adapted(
-        model, judgements, calibration is not None, Curve.of(best.every_size), people, judge.folds.recordings
+        model, judgements, calibration is not None, Curve.of(best.every_size), people, validation.folds.recordings
     )
 
 
-class _Judge:
+class _CrossValidation:
     def __init__(self, start: Model, folds: Folds, recipe: Recipe, jobs: int) -> None:
         self.folds = folds
         self._jobs = jobs
@@ -294,41 +285,41 @@ class _Judge:
         sampler = ViewSampler(frames, recipe.views, rng, jobs, features=start.pipeline.features)
         examples = sampler.map_with_places(partial(Examples.of, start), "examples")
 
-        def lesson(allowed: np.ndarray) -> Lesson:
+        def training_set(allowed: np.ndarray) -> TrainingSet:
             own = [one for place, one in examples if allowed[learned_from[place]]]
             own_frames = [folds.frames[place] for place in np.flatnonzero(allowed).tolist()]
             again = replace(sampler, frames=own_frames, views=round(SECOND_ROUND * recipe.views), rng=rng.spawn(1)[0])
-            return Lesson(own, again, MAX_ROWS if recipe.vectors else recipe.rows, recipe.vectors)
+            return TrainingSet(own, again, MAX_ROWS if recipe.vectors else recipe.rows, recipe.vectors)
 
-        taught = [folds.folds != fold for fold in range(folds.count)]
-        self.final = 0 if np.array_equal(taught[0], folds.in_train) else folds.count  # which lesson is train
+        trained_on = [folds.folds != fold for fold in range(folds.count)]
+        self.final = 0 if np.array_equal(trained_on[0], folds.in_train) else folds.count  # which set is train
         if self.final:
-            taught.append(folds.in_train)
-        self.lessons = [lesson(allowed) for allowed in taught]
+            trained_on.append(folds.in_train)
+        self.training_sets = [training_set(allowed) for allowed in trained_on]
 
     def obstacle(self, change: str, people: int) -> str | None:
         """Why a change cannot be tried, if it cannot."""
         if people < FEWEST_PEOPLE:
-            return f"fewer than {FEWEST_PEOPLE} people could judge it"
-        if not all(lesson.has_both_classes for lesson in self.lessons):
+            return f"fewer than {FEWEST_PEOPLE} people are held out to test it"
+        if not all(training_set.has_both_classes for training_set in self.training_sets):
             return "too few candidates lie on people to learn from"
         if change == SEGMENTER and self.folds.recordings < FEWEST_RECORDINGS:
             return f"it needs people from {FEWEST_RECORDINGS} recordings besides those of extern"
         return None
 
-    def changed(self, contender: _Contender, change: Change) -> _Contender:
-        return self.contender([change(*pair) for pair in zip(contender.models, self.lessons, strict=True)])
+    def changed(self, current: _FoldModels, change: Change) -> _FoldModels:
+        return self.scored([change(*pair) for pair in zip(current.models, self.training_sets, strict=True)])
 
-    def contender(self, models: Sequence[Model]) -> _Contender:
+    def scored(self, models: Sequence[Model]) -> _FoldModels:
         def matched(place: int) -> tuple[Matches, Matches]:
             frame = self.folds.frames[place]
             found = scored_boxes(models[self.folds.folds[place]], frame.read())
             return match(frame, *found, Protocol()), match(frame, *found, self._every_size)
 
         matches, every_size = zip(*map_frames(matched, self._judging.tolist(), self._jobs, "judging"), strict=True)
-        return _Contender(models, matches, every_size)
+        return _FoldModels(models, matches, every_size)
 
-    def judgement(self, best: _Contender, challenger: _Contender) -> Judgement:
+    def judgement(self, best: _FoldModels, challenger: _FoldModels) -> Judgement:
         comparison = Comparison.between(best.matches, challenger.matches, self.groups.tolist())
         if comparison.after > comparison.before - LEAST_GAIN:
             return Judgement(False, f"it gains less than {LEAST_GAIN:g} points", comparison)
@@ -416,9 +407,8 @@ def has_new_svm(model: Model) -> bool:
 def rule(model: Model, start: str) -> str:
     """Why the winner is the run's model."""
     if kept := kept_changes(model):
-        won = f"each change that won by more than chance on held-out frames: {', '.join(kept)}"
-        return f"It is the model {start} with {won}."
-    return f"It is the model {start} with a new threshold, as no change won by more than chance on held-out frames."
+        return f"This is {start}, adapted to your labels by {' and by '.join(kept)}. Nothing else clearly helped."
+    return f"This is {start} with a threshold for your labels. No other change clearly helped on held-out frames."
 
 
 def verdict(model: Model, comparisons: Mapping[str, Comparison], start: str) -> str:
@@ -440,10 +430,10 @@ def _advice(judged_on: Mapping[str, int]) -> str:
     if recordings < 2 * curve.FEWEST_GROUPS:
         return (
             f"Frames from more drives, in other places and weather, would help most: {2 * curve.FEWEST_GROUPS} "
-            f"recordings with people can show a small gain, and {recordings} could judge here."
+            f"recordings with people can show a small gain, and this set has {recordings}."
         )
     if people < AMPLE_PEOPLE:
-        return f"More labelled people would help most: aim for {AMPLE_PEOPLE} or more, where {people} could judge here."
+        return f"More labelled people would help most: aim for {AMPLE_PEOPLE} or more. This set holds out {people}."
     return "Labels would help most on frames where the model errs. Check also that every person has a box."
 
 

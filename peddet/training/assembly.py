@@ -60,15 +60,10 @@ def own_choice(folder: RunFolder, recipe: Recipe, labels: splits.Splits, prepare
     if adaptation.has_new_svm(winner) and len(useful(front.table)):
         challenger = _best_member(folder, recipe, labels, prepared, front)
         if _beats(challenger.model.classifier, winner.classifier, prepared):
-            rule += (
-                " A member of the search took the new SVM's place, as it beat it on val and test by more than chance."
-            )
+            rule += " The new SVM is a member of the search, which clearly beat an untuned one on val and test."
             model = noting(challenger.model, **winner.card, chosen_by=f"{rule} {challenger.model.card['chosen_by']}")
             return Choice(model, challenger.member, options)
-        rule += (
-            " The search's best member did not take the new SVM's place: for that it must beat it on val and test"
-            " by more than chance, with a vote that weighs no more."
-        )
+        rule += " The new SVM is untuned, since no member of the search was clearly better at the same weight."
     return Choice(noting(_finished_winner(folder, recipe, labels, prepared, winner), chosen_by=rule), None, options)
 
 

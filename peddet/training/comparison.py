@@ -84,7 +84,7 @@ def verdict_on_extern(comparisons: Mapping[str, Comparison], start: str) -> str:
         return f"The new model is better than {start}: {figures}."
     if fair.is_worse:
         return f"The new model is worse than {start}: {figures}. Keep {start}, or label more frames."
-    return f"The new model cannot be told from {start}: {figures}, which may be chance."
+    return f"The new model does not differ clearly from {start}: {figures}, which may be chance."
 
 
 def verdict_against_shipped(on_extern: Comparison, shipped: str, familiar: int) -> str:
@@ -98,9 +98,9 @@ def verdict_against_shipped(on_extern: Comparison, shipped: str, familiar: int) 
     elif round(on_extern.after, 1) > round(on_extern.before, 1):
         verdict = f"This model did worse than {shipped}: {figures}, though that may be chance. {remedy}"
     else:
-        verdict = f"This model cannot be told from {shipped}: {figures}."
+        verdict = f"This model does not differ clearly from {shipped}: {figures}."
     if familiar:
-        verdict += f" {shipped} was trained on {familiar:,} of these frames, which flatters it."
+        verdict += f" {shipped} was trained on {familiar:,} of these frames, so its figure is optimistic."
     return verdict
 
 

@@ -15,7 +15,7 @@ class Recipe(SearchRecipe):
     pipeline: str = "classic"
     start: str | None = None  # the model that it adapts
     guarded: bool = False  # each change to that model must win on held-out frames; runs of format 1 lack this
-    equal_rows_together: bool = False  # in a table's splits; stored runs that lack this dealt them one by one
+    equal_rows_together: bool = False  # in a table's splits; stored runs that lack this split them row by row
     networks: str | None = None  # "fine-tune" or "from-scratch", if the run trains those of `accurate`
     network_steps: int | None = None
 

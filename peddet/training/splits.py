@@ -46,13 +46,13 @@ def by_sequence(labels: LabelledSet, min_height: float) -> Splits:
         raise PeddetError(labels.path, cause, "label more frames, from all over the recording")
 
     groups = labelled.grouped_sequences(labels)
-    labels = labels.noting(f"its {len(groups)} sequences are dealt whole to the four splits")
-    dealt: dict[str, list[tuple[str, str]]] = {name: [] for name in SHARES}
+    labels = labels.noting(f"its {len(groups)} sequences are divided among the four splits, and none is cut")
+    assigned: dict[str, list[tuple[str, str]]] = {name: [] for name in SHARES}
     lengths = {key: len(frames) for key, frames in groups.items()}
     for key in sorted(groups, key=lambda key: (-people[key], -lengths[key])):
         sizes = people if people[key] else lengths
-        dealt[min(SHARES, key=lambda name: sum(sizes[k] for k in dealt[name]) / SHARES[name])].append(key)
-    return {name: replace(labels, frames=[f for key in keys for f in groups[key]]) for name, keys in dealt.items()}
+        assigned[min(SHARES, key=lambda name: sum(sizes[k] for k in assigned[name]) / SHARES[name])].append(key)
+    return {name: replace(labels, frames=[f for key in keys for f in groups[key]]) for name, keys in assigned.items()}
 
 
 def check_sequences_apart(splits: Splits) -> None:

@@ -47,7 +47,7 @@ def test_when_learning_does_harm_the_starting_model_is_kept_with_a_new_threshold
         assert "No change beat classic" in text and "would help" in text
     assert "better" not in said
     assert "is not a member of the search" in rule_in_report() and "fewest support vectors" not in rule_in_report()
-    assert "It is the model classic with a new threshold" in rule_in_report()
+    assert "This is classic with a threshold for your labels" in rule_in_report()
     judged = re.search(r'<table[^>]* id="changes">.*?</table>', Path("run/report.html").read_text(), re.S)[0]
     assert "a new SVM" in judged and "dropped, as it gains less" in judged
 
@@ -73,14 +73,14 @@ def test_when_learning_does_harm_the_starting_model_is_kept_with_a_new_threshold
 @pytest.mark.parametrize("member_wins", [False, True])
 def test_changes_that_win_are_all_in_the_model(cli, sample_labels, scene, monkeypatch, member_wins):
     monkeypatch.setattr(
-        adaptation._Judge, "judgement", lambda judge, best, challenger: adaptation.Judgement(True, "it wins")
+        adaptation._CrossValidation, "judgement", lambda judge, best, challenger: adaptation.Judgement(True, "it wins")
     )
     monkeypatch.setattr(assembly, "_beats", lambda *contenders: member_wins)
     assert cli("optimize", sample_labels, "--from", "classic", "--vectors", 20, "-o", "run").status == 0
     start, adapted = load_model("classic"), load_model("run/model.npz")
     assert ("member" in adapted.card) == member_wins
-    assert "won by more than chance on held-out frames: moving the boxes, a new SVM" in rule_in_report()
-    assert ("A member of the search took the new SVM's place" in rule_in_report()) == member_wins
+    assert "by moving the boxes and by a new SVM" in rule_in_report()
+    assert ("The new SVM is a member of the search" in rule_in_report()) == member_wins
     assert ("fewest support vectors" in rule_in_report()) == member_wins
     assert len(adapted.classifier.svm.vectors) <= 20
     (inherited,) = adapted.pipeline.inherited_svms

@@ -1,3 +1,5 @@
+import runpy
+
 import numpy as np
 import pytest
 from scipy.optimize import minimize
@@ -5,7 +7,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC, LinearSVC
 
-from peddet.svm.solver import fit_auc_svm, fit_svm, radius_margin, squared_radius
+from peddet.svm.solver import fit_svm, radius_margin, squared_radius
 
 
 def ball_by_quadratic_program(kernel):
@@ -49,7 +51,8 @@ def test_f1_and_f2_follow_their_definitions(rng):
     assert (measured["f1"], measured["f2"]) == pytest.approx((f1, f2), rel=5e-3)
 
 
-def test_the_auc_svm_is_a_linear_svm_on_differences_in_feature_space(rng):
+def test_the_auc_svm_is_a_linear_svm_on_differences_in_feature_space(rng, repository):
+    fit_auc_svm = runpy.run_path(str(repository / "tools/studies/table_studies/auc_svm.py"))["fit_auc_svm"]
     features = rng.normal(size=(30, 2)).astype(np.float32)
     labels = np.where((features**2).sum(axis=1) + rng.normal(0, 0.7, 30) < 1.2, 1, -1)
     values, vectors = np.linalg.eigh(rbf_kernel(features.astype(float), gamma=0.5))

@@ -16,7 +16,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from peddet import ParetoSVC, PeddetWarning
 from peddet.search import fitness, objectives
-from peddet.search.recipe import deal
+from peddet.search.recipe import stratified_parts
 from peddet.tables import splitting
 from peddet.tables.rates import Rate
 
@@ -88,7 +88,7 @@ def test_groups_stop_near_copies_from_flattering_the_front(rng):
 def test_dealing_keeps_groups_whole_and_classes_in_proportion(rng):
     for _ in range(20):
         groups, positive = rng.integers(0, 40, 600), rng.random(600) < rng.uniform(0.1, 0.9)
-        parts = deal(positive, groups, (0.6, 0.2, 0.2), rng)
+        parts = stratified_parts(positive, groups, (0.6, 0.2, 0.2), rng)
         assert len(set(zip(groups, parts, strict=True))) == len(set(groups))
         for side in (positive, ~positive):
             np.testing.assert_allclose(np.bincount(parts[side]) / side.sum(), (0.6, 0.2, 0.2), atol=0.1)

@@ -30,7 +30,7 @@ def test_a_threshold_that_finds_nobody_is_told_even_if_the_curve_is_good():
         (30, (9, 31), "is worse than"),
         (30, None, "did worse than"),
         (4, (-9, -2), "is better"),
-        (9, (-4, 3), "cannot be"),
+        (9, (-4, 3), "does not differ clearly"),
     ],
 )
 def test_a_model_from_nothing_is_called_worse_whenever_it_did_worse(after, interval, words):

@@ -1,7 +1,7 @@
 """NSGA-II against random search on synthetic tables: python tools/studies/useless_features_study.py
 
 Each table has 4 useful features in 16, and both searches fit as many SVMs. The hypervolume is that of the archive
-that `test` keeps, on rows that chose nothing.
+that `test` keeps, on rows that were not used for selection.
 """
 
 import math

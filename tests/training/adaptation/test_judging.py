@@ -46,7 +46,7 @@ def adapt(monkeypatch):
 
     monkeypatch.setattr(adaptation, "scored_boxes", scored_boxes)
     monkeypatch.setattr(adaptation.ViewSampler, "map_with_places", drives_as_examples)
-    monkeypatch.setattr(adaptation.Lesson, "has_both_classes", True)
+    monkeypatch.setattr(adaptation.TrainingSet, "has_both_classes", True)
 
     def adapt(gains, length=30):
         monkeypatch.setattr(adaptation, "changes_for", lambda start: {name: change_by(g) for name, g in gains.items()})

@@ -1,6 +1,6 @@
 """Chatelain et al.: a front of false acceptance and false rejection, against two single SVMs (their figure 2).
 
-Every method chooses its operating points on val, and those are judged on rows that chose nothing.
+Every method chooses its operating points on val, and those are judged on rows that were not used for selection.
 """
 
 import itertools
@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from auc_svm import fit_auc_svm
 from matplotlib.figure import Figure
 from sklearn.metrics import roc_auc_score
 
@@ -17,10 +18,9 @@ from peddet.cli.console import table
 from peddet.search import fitness, svm_search
 from peddet.search.encoding import GRID_COSTS
 from peddet.search.fitness import Hyperparameters, Problem, Rows
-from peddet.search.recipe import deal
+from peddet.search.recipe import stratified_parts
 from peddet.search.run_folder import Checkpoints
 from peddet.svm.gaussian import GaussianSVM
-from peddet.svm.solver import fit_auc_svm
 from peddet.tables.model import Scaling
 from peddet.tables.splitting import rows_of
 from peddet.training.recipe import TABLE, preset
@@ -61,7 +61,7 @@ def study(tables: Path, splits: int, images: Path) -> None:
 
 
 def _compare(features: np.ndarray, positive: np.ndarray, seed: int) -> dict[str, Points]:
-    parts = deal(positive, None, SHARES, np.random.default_rng(seed))
+    parts = stratified_parts(positive, None, SHARES, np.random.default_rng(seed))
     every = rows_of(features, positive, Scaling.of(features[parts == 0]))
     train, val, extern = (every[parts == part] for part in range(3))
 
@@ -94,7 +94,7 @@ def _shifted(svms: Iterable[GaussianSVM], val: Rows, extern: Rows) -> Points:
 
 def _figure(run: dict[str, Points]) -> Figure:
     figure = Figure((9, 3.8), layout="constrained")
-    titles = {"val": "val, which chose the points", "extern": "extern, which chose nothing"}
+    titles = {"val": "val, which chose the points", "extern": "extern, which was held out"}
     for axes, (split, title) in zip(figure.subplots(1, 2, sharex=True, sharey=True), titles.items(), strict=True):
         for method, points in run.items():
             axes.plot(*100 * getattr(points, split).T, "o" if method == "NSGA-II" else "-", markersize=4, label=method)
