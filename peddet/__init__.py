@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 from peddet.files import upgrades
 
 if TYPE_CHECKING:
-    from peddet.descriptor import describe
+    from peddet.detection.descriptor import describe
     from peddet.detection.detections import Detections
-    from peddet.detector import Detector
+    from peddet.detection.detector import Detector
     from peddet.errors import PeddetError, PeddetWarning
     from peddet.road.camera import Camera
     from peddet.sources.source import Frame
+    from peddet.streaming.steps import Tracker
     from peddet.tables.estimator import ParetoSVC
-    from peddet.tracking.tracker import Tracker
 
 __version__ = "0.1.0"
 __all__ = [
@@ -33,13 +33,13 @@ __all__ = [
 _HOMES = {
     "Camera": "peddet.road.camera",
     "Detections": "peddet.detection.detections",
-    "Detector": "peddet.detector",
+    "Detector": "peddet.detection.detector",
     "Frame": "peddet.sources.source",
     "ParetoSVC": "peddet.tables.estimator",
     "PeddetError": "peddet.errors",
     "PeddetWarning": "peddet.errors",
-    "Tracker": "peddet.tracking.tracker",
-    "describe": "peddet.descriptor",
+    "Tracker": "peddet.streaming.steps",
+    "describe": "peddet.detection.descriptor",
 }
 
 # onnxruntime reads this once, on import. Without it, it stores a device id and reports to Microsoft.

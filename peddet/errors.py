@@ -1,12 +1,26 @@
-"""The errors and warnings that a user can act on."""
+"""Errors, and the one way to tell the user something.
 
+`warn` is for input that may have been misunderstood, and reaches a program as a PeddetWarning. `say` and `complain`
+go to the logger "peddet". A command prints all three on standard error.
+"""
+
+import logging
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from importlib.util import find_spec
 from pathlib import Path
+from typing import TypeVar
 
-Notify = Callable[[str], None]  # is told a notice, and knows which file it is about
+Item = TypeVar("Item")
+
+FILES_NAMED = 3  # with the same warning, before the rest go unnamed
+
+log = logging.getLogger("peddet")
+
+# For each warning, the subjects that it has named. It is set only within `without_repeats`.
+_named: ContextVar[dict[str, set[str]]] = ContextVar("named")
 
 
 class PeddetError(Exception):
@@ -56,8 +70,40 @@ class PeddetWarning(UserWarning):
     """
 
 
+def say(message: str) -> None:
+    """Report progress or a result."""
+    log.info(message)
+
+
+def complain(error: object) -> None:
+    """Report an error, or the end that a job came to early."""
+    log.error(error)
+
+
 def warn(subject: object, message: str) -> None:
+    """`subject` is the file or option that it is about. With None, it is about nothing that the user could change."""
+    named = _named.get({}).setdefault(message, set())
+    if subject is None or str(subject) in named or len(named) == FILES_NAMED:
+        return
+    named.add(str(subject))
+    if len(named) == FILES_NAMED:
+        message += " (more such files will not be named)"
     warnings.warn(f"{subject}: {message}", PeddetWarning, stacklevel=2)
+
+
+def without_repeats(items: Iterable[Item]) -> Iterator[Item]:
+    """The same items. A warning that each frame draws is given once for a video, and for the first few stills."""
+    named: dict[str, set[str]] = _named.get({})
+    remaining = iter(items)
+    while True:
+        outside = _named.set(named)
+        try:
+            item = next(remaining)
+        except StopIteration:
+            return
+        finally:
+            _named.reset(outside)
+        yield item
 
 
 @contextmanager

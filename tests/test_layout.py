@@ -7,7 +7,7 @@ import pytest
 
 LAYERS = [
     *("__main__", "cli", "runs", "report", "deploy", "tables", "training", "search", "evaluation", "output"),
-    *("detector", "descriptor", "streaming", "tracking", "detection", "road", "sources"),
+    *("streaming", "detection", "road", "sources"),
     *("svm", "boxes", "compute", "files", "errors"),
 ]
 IMAGE_LAYERS = set(LAYERS[LAYERS.index("training") : LAYERS.index("svm")]) - {"search"}
@@ -64,6 +64,8 @@ def test_imports_point_down_the_list_of_layers(repository):
         layer = path.relative_to(root).parts[0].removesuffix(".py")
         package = ".".join(path.parent.relative_to(repository).parts)
         used = set(imported_layers(path.read_text(), package)) - {"__version__"}
+        if path.name == "detector.py":  # `Detector.stream` is the front door to what follows the detector
+            used.remove("streaming")
         assert used <= set(LAYERS[LAYERS.index(layer) :]), path
         if layer in ("tables", "search", "svm"):
             assert not used & IMAGE_LAYERS, path

@@ -1,9 +1,7 @@
 """The `peddet` command. Commands import what they need when they run, so that `--help` is quick."""
 
 import atexit
-import functools
 import gc
-import logging
 import sys
 import warnings
 from collections import Counter
@@ -16,9 +14,9 @@ from typer.core import TyperCommand
 
 import peddet
 from peddet.cli import detect, evaluate, labels, models, optimize
-from peddet.cli.console import complain, standard_streams
+from peddet.cli.console import print_messages, standard_streams
 from peddet.compute.signals import interrupt, on_request_to_stop
-from peddet.errors import PeddetError, UsageError
+from peddet.errors import PeddetError, UsageError, complain
 
 COMMANDS = (
     detect.detect,
@@ -67,20 +65,11 @@ def _options(
     """Find pedestrians in thermal infrared video."""
 
 
-class _Console(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        complain(record.getMessage())
-
-
 def main(arguments: list[str] | None = None) -> None:
     atexit.register(gc.freeze)  # or Python spends a sixth of a short run on collecting numba's objects at exit
-    log = logging.getLogger("peddet")
-    log.handlers = [_Console()]
-    log.setLevel(logging.INFO)
-    complain_once = functools.cache(complain)  # Python forgets what it has shown whenever a filter changes
     try:
         with warnings.catch_warnings(), on_request_to_stop(interrupt), standard_streams(), _refusals_as_errors():
-            warnings.showwarning = lambda message, *details, **more: complain_once(str(message))
+            print_messages()
             app(arguments, prog_name="peddet")
     except PeddetError as error:
         complain(error)

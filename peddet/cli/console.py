@@ -1,16 +1,19 @@
 """What the commands print: messages, tables and summaries, also to a stream that is closed or full."""
 
 import errno
+import logging
 import os
 import shlex
 import sys
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cache
 from typing import TYPE_CHECKING, TextIO
 
 from tqdm import tqdm
 
-from peddet.errors import writing
+from peddet.errors import PeddetWarning, complain, log, writing
 
 
 def say(message: str) -> None:
@@ -18,8 +21,19 @@ def say(message: str) -> None:
         tqdm.write(message, file=sys.stderr)
 
 
-def complain(error: object) -> None:
-    say(f"peddet: {error}")
+class _Terminal(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "peddet: " if record.levelno > logging.INFO else ""
+        say(prefix + record.getMessage())
+
+
+def print_messages() -> None:
+    """From now on, print all that peddet tells the user on standard error, and each warning once."""
+    log.handlers = [_Terminal()]
+    log.setLevel(logging.INFO)
+    complain_once = cache(complain)
+    warnings.simplefilter("always", PeddetWarning)  # PYTHONWARNINGS must not hide a camera's fault
+    warnings.showwarning = lambda message, *details, **more: complain_once(str(message))
 
 
 def counted(count: int, one: str, many: str = "") -> str:

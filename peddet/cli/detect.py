@@ -1,13 +1,14 @@
 """The commands that watch footage: `detect`, `ros` and `calibrate`."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from peddet.cli import options
-from peddet.cli.console import about_detecting, complain, counted, say
+from peddet.cli.console import about_detecting, counted, say
 
 _SOURCE_HELP = "Videos, images, ROS bags, folders or globs; or one camera number, device, stream or - for a pipe."
 _OUTPUT_HELP = (
@@ -62,18 +63,17 @@ def detect(
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from peddet.detection import storage
     from peddet.runs import detect as job
-    from peddet.streaming.following import Tracking
-    from peddet.streaming.stream import Settings
+    from peddet.streaming.steps import Settings
     from peddet.streaming.tally import Tally
 
     vehicle = {"speed": speed, "warn_time": warn_time, "vehicle_width": vehicle_width}
-    tracking = Tracking.from_flags(track=track, warn=warn, has_camera=camera is not None, **vehicle)
+    settings = Settings.from_flags(track=track, warn=warn, has_camera=camera is not None, **vehicle)
     limits = {"confidence": confidence, "min_height": min_height, "max_candidates": max_candidates}
     detector = options.detector(model, crop=crop, exclude=exclude, camera=camera, palette=palette, **limits)
     asked = job.Options(
         outputs=output or (),
         other_inputs=[path for path in (storage.locate(model), camera, motion and Path(motion).expanduser()) if path],
-        stream=Settings(tracking, scene=not no_scene, motion_log=motion, fps=fps, reports_seconds=events is not None),
+        stream=replace(settings, scene=not no_scene, motion=motion, fps=fps, reports_seconds=events is not None),
         draw_candidates=candidates,
         show=show,
         threads=threads,
@@ -81,7 +81,7 @@ def detect(
         topic=topic,
         events=events.expanduser() if events else None,
     )
-    tally = Tally(complain)
+    tally = Tally()
     job.detect(detector, sources, asked, tally)
     if tally.frames:
         say(about_detecting(tally))
@@ -133,17 +133,16 @@ def ros(
     """
     os.environ.setdefault("OPENBLAS_NUM_THREADS", str(threads))  # before numpy is imported, as in detect
     from peddet.deploy.ros_node import Options, serve_until_stopped
-    from peddet.streaming.following import Tracking
+    from peddet.streaming.steps import Settings
     from peddet.streaming.tally import Tally
 
     vehicle = {"speed": speed, "warn_time": warn_time, "vehicle_width": vehicle_width}
-    tracking = Tracking.from_flags(track=track, warn=warn, has_camera=camera is not None, **vehicle)
+    settings = Settings.from_flags(track=track, warn=warn, has_camera=camera is not None, **vehicle)
     limits = {"confidence": confidence, "min_height": min_height, "max_candidates": max_candidates}
     detector = options.detector(model, crop=crop, exclude=exclude, camera=camera, palette=palette, **limits)
-    tally = Tally(complain)
-    serve_until_stopped(
-        detector, Options(topic, tracking, candidates, ros_arguments or (), scene=not no_scene), threads, tally
-    )
+    tally = Tally()
+    asked = Options(topic, replace(settings, scene=not no_scene), candidates, ros_arguments or ())
+    serve_until_stopped(detector, asked, threads, tally)
     say(f"{counted(tally.frames, 'frame')}, {counted(tally.boxes, 'detection')}")
     raise typer.Exit(tally.status)
 
@@ -178,7 +177,7 @@ def calibrate(
 
     lens = (intrinsics, focal_length, field_of_view)
     request = job.Request(output, *lens, height, [storage.locate(model)], topic, threads)
-    tally = Tally(complain)
+    tally = Tally()
     found = job.calibrate(options.detector(model, palette=palette, crop=crop, exclude=exclude), sources, request, tally)
     if found is not None:
         print(job.describe(found))

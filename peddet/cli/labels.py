@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from peddet.cli import options
-from peddet.cli.console import complain, counted, say
+from peddet.cli.console import counted, say
 
 
 def label(
@@ -29,7 +29,7 @@ def label(
     detector = options.detector(
         model, confidence=confidence, min_height=min_height, palette=palette, crop=crop, exclude=exclude
     )
-    tally = Tally(complain)
+    tally = Tally()
     drafts = job.label(detector, sources, folder, every, tally, topic, threads)
     if drafts.frames:
         labels = drafts.labels

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 if TYPE_CHECKING:
-    from peddet.detector import Detector
+    from peddet.detection.detector import Detector
 
 
 def finite(value: float | None) -> float | None:
@@ -30,7 +30,7 @@ def _region(text: str, option: str) -> tuple[int, ...]:
 
 
 def detector(model: str, *, crop: str | None = None, **settings: Any) -> "Detector":
-    from peddet.detector import Detector
+    from peddet.detection.detector import Detector
 
     if crop is not None:
         settings["crop"] = _region(crop, "--crop")

@@ -7,7 +7,6 @@ import ast
 import gc
 import hashlib
 import inspect
-import logging
 import pickle
 import subprocess
 import sys
@@ -23,7 +22,7 @@ import numba
 from numba.core import caching, event, serialize
 from numba.extending import register_jitable
 
-from peddet.errors import PeddetError
+from peddet.errors import PeddetError, say
 from peddet.files import atomic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -86,7 +85,7 @@ class _Watcher(event.Listener):
 @cache
 def _announce(kept: bool) -> None:
     later = "later runs will not" if kept else "to keep the result, set NUMBA_CACHE_DIR to a writable folder"
-    logging.getLogger("peddet").info("compiling for this processor, which takes some seconds; %s", later)
+    say(f"peddet: compiling for this processor, which takes some seconds; {later}")
 
 
 event.register("numba:compile", _Watcher())

@@ -1,119 +1,141 @@
-"""Work on many frames in forked processes.
+"""Work on many frames in several processes.
 
-A frame's search gives up and takes back the GIL very often, so threads spend their gain on waking each other.
+A frame's search gives up and takes back the GIL so often that two threads are only 1.1 to 1.3 times as fast as one.
 """
 
-import gc
 import multiprocessing
 import os
 import pickle
+import shutil
 import signal
-import sys
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ProcessPoolExecutor, wait
 from contextlib import ExitStack, suppress
-from itertools import chain, cycle, islice
-from multiprocessing.connection import Connection
-from typing import Any, Generic, NoReturn, TypeVar
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from threading import Thread
+from typing import Any, Generic, TypeVar
 
-from peddet.compute import threads
+from peddet.compute.threads import limited
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# macOS's own libraries do not survive a fork, and a fresh process would spend over a second on its imports.
-CAN_FORK = sys.platform == "linux" and hasattr(os, "memfd_create")
-MOST = 16  # processes. One parent cannot decode for more
-TRAYS = 2  # for each process, so that its next item is there before it asks
+MOST = 16  # processes. One of them decodes for all, and cannot feed more
+FIRST_ITEMS = 8  # that are done before any worker is started, since a start costs a second
+TASKS_EACH = 2  # so that a worker's next item is there before it asks
+PATIENCE = 2.0  # seconds for which a worker's result is waited for
+
+# In a worker:
+_work: Callable[[Any], Any]
+_LIMITS = ExitStack()  # which is never closed
 
 
-def in_order(work: Callable[[Item], Result], items: Iterable[Item], count: int) -> Iterator[Result]:
-    """`threads.in_order` in `count` processes. `work` must change nothing, and items and results must pickle."""
-    if count == 1 or not CAN_FORK:
-        yield from threads.in_order(work, items, count)
-        return
-    items = iter(items)
-    yield from map(work, islice(items, 1))  # so the processes inherit all that a first call loads
-    second = list(islice(items, 1))
-    if not second:
-        return
-    with ExitStack() as stack:
-        workers: list[_Worker[Item, Result]] = []
-        for _ in range(min(count, MOST)):
-            workers.append(_Worker(work, workers, stack))
-        busy: deque[_Worker[Item, Result]] = deque()
-        for item, worker in zip(chain(second, items), cycle(workers)):
-            if len(busy) == TRAYS * len(workers):
-                yield busy.popleft().result()
-            worker.give(item)
-            busy.append(worker)
-        while busy:
-            yield busy.popleft().result()
+class Pool(Generic[Item, Result]):
+    """`count` processes, of which the caller's is one. `work` must change nothing, and all must pickle.
 
+    The caller does whatever no worker is free for, or fails to return. So workers that are still starting, are
+    refused by the system, die or are stopped cost only time.
+    """
 
-class _Worker(Generic[Item, Result]):
-    """A process. Items and results lie on trays, which are files in memory, since a frame would fill a pipe."""
-
-    def __init__(self, work: Callable[[Item], Result], earlier: Sequence["_Worker"], stack: ExitStack) -> None:
+    def __init__(self, work: Callable[[Item], Result], count: int) -> None:
         self._work = work
-        self._given: deque[tuple[Item, int]] = deque()
-        trays = [os.memfd_create("tray") for _ in range(TRAYS)]
-        for tray in trays:
-            stack.callback(os.close, tray)
-        self._trays = cycle(trays)
-        self._bell, far_bell = multiprocessing.Pipe()
-        stack.enter_context(self._bell)
-        # A multiprocessing.Process is waited for when Python exits, and cannot be started from a pool's worker.
-        with far_bell, threads.WORKING_BEHIND:
-            process = os.fork()
-            if process == 0:
-                self._serve(far_bell, earlier)
-        stack.callback(_end, process)
+        is_a_worker = multiprocessing.current_process().daemon  # such as Dask's, which may have no children
+        self._workers = 0 if is_a_worker else min(count, MOST) - 1
+        self._items = 0
+        self._executor: ProcessPoolExecutor | None = None
+        self._tasks: list[Future] = []
+        self._cleanup = ExitStack()
 
-    def give(self, item: Item) -> None:
-        tray = next(self._trays)
-        self._given.append((item, tray))
+    def close(self) -> None:
+        self._executor = None
+        self._cleanup.close()
+
+    def map(self, items: Iterable[Item]) -> Iterator[tuple[Item, Result]]:
+        """Each item with its result, in order. It reads a few items ahead."""
+        coming: deque[tuple[Item, Future]] = deque()
+        for item in items:
+            coming.append((item, self._given_to_a_worker(item) or self._done_here(item)))
+            while coming and (coming[0][1].done() or len(coming) > 3 * TASKS_EACH * self._workers):
+                yield self._collected(*coming.popleft())
+        while coming:
+            yield self._collected(*coming.popleft())
+
+    def _done_here(self, item: Item) -> Future:
+        task: Future = Future()
+        task.set_result(self._work(item))
+        return task
+
+    def _given_to_a_worker(self, item: Item) -> Future | None:
+        self._items += 1
+        self._tasks = [task for task in self._tasks if not task.done()]
         try:
-            _put(tray, item)
-            self._bell.send(None)
-        except OSError:  # the process has ended, or the item exceeds a limit on the size of files
-            self._bell.close()
+            if self._items == FIRST_ITEMS and self._workers:
+                self._start(item)
+            elif self._executor and len(self._tasks) < TASKS_EACH * self._workers:
+                self._tasks.append(self._executor.submit(_serve, _stored(item, self._folder / str(self._items))))
+                return self._tasks[-1]
+        except (OSError, RuntimeError):  # no room for a process, a thread or a file, or a worker has died
+            self._executor = None
+        return None
 
-    def result(self) -> Result:
-        """Of the earliest item whose result was not taken yet."""
-        item, tray = self._given.popleft()
-        with suppress(EOFError, OSError):
-            self._bell.recv()
-            return _taken(tray)
-        return self._work(item)  # the process is of no more use. If `work` failed there, it now raises here
+    def _collected(self, item: Item, task: Future) -> tuple[Item, Result]:
+        if not wait([task], PATIENCE).done or task.exception():
+            return item, self._work(item)  # if `work` failed in the worker, it now raises here
+        result = task.result()
+        return item, _taken(result) if isinstance(result, _File) else result
 
-    def _serve(self, bell: Connection, earlier: Sequence["_Worker"]) -> NoReturn:
-        try:
-            gc.freeze()  # what was inherited is the parent's to tidy away
-            for worker in (*earlier, self):
-                worker._bell.close()  # or the parent's death would go unnoticed
-            while True:
-                bell.recv()
-                tray = next(self._trays)
-                _put(tray, self._work(_taken(tray)))
-                bell.send(None)
-        finally:
-            os._exit(0)
-
-
-def _end(process: int) -> None:
-    with suppress(ProcessLookupError, ChildProcessError):  # a program that ignores SIGCHLD leaves none to wait for
-        os.kill(process, signal.SIGKILL)
-        os.waitpid(process, 0)
+    def _start(self, example: Item) -> None:
+        self._folder = Path(self._cleanup.enter_context(TemporaryDirectory(prefix="peddet-")))
+        job = _stored((self._work, example), self._folder / "work")
+        # A fork is unsafe once a library has started a thread.
+        executor = ProcessPoolExecutor(self._workers, multiprocessing.get_context("spawn"), _prepare, (job,))
+        self._executor = self._cleanup.enter_context(executor)
+        self._cleanup.callback(_kill_children, except_for=multiprocessing.active_children())
+        # These empty tasks start the workers, and keep real ones from waiting for that.
+        self._tasks = [executor.submit(int) for _ in range(TASKS_EACH * self._workers)]
 
 
-def _put(tray: int, value: object) -> None:
-    with os.fdopen(tray, "wb", closefd=False) as file:
-        file.seek(0)
-        pickle.dump(value, file, pickle.HIGHEST_PROTOCOL)
+class _File(str):
+    """Items and results travel in files. They would fill the executor's pipes, which then hang if a worker ends."""
 
 
-def _taken(tray: int) -> Any:
-    with os.fdopen(tray, "rb", closefd=False) as file:
-        file.seek(0)
-        return pickle.load(file)
+def _stored(value: object, path: Path) -> _File:
+    path.write_bytes(pickle.dumps(value, pickle.HIGHEST_PROTOCOL))
+    return _File(path)
+
+
+def _taken(file: _File) -> Any:
+    value = pickle.loads(Path(file).read_bytes())
+    Path(file).unlink()
+    return value
+
+
+def _kill_children(except_for: list[multiprocessing.process.BaseProcess]) -> None:
+    """The executor would wait for a worker that is starting or stopped."""
+    for child in multiprocessing.active_children():
+        if child not in except_for:
+            child.kill()
+
+
+def _prepare(job: _File) -> None:
+    global _work
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    Thread(target=_end_with_parent, args=(Path(job).parent,), daemon=True).start()
+    _work, example = pickle.loads(Path(job).read_bytes())
+    with suppress(Exception):  # the parent meets the same error, and reports it
+        _work(example)  # which loads all that a first call does
+    _LIMITS.enter_context(limited())
+
+
+def _end_with_parent(folder: Path) -> None:
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    parent.join()
+    shutil.rmtree(folder, ignore_errors=True)
+    os._exit(1)
+
+
+def _serve(file: _File) -> _File:
+    return _stored(_work(_taken(file)), Path(f"{file}-result"))

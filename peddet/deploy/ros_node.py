@@ -19,20 +19,18 @@ import numpy as np
 from peddet.compute.signals import on_request_to_stop
 from peddet.compute.threads import limited
 from peddet.detection.detections import Detections
-from peddet.detector import Detector, finder_of
-from peddet.errors import UsageError
+from peddet.detection.detector import Detector
+from peddet.errors import UsageError, warn
 from peddet.output import drawing, ros_messages
 from peddet.road import intrinsics
 from peddet.road.camera import Camera
 from peddet.sources import ros_images
 from peddet.sources.ros_images import Clock
-from peddet.sources.source import Listener, Notices, Source, StampedFrame
-from peddet.streaming.following import Tracking
-from peddet.streaming.step import FrameResult
-from peddet.streaming.stream import Settings, Stream
+from peddet.sources.source import Control, Source, StampedFrame
+from peddet.streaming.motion import MAX_SPEED, MAX_YAW_RATE, Vehicle
+from peddet.streaming.steps import Settings
+from peddet.streaming.stream import FrameResult, Stream
 from peddet.streaming.tally import Tally
-from peddet.tracking.ground_filter import Vehicle
-from peddet.tracking.tracker import MAX_SPEED, MAX_YAW_RATE
 
 QUIET_SECONDS = 5.0  # without an image, before that is said
 MOTION_SECONDS = 0.5  # for which a published speed holds
@@ -93,16 +91,13 @@ class ImageTopic(Source):
         kind = ros_images.COMPRESSED_IMAGE if last in _TRANSPORTS else ros_images.IMAGE
         self._subscription = MatchingSubscription(node, kind, topic, self._arrived.append)
 
-    def _read(self, listener: Listener) -> Iterator[StampedFrame]:
-        clock, index, said_damaged = Clock(), 0, False
-        notify = partial(Notices(listener.on_notice).add, self.name)
-        for message in self._messages(listener):
+    def _read(self, control: Control) -> Iterator[StampedFrame]:
+        clock, index = Clock(), 0
+        for message in self._messages(control):
             try:
-                image = ros_images.pixels(message, self.name, notify)
+                image = ros_images.pixels(message, self.name)
             except ros_images.DamagedImageError as error:
-                if not said_damaged:
-                    listener.on_notice(self.name, f"{error}; such images are skipped")
-                said_damaged = True
+                warn(self.name, f"{error}; such images are skipped")
                 continue
             stamp, now = ros_images.stamp(message), time.monotonic_ns()
             seconds = clock.seconds(stamp, now)
@@ -111,16 +106,16 @@ class ImageTopic(Source):
             )
             index += 1
 
-    def _messages(self, listener: Listener) -> Iterator[Any]:
-        due = time.monotonic() + QUIET_SECONDS
-        while not listener.stop.is_set():
+    def _messages(self, control: Control) -> Iterator[Any]:
+        due, since = time.monotonic() + QUIET_SECONDS, ""
+        while not control.stop.is_set():
             self._subscription.match()
             self._spin()
             if self._arrived:
                 yield self._arrived.pop()
-                due = time.monotonic() + QUIET_SECONDS
+                due, since = time.monotonic() + QUIET_SECONDS, time.strftime(" since %X")
             elif time.monotonic() > due:
-                listener.on_notice(self.name, f"no image for {QUIET_SECONDS:g} s; {self._advice()}")
+                warn(self.name, f"no image for {QUIET_SECONDS:g} s{since}; {self._advice()}")
                 due = math.inf
 
     def _advice(self) -> str:
@@ -134,13 +129,12 @@ class ImageTopic(Source):
 class Lens:
     """Keeps a camera's lens as its CameraInfo says. The height and pitch stay those of its file."""
 
-    def __init__(self, node: Any, camera: Camera, image_topic: str, listener: Listener) -> None:
+    def __init__(self, node: Any, camera: Camera, image_topic: str) -> None:
         parent, _, last = image_topic.rpartition("/")
         self._topic = f"{parent}/camera_info"
         self._is_rectified = "rect" in last.split("_")
         self._camera = camera
         self._mounting = replace(camera)
-        self._listener = listener
         self._described: dict[str, Any] | None = None
         subscribe(node, "sensor_msgs/msg/CameraInfo", self._topic, self._take)
 
@@ -157,11 +151,11 @@ class Lens:
         try:
             camera = self._with_lens(intrinsics.lens_settings(described))
         except ValueError as error:
-            self._listener.on_notice(self._topic, f"{error}; the lens stays as it was")
+            warn(self._topic, f"{error}; the lens stays as it was")
             return
         for field in fields(camera):
             setattr(self._camera, field.name, getattr(camera, field.name))
-        self._listener.on_notice(self._topic, f"taking its lens, with a focal length of {camera.focal_length:g} px")
+        warn(self._topic, f"taking its lens, with a focal length of {camera.focal_length:g} px")
 
     def _with_lens(self, lens: dict[str, Any]) -> Camera:
         mounting = self._mounting
@@ -170,21 +164,21 @@ class Lens:
         return Camera(height=mounting.height, pitch=pitch, pitch_tolerance=mounting.pitch_tolerance, **lens)
 
 
-class Motion:
+class Odometry:
     """The vehicle's speed and yaw rate, from whichever of `odom` and `twist` is published."""
 
     def __init__(self, node: Any) -> None:
         self._heard = -math.inf
-        self._latest = (0.0, 0.0)
+        self._latest = Vehicle()
         subscribe(node, "nav_msgs/msg/Odometry", "odom", lambda message: self._take(message.twist.twist))
         subscribe(node, "geometry_msgs/msg/TwistStamped", "twist", lambda message: self._take(message.twist))
 
-    def now(self) -> tuple[float | None, float | None]:
-        return self._latest if time.monotonic() - self._heard <= MOTION_SECONDS else (None, None)
+    def now(self) -> Vehicle:
+        return self._latest if time.monotonic() - self._heard <= MOTION_SECONDS else Vehicle()
 
     def _take(self, twist: Any) -> None:
         if abs(twist.linear.x) <= MAX_SPEED and abs(twist.angular.z) <= MAX_YAW_RATE:  # and so not NaN
-            self._latest = (twist.linear.x, twist.angular.z)
+            self._latest = Vehicle(twist.linear.x, twist.angular.z)
             self._heard = time.monotonic()
 
 
@@ -246,14 +240,13 @@ _MESSAGE_PACKAGES = ("diagnostic_msgs", "geometry_msgs", "nav_msgs", "sensor_msg
 @dataclass(frozen=True)
 class Options:
     topic: str
-    tracking: Tracking | None
+    settings: Settings
     draw_candidates: bool
     ros_arguments: Sequence[str]  # such as --ros-args -r odom:=/wheels
-    scene: bool = True
 
 
-def serve(detector: Detector, options: Options, listener: Listener) -> Iterator[Detections]:
-    """Runs the node until the listener's `stop`, and yields what it has published for each image."""
+def serve(detector: Detector, options: Options, control: Control) -> Iterator[Detections]:
+    """Runs the node until the control's `stop`, and yields what it has published for each image."""
     _require_ros()
     import rclpy
     from rclpy.executors import SingleThreadedExecutor
@@ -278,20 +271,18 @@ def serve(detector: Detector, options: Options, listener: Listener) -> Iterator[
         except RuntimeError as error:  # the base of rclpy's own
             cause = f"ROS did not start the node ({' '.join(str(error).split())})"
             raise UsageError("ros", cause, "check --topic, and the arguments after --ros-args") from None
-        for found in _publish_each(node, source, detector, options, listener):
+        for found in _publish_each(node, source, detector, options, control):
             diagnostics.see(found.health)
             yield found
 
 
 def _publish_each(
-    node: Any, source: ImageTopic, detector: Detector, options: Options, listener: Listener
+    node: Any, source: ImageTopic, detector: Detector, options: Options, control: Control
 ) -> Iterator[Detections]:
     publishers = _Publishers(node)
     if detector.camera:
-        Lens(node, detector.camera, source.raw_name, listener)
-    motion = Motion(node)
-    settings = Settings(options.tracking, motion=lambda time: Vehicle(*motion.now()), scene=options.scene)
-    for result in Stream(finder_of(detector), source, listener, settings).results():
+        Lens(node, detector.camera, source.raw_name)
+    for result in Stream(detector, source, options.settings, control, measure=Odometry(node).now).results():
         publishers.publish(result, options.draw_candidates)
         yield result.found
 
@@ -306,11 +297,11 @@ class _Publishers:
         frame, found = result.frame, result.found
         assert isinstance(frame, StampedFrame)
         header = ros_messages.header(message_type, frame.stamp, frame.frame_id)
-        self._detections.publish(ros_messages.detections(message_type, header, found, result.view.road))
+        self._detections.publish(ros_messages.detections(message_type, header, found, result.area.road))
         if warning := ros_messages.warning(message_type, found):
             self._warning.publish(warning)
         if self._image.get_subscription_count():  # drawing can cost more than detecting
-            candidates = result.candidates if draw_candidates else None
+            candidates = result.findings.candidates if draw_candidates else None
             self._image.publish(_image_message(header, drawing.annotate(frame.image, found, candidates)))
 
 
@@ -337,7 +328,7 @@ def _require_ros() -> None:
 
 
 def serve_until_stopped(detector: Detector, options: Options, threads: int, tally: Tally) -> None:
-    listener = tally.listener()
-    with limited(threads), on_request_to_stop(listener.stop.set):
-        for found in serve(detector, options, listener):
+    control = tally.control
+    with limited(threads), on_request_to_stop(control.stop.set):
+        for found in serve(detector, options, control):
             tally.count(options.topic, found)

@@ -1,22 +1,30 @@
 """The people found in one frame."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, Literal, get_args
 
 import numpy as np
 
 from peddet.road.ground import Road
-from peddet.sources.heat.pixels import Crop
 
 Health = Literal["ok", "frozen", "blind", "clock"]
 
+WIDEST_UPRIGHT = 0.62  # a box's width over its height
+UNBOUNDED = 10**9  # px, for a side of a frame whose size nothing tells
+
 _HEALTHS = get_args(Health)
+_EVERYWHERE = np.array([-1.0, -1, 1, 1]) * UNBOUNDED
+_ANY_FRAME = _EVERYWHERE.clip(min=0)
+_TOUCHING = 1.0  # px from an edge
 _THUMBNAIL_PIXELS = 14_000
 
-# For each optional column, its type and the shape of one person's value.
-_OPTIONAL: dict[str, tuple[type, tuple[int, ...]]] = {
+# For each column beside the first two, its type and the shape of one person's value. -1 is any length.
+_COLUMNS: dict[str, tuple[type, tuple[int, ...]]] = {
+    "upright": (np.bool_, ()),
+    "feet": (np.float64, ()),
+    "embedding": (np.float32, (-1,)),
     "tracker_id": (np.int64, ()),
     "distance": (np.float64, ()),
     "lateral": (np.float64, ()),
@@ -25,26 +33,6 @@ _OPTIONAL: dict[str, tuple[type, tuple[int, ...]]] = {
     "predicted": (np.bool_, ()),
     "warning": (np.bool_, ()),
 }
-
-
-@dataclass(frozen=True, eq=False)
-class Hints:
-    """What a detector saw beside the people that it reports, for a tracker."""
-
-    threshold: float
-    faint: "Detections"  # boxes under it that may still be people
-    thumbnail: np.ndarray | None  # by which health, cuts and the camera's own motion are seen
-    shape: tuple[int, ...]  # of the frame
-    road: Road | None = None
-    crop: Crop | None = None
-    removed: "Detections | None" = None  # boxes that the user filtered out, whose people must not be reported
-    embeddings: Mapping[tuple[float, ...], np.ndarray] | None = None  # the crop network's, by box
-
-    @property
-    def view(self) -> np.ndarray:
-        """The box that was searched."""
-        x, y, width, height = self.crop or (0, 0, self.shape[1], self.shape[0])
-        return np.array([x, y, x + width, y + height], np.float64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +60,15 @@ class Detections:
     confidence: np.ndarray
     """(n,) float64 between 0 and 1."""
     _: KW_ONLY
+    upright: np.ndarray = None  # type: ignore[assignment]
+    """(n,) bool: standing or walking and wholly in view, so that the box's height is their stature.
+
+    If it is not given, it is told from the box's shape and place.
+    """
+    feet: np.ndarray | None = field(default=None, repr=False)
+    """(n,) the row on which each person stands, from a Detector. NaN if their legs run out of the picture."""
+    embedding: np.ndarray | None = field(default=None, repr=False)
+    """(n, k) float32, from a model with a crop network. A tracker tells people apart by it."""
     tracker_id: np.ndarray | None = None
     """(n,) int64 from 1, after tracking."""
     distance: np.ndarray | None = None
@@ -90,7 +87,8 @@ class Detections:
     """Nothing is known of the road. It is true unless `health` is "ok"."""
     health: Health = "ok"
     """In a stream or after tracking: "ok", or the fault of a "frozen" or "blind" picture or of its "clock"."""
-    _hints: Hints | None = field(default=None, repr=False)
+    view: "View | None" = field(default=None, repr=False)
+    """What a Detector saw of the frame beside these people, which a tracker needs. Slicing and masking keep it."""
 
     def __post_init__(self) -> None:
         if self.stale or self.health != "ok":
@@ -102,13 +100,10 @@ class Detections:
             raise ValueError(f"expected (n, 4) boxes and (n,) confidences, got {xyxy.shape} and {confidence.shape}")
         object.__setattr__(self, "xyxy", xyxy)
         object.__setattr__(self, "confidence", confidence)
-        for name, column in self._optional().items():
-            dtype, each = _OPTIONAL[name]
-            values: np.ndarray = np.asarray(column, dtype)
-            shape = (len(confidence), *each)
-            if values.shape != shape and (len(confidence) or values.size):
-                raise ValueError(f"expected {name} of shape {shape}, got {values.shape}")
-            object.__setattr__(self, name, values.reshape(shape))
+        if self.upright is None:
+            object.__setattr__(self, "upright", upright_in(xyxy, self.view.searched if self.view else _ANY_FRAME))
+        for name, column in self._columns().items():
+            object.__setattr__(self, name, _checked_column(name, column, len(confidence)))
         if len(confidence):
             self._check_values()
 
@@ -128,44 +123,36 @@ class Detections:
         if self.health == "ok":
             object.__setattr__(self, "health", "frozen")
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        if self.stale:  # earlier releases had no `health`
-            self._mark_stale()
-
     def __len__(self) -> int:
         return len(self.confidence)
 
     def __getitem__(self, index: Any) -> "Detections":
         chosen = np.atleast_1d(np.arange(len(self))[index])
-        hints = self._hints
-        if hints is not None:
+        view = self.view
+        if view is not None:
             left_out = np.ones(len(self), bool)
             left_out[chosen] = False
-            removed = self._take(left_out)
-            if hints.removed is not None:
-                removed = concatenate(hints.removed, removed)
-            hints = replace(hints, removed=removed)
-        return self._take(chosen, hints)
+            view = replace(view, removed=concatenate(self._take(left_out, None), view.removed))
+        return self._take(chosen, view)
 
     def __iter__(self) -> Iterator["Detections"]:
         return (self[index] for index in range(len(self)))
 
-    def _take(self, rows: np.ndarray, hints: Hints | None = None) -> "Detections":
-        optional: dict[str, Any] = {name: column[rows] for name, column in self._optional().items()}
-        return self._with(xyxy=self.xyxy[rows], confidence=self.confidence[rows], **optional, _hints=hints)
+    def _take(self, rows: np.ndarray, view: "View | None") -> "Detections":
+        columns = {name: column[rows] for name, column in self._columns().items()}
+        return changed(self, xyxy=self.xyxy[rows], confidence=self.confidence[rows], **columns, view=view)
 
-    def _with(self, **changes: Any) -> "Detections":
-        """As `replace`, for values that were checked before. Checking them again would slow every frame."""
-        changed = object.__new__(Detections)
-        vars(changed).update(vars(self), **changes)
-        return changed
-
-    def _optional(self) -> dict[str, np.ndarray]:
-        return {name: getattr(self, name) for name in _OPTIONAL if getattr(self, name) is not None}
+    def _columns(self) -> dict[str, np.ndarray]:
+        return {name: column for name in _COLUMNS if (column := getattr(self, name)) is not None}
 
 
-_NOBODY = Detections(np.empty((0, 4)), np.empty(0))
+def _checked_column(name: str, column: np.ndarray, count: int) -> np.ndarray:
+    dtype, each = _COLUMNS[name]
+    values: np.ndarray = np.asarray(column, dtype)
+    shape = (count, *(values.shape[-1] if side == -1 and values.ndim else side for side in each))
+    if values.shape != shape and (count or values.size):
+        raise ValueError(f"expected {name} of shape {shape}, got {values.shape}")
+    return values.reshape(shape)
 
 
 def _refuse(is_wrong: np.ndarray, values: np.ndarray, expected: str, remedy: str) -> None:
@@ -174,18 +161,57 @@ def _refuse(is_wrong: np.ndarray, values: np.ndarray, expected: str, remedy: str
         raise ValueError(f"expected {expected}, got {values[row].tolist()} in row {row}; {remedy}")
 
 
+def upright_in(xyxy: np.ndarray, searched: np.ndarray, widest: float = WIDEST_UPRIGHT) -> np.ndarray:
+    """Which boxes are slim, and touch neither the top nor the bottom of the box that was searched."""
+    x1, y1, x2, y2 = xyxy.T
+    return ((x2 - x1) / widest <= y2 - y1) & (y1 > searched[1] + _TOUCHING) & (y2 < searched[3] - _TOUCHING)
+
+
+NOBODY = Detections(np.empty((0, 4)), np.empty(0))
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """What a detector saw of a frame beside the people that it reports. It is plain data, which can be stored."""
+
+    shape: tuple[int, ...] | None = None
+    """The whole frame's height and width."""
+    searched: np.ndarray = field(default_factory=_EVERYWHERE.copy)
+    """The part of the frame that was searched, as x1, y1, x2, y2."""
+    thumbnail: np.ndarray | None = None
+    """A sample of that part's pixels, by which health, cuts and the camera's own motion are seen."""
+    road: Road | None = None
+    """The geometry of the frame, with a camera."""
+    threshold: float = 0.0
+    """The least confidence that was reported."""
+    faint: Detections = NOBODY
+    """Boxes under the threshold, which may continue a track."""
+    removed: Detections = NOBODY
+    """Boxes that a slice or a mask left out. Their people are followed, and not reported."""
+    scene_weight: float = 0.0
+    """The log-odds that a box is to lose for each unit that it is off the ground. It is 0 once the scene is judged."""
+
+
+def changed(found: Detections, **fields: Any) -> Detections:
+    """As `dataclasses.replace`, for arrays that peddet made. They need no checks, which would slow every frame."""
+    result = object.__new__(Detections)
+    vars(result).update(vars(found), **fields)
+    return result
+
+
 def unchecked(xyxy: np.ndarray, confidence: np.ndarray, **columns: np.ndarray | None) -> Detections:
-    """For a model's own float64 arrays, which need none of the checks that a user's get."""
-    return _NOBODY._with(xyxy=xyxy, confidence=confidence, **columns)
+    """A model's own boxes. The Detector adds `upright`, unless it is among the columns."""
+    return changed(NOBODY, xyxy=xyxy, confidence=confidence, **{"upright": None, **columns})
 
 
 def concatenate(first: Detections, second: Detections) -> Detections:
-    """The rows of both, with the columns that both have, and what `first` says of the whole frame."""
-    shared = first._optional().keys() & second._optional().keys()
-    columns: dict[str, Any] = dict.fromkeys(_OPTIONAL)
-    for name in ("xyxy", "confidence", *shared):
+    """The rows of both, with the columns that both have and no view."""
+    if not len(second):
+        return changed(first, view=None)
+    columns: dict[str, Any] = dict.fromkeys(_COLUMNS)
+    for name in ("xyxy", "confidence", *(first._columns().keys() & second._columns().keys())):
         columns[name] = np.concatenate([getattr(first, name), getattr(second, name)])
-    return replace(first, **columns, _hints=None)
+    return changed(first, **columns, view=None)
 
 
 def thumbnail_of(heat: np.ndarray) -> np.ndarray:
@@ -197,11 +223,3 @@ def thumbnail_of(heat: np.ndarray) -> np.ndarray:
         if not is_known.all():
             pixels[~is_known] = np.median(pixels[is_known]) if is_known.any() else 0
     return pixels
-
-
-def hints_of(found: Detections) -> Hints | None:
-    return found._hints
-
-
-def with_hints(found: Detections, hints: Hints) -> Detections:
-    return found._with(_hints=hints)

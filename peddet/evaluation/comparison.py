@@ -10,8 +10,8 @@ from tqdm import tqdm
 
 from peddet.compute.threads import in_order, map_frames
 from peddet.detection.detections import Detections
+from peddet.detection.detector import Detector
 from peddet.detection.model import Model
-from peddet.detector import Detector
 from peddet.errors import warn
 from peddet.evaluation import curve, labelled, results
 from peddet.evaluation.curve import Protocol
@@ -63,11 +63,11 @@ def detect_sequences(model: Model, truth: LabelledSet, jobs: int, title: str) ->
         image = named[place].read()
         return *detector.with_candidates(image), picture_digest(image)
 
-    scenes: dict[tuple[str, str], Scene] = defaultdict(lambda: Scene(model.scene_weight, model.threshold))
+    scenes: dict[tuple[str, str], Scene] = defaultdict(lambda: Scene(model.threshold))
     results = {}
     progress = tqdm(order, title, unit="frame", leave=False, disable=None)
     for place, (found, candidates, digest) in zip(order, in_order(detect, progress, jobs), strict=True):
-        found = scenes[named[place].recording].update(found)
+        found = scenes[named[place].recording].see(found)
         results[place] = FrameDetections(truth.frames[place], found.xyxy, found.confidence, candidates, digest)
     return [results[place] for place in range(len(named))]
 

@@ -6,13 +6,12 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from peddet.errors import PeddetError, reading, warn
+from peddet.errors import PeddetError, reading
 from peddet.evaluation.label_files import original_stems
 from peddet.files.text import counted, folded, listed
 from peddet.sources.finding import natural_order
@@ -42,9 +41,9 @@ class LabelledFrame:
         return self.dataset.casefold(), self.sequence.casefold()
 
     def read(self) -> np.ndarray:
-        notify = partial(warn, f"a frame in {self.path.parent}")
+        subject = f"a frame in {self.path.parent}"
         stored = read_still(self.pixels).image
-        image = heat_of(counts.single_frame(stored, notify), None, notify)
+        image = heat_of(counts.single_frame(stored, subject), None, subject)
         height, width = image.shape
         if self.size and self.size not in ((width, height), stored.shape[1::-1]):
             cause = f"the image is {width}x{height} but was labelled at {self.size[0]}x{self.size[1]}"

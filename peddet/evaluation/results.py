@@ -1,7 +1,6 @@
 """Other detectors' outputs, matched to labelled frames: COCO results, YOLO text, and peddet's JSON Lines."""
 
 import json
-import logging
 import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -12,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from peddet import boxes
-from peddet.errors import PeddetError, warn
+from peddet.errors import PeddetError, say, warn
 from peddet.evaluation import label_files, yolo
 from peddet.evaluation.label_files import NameIndex, files_under, nearest
 from peddet.evaluation.labelled import LabelledSet
@@ -22,8 +21,6 @@ from peddet.sources.stills import is_image
 _CLEARLY_BETTER = 1.2  # times the agreement
 _NAME_KEYS = ("file_name", "filename", "image_name", "image_path")
 _PERSON = 1  # the category in peddet's own results
-
-log = logging.getLogger("peddet")
 
 
 @dataclass(frozen=True)
@@ -90,7 +87,8 @@ def read(path: Path, labels: LabelledSet, person_class: int | None = None) -> li
             others[result.category].append(result)
     if others:
         counts = listed([f"class {category} ({len(found):,})" for category, found in others.items()])
-        log.info("%s: left out %s of other classes: %s", path, counted(len(results) - len(people), "detection"), counts)
+        left_out = counted(len(results) - len(people), "detection")
+        say(f"{path}: left out {left_out} of other classes: {counts}")
     _warn_of_mismatch(path, labels, people, others)
 
     rows: list[list[list[float]]] = [[] for _ in labels.frames]

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from dataclasses import Field, dataclass, fields
 from numbers import Real
-from os import PathLike
+from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
@@ -92,11 +92,6 @@ class Camera:
 
     def __repr__(self) -> str:
         return f"Camera({', '.join(f'{name}={value!r}' for name, value in _given(self).items())})"
-
-    def __setstate__(self, state: tuple[None, dict[str, Any]]) -> None:
-        # An older release's pickle lacks the newer fields.
-        for field in fields(self):
-            setattr(self, field.name, state[1].get(field.name, field.default))
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "Camera":
@@ -209,6 +204,13 @@ class Camera:
         if not _none_or_numbers(self.distortion, counts, -1e6, 1e6):
             expected = " or ".join(map(str, counts))
             raise ValueError(f"{self.distortion_model} distortion must be {expected} numbers, got {self.distortion!r}")
+
+
+def named_camera(camera: Camera | str | PathLike[str] | None) -> tuple[Camera | None, str]:
+    """The camera that a user gave or named the file of, and what messages call it."""
+    if camera is None or isinstance(camera, Camera):
+        return camera, "the camera"
+    return Camera.load(camera), fspath(camera)
 
 
 def road_in_frame(camera: Camera, shape: tuple[int, ...], name: str) -> Road:

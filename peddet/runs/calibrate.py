@@ -13,10 +13,8 @@ from tqdm import tqdm
 
 from peddet import boxes
 from peddet.compute.threads import cores, limited
-from peddet.detection.features import tone
-from peddet.detection.features.foot_row import foot_rows
-from peddet.detector import Detector, finder_of
-from peddet.errors import PeddetError, UsageError
+from peddet.detection.detector import Detector
+from peddet.errors import PeddetError, UsageError, warn
 from peddet.files import atomic
 from peddet.output import drawing
 from peddet.road import calibration
@@ -24,9 +22,9 @@ from peddet.road.calibration import CalibrationError, Estimate, Sightings
 from peddet.road.camera import Camera, as_toml, other_size_that_fits, road_in_frame
 from peddet.road.intrinsics import read_intrinsics
 from peddet.sources.source import Source
-from peddet.streaming.step import FrameResult
-from peddet.streaming.stream import Settings, Stream
-from peddet.streaming.tally import Tally, stopping_between_frames
+from peddet.streaming.steps import Settings
+from peddet.streaming.stream import FrameResult, Stream, search_pool
+from peddet.streaming.tally import Tally
 
 CONFIDENT = 0.6
 LEAST_HEIGHT = 30  # pixels. Smaller people tend to get boxes that are too tall
@@ -62,7 +60,7 @@ def calibrate(detector: Detector, names: Sequence[str], request: Request, tally:
 
     sightings = Sightings()
     busiest: tuple[np.ndarray, np.ndarray] | None = None  # the frame with the most people, and their boxes
-    for result in _detected(detector, sources, Settings(threads=request.threads or cores()), tally):
+    for result in _detected(detector, sources, request.threads or cores(), tally):
         frame = result.frame
         if busiest is None:
             _check_lens(camera, frame.image.shape, str(request.intrinsics))
@@ -84,9 +82,9 @@ def calibrate(detector: Detector, names: Sequence[str], request: Request, tally:
     except CalibrationError as error:
         raise PeddetError(", ".join(map(_spelled, sources)), *error.args) from None
     if found.doubt:
-        tally.complain(f"the drive {found.doubt}; check --height, as the pitch rests on it")
+        warn("the drive", f"{found.doubt}; check --height, as the pitch rests on it")
     if found.pitch_margin > camera.pitch_tolerance / 2:
-        tally.complain("the pitch is rough; a longer drive past people both near and far would narrow it")
+        warn(request.output, "the pitch is rough; a longer drive past people both near and far would narrow it")
     atomic.write(request.output, f"# {describe(found)}\n{as_toml(camera)}")
     drawn = drawing.camera_check(image, camera.road(image.shape), people)
     _write_picture(request.picture, drawn)
@@ -144,25 +142,26 @@ def _write_picture(path: Path, bgr: np.ndarray) -> None:
         Image.fromarray(bgr[..., ::-1]).save(file, "PNG", pnginfo=mark)
 
 
-def _detected(detector: Detector, sources: Sequence[Source], settings: Settings, tally: Tally) -> Iterator[FrameResult]:
-    listener = tally.listener()
-    with limited(), stopping_between_frames(listener, tally):
+def _detected(detector: Detector, sources: Sequence[Source], threads: int, tally: Tally) -> Iterator[FrameResult]:
+    control = tally.control
+    with limited(), tally.stopping_between_frames(), search_pool(detector, threads) as pool:
         for source in sources:
-            frames = tqdm(source.frames(listener), source.name, unit="frame", leave=False, disable=None)
-            for result in Stream(finder_of(detector), source, listener, settings).results(frames):
+            frames = tqdm(source.frames(control), source.name, unit="frame", leave=False, disable=None)
+            for result in Stream(detector, source, Settings(), control, pool).results(frames):
                 yield result
-                if listener.stop.is_set():
+                if control.stop.is_set():
                     return
 
 
 def _whole_people(result: FrameResult) -> tuple[np.ndarray, np.ndarray]:
     """The boxes of the people who are surely that and clear of the border, and the rows of their feet."""
-    crop = result.view.crop
-    found = result.found.xyxy[result.found.confidence >= CONFIDENT] - crop.offset
-    room = np.hstack([found[:, :2], (crop.width, crop.height) - found[:, 2:]])
-    feet = foot_rows(tone.normalise(result.view.heat), found) if len(found) else np.empty(0)
-    usable = (room > BORDER).all(axis=1) & (boxes.heights(found) >= LEAST_HEIGHT) & np.isfinite(feet)
-    return found[usable] + crop.offset, feet[usable] + crop.y
+    found, crop = result.found, result.area.crop
+    assert found.feet is not None
+    in_crop = found.xyxy - crop.offset
+    room = np.hstack([in_crop[:, :2], (crop.width, crop.height) - in_crop[:, 2:]])
+    is_whole = (room > BORDER).all(axis=1) & np.isfinite(found.feet)
+    usable = is_whole & (found.confidence >= CONFIDENT) & (boxes.heights(found.xyxy) >= LEAST_HEIGHT)
+    return found.xyxy[usable], found.feet[usable]
 
 
 def _mounted(camera: Camera, found: Estimate, shape: tuple[int, ...]) -> Camera:

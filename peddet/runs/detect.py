@@ -4,7 +4,7 @@ import itertools
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, nullcontext, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -15,18 +15,18 @@ from peddet import boxes
 from peddet.compute import jit
 from peddet.compute.threads import behind, cores, limited
 from peddet.detection import crop_network
+from peddet.detection.detector import Detector
 from peddet.detection.features import contours
 from peddet.detection.pipeline import Pipeline
-from peddet.detector import Detector, finder_of
-from peddet.errors import PeddetError, UsageError
+from peddet.errors import PeddetError, UsageError, warn
 from peddet.files import atomic
 from peddet.output import drawing, writers
 from peddet.output.writers import FrameOutput, Job
 from peddet.sources.finding import stills_joined
-from peddet.sources.source import Frame, Listener, Source
-from peddet.streaming.stream import Settings, Stream
-from peddet.streaming.tally import Tally, stopping_between_frames
-from peddet.streaming.timing import check_replay
+from peddet.sources.source import Frame, Source
+from peddet.streaming.steps import Settings
+from peddet.streaming.stream import FrameResult, SearchPool, Stream, check_settings, search_pool
+from peddet.streaming.tally import Tally
 
 
 @dataclass(frozen=True)
@@ -47,42 +47,40 @@ def detect(detector: Detector, names: Sequence[str], options: Options, tally: Ta
     sources = tally.find(names, options.patience, options.topic)
     if not sources:
         return
-    if options.stream.tracking or options.stream.fps:  # nobody can be followed over one frame
+    if options.stream.track or options.stream.fps:  # nobody can be followed over one frame
         sources = stills_joined(sources)
     live = [source for source in sources if source.is_live]
     if live and len(sources) > 1:
         raise UsageError(live[0].name, "a live source must be the only one", "start a command for each")
-    if options.stream.motion_log and options.stream.tracking and options.stream.tracking.speed is not None:
-        raise UsageError("--speed", "cannot be used with --motion", "give only one of them")
-    check_replay(sources, options.stream.fps, options.stream.motion_log)
+    check_settings(sources, options.stream)
     jobs = writers.plan(sources, options.outputs, options.other_inputs)
     if options.events:
-        _check_events(options.events, jobs, options, tally)
+        _check_events(options.events, jobs, options)
 
-    listener = tally.listener()
-    loop = _Loop(detector, options, tally, listener)
+    stop = tally.control.stop
     with ExitStack() as stack:
         stack.enter_context(limited((options.threads or 1) if live else 1))
-        stack.enter_context(stopping_between_frames(listener, tally))
+        stack.enter_context(tally.stopping_between_frames())
+        loop = _Loop(detector, options, tally, stack.enter_context(search_pool(detector, options.threads or cores())))
         if options.show:
-            loop.show = stack.enter_context(drawing.window("peddet", listener.stop.set))
+            loop.show = stack.enter_context(drawing.window("peddet", stop.set))
         for job in jobs:
-            if not listener.stop.is_set():
+            if not stop.is_set():
                 loop.run(job)
     if options.events and tally.frames:
-        is_complete = bool(live) or not listener.stop.is_set()
+        is_complete = bool(live) or not stop.is_set()
         tally.written.append(writers.write_events(options.events, tally.events.episodes, is_complete))
 
 
-def _check_events(path: Path, jobs: Sequence[Job], options: Options, tally: Tally) -> None:
+def _check_events(path: Path, jobs: Sequence[Job], options: Options) -> None:
     if path.suffix.lower() != ".csv":
         raise UsageError(path, "is no .csv file", "name one for --events")
     if any(place.path.resolve() == path.resolve() for job in jobs for place in job.destinations):
         raise UsageError(path, "is named for both the results and the events", "choose another output")
     footage = [file for job in jobs for source in job.sources for file in source.files]
     atomic.check_outputs([path], [*footage, *options.other_inputs])
-    if not (options.stream.tracking and options.stream.tracking.warn):
-        tally.complain(f"{path}: will list faults only; add --camera and --warn for warnings")
+    if not (options.stream.track and options.stream.warn):
+        warn(path, "will list faults only; add --camera and --warn for warnings")
 
 
 @dataclass
@@ -90,7 +88,7 @@ class _Loop:
     detector: Detector
     options: Options
     tally: Tally
-    listener: Listener
+    pool: SearchPool
     show: Callable[[np.ndarray, float | None], None] | None = None
     _is_warm: bool = False
 
@@ -98,7 +96,7 @@ class _Loop:
         if job.is_live:  # compiling must not hold up frames that will not wait
             self._warm_up()
         detecting = self.tally.detecting
-        results = (result for source in job.sources for result in self._results(source))
+        results = ((source, result) for source in job.sources for result in self._results(source))
         first = next(results, None)
         if first is None:  # earlier results stay as they are
             return
@@ -110,37 +108,40 @@ class _Loop:
             with overlapped(outputs.write) as write:
                 self._write_each(itertools.chain([first], results), job, write)
             # Stopping is the usual end of a live source.
-            self.tally.written += outputs.finish(complete=job.is_live or not self.listener.stop.is_set())
+            self.tally.written += outputs.finish(complete=job.is_live or not self.tally.control.stop.is_set())
         self.tally.seconds += time.perf_counter() - started
 
-    def _write_each(self, results: Iterator[FrameOutput], job: Job, write: Callable[[FrameOutput], None]) -> None:
-        for result in tqdm(results, job.sources[0].name, _total(job), unit="frame", leave=False, disable=None):
-            write(result)
-            self.tally.count(result.source, result.found)
-            self.tally.events.see(result.source, result.frame, result.found)
+    def _write_each(
+        self, results: Iterator[tuple[Source, FrameResult]], job: Job, write: Callable[[FrameOutput], None]
+    ) -> None:
+        for source, result in tqdm(results, job.sources[0].name, _total(job), unit="frame", leave=False, disable=None):
+            frame, found = result.frame, result.found
+            candidates = result.findings.candidates if self.options.draw_candidates else None
+            output = FrameOutput(source, frame, found, candidates, result.area.road)
+            write(output)
+            self.tally.count(source, found)
+            self.tally.events.see(source, frame.source, result.time, found)
             if job.is_live:
-                self.tally.dropped = result.frame.index + 1 - self.tally.frames
+                self.tally.dropped = frame.index + 1 - self.tally.frames
             if self.show:
-                self.show(result.picture, None if job.is_live else result.frame.time)
-            if self.listener.stop.is_set():
+                self.show(output.picture, None if job.is_live else frame.time)
+            if self.tally.control.stop.is_set():
                 return
 
-    def _results(self, source: Source) -> Iterator[FrameOutput]:
-        settings = replace(self.options.stream, threads=self.options.threads or cores())
-        stream = Stream(finder_of(self.detector), source, self.listener, settings)
+    def _results(self, source: Source) -> Iterator[FrameResult]:
+        stream = Stream(self.detector, source, self.options.stream, self.tally.control, self.pool)
         for result in stream.results(self._frames(source)):
-            self.tally.detecting += result.search_seconds
-            candidates = result.candidates if self.options.draw_candidates else None
-            yield FrameOutput(source, result.frame, result.found, candidates, result.view.road)
+            self.tally.detecting += result.findings.seconds
+            yield result
 
     def _frames(self, source: Source) -> Iterator[Frame]:
-        for frame in source.frames(self.listener):
+        for frame in source.frames(self.tally.control):
             self._warm_up()  # only now, so that a bad file is refused without compiling
             yield frame
 
     def _warm_up(self) -> None:
         if not self._is_warm:
-            compile_on_cores(finder_of(self.detector).model.pipeline, self.options.threads or cores())
+            compile_on_cores(self.detector.model.pipeline, self.options.threads or cores())
             self.detector.warmup((0, 0))
             self._is_warm = True
 

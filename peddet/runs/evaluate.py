@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from peddet.compute.threads import cores, limited
-from peddet.detector import Detector, finder_of
+from peddet.detection.detector import Detector
 from peddet.errors import PeddetError, UsageError, warn
 from peddet.evaluation import comparison, labels, mistakes, summary
 from peddet.evaluation.curve import Protocol
@@ -62,7 +62,7 @@ def evaluate(request: Request, say: Callable[[str], None]) -> Evaluation:
         truth.check_images()
     bands = summary.groups_by_distance(truth.frames, Camera.load(camera), str(camera), protocol) if camera else None
     detectors = [Detector(name, min_height=request.min_height, max_candidates=request.max_candidates) for name in names]
-    models = [finder_of(detector).model for detector in detectors]
+    models = [detector.model for detector in detectors]
     stored = [comparison.from_file(path, truth, request.detections_class) for path in request.detections]
     with limited():
         how = request.threads or cores(), request.scene

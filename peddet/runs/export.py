@@ -15,7 +15,7 @@ from peddet.compute import threads
 from peddet.compute.onnx_graph import OnnxGraph
 from peddet.detection import storage
 from peddet.detection.detections import Detections
-from peddet.detector import Detector, finder_of
+from peddet.detection.detector import Detector
 from peddet.errors import PeddetError, UsageError
 from peddet.files import atomic
 from peddet.training.synthetic.scenes import Scene
@@ -98,7 +98,7 @@ def export(
     if output.suffix.lower() != ".onnx":
         raise UsageError(output, "is not named as an ONNX file", "give it the ending .onnx")
     detector = detector_for(name, form, max_candidates)
-    model = finder_of(detector).model
+    model = detector.model
     atomic.check_outputs([output], [storage.locate(name)])
     _check_size(width, height, model.pipeline.min_height_in(height))
     try:

@@ -13,8 +13,8 @@ from tqdm import tqdm
 
 from peddet import boxes
 from peddet.compute.threads import cores, limited
+from peddet.detection.detector import Detector
 from peddet.detection.features import tone
-from peddet.detector import Detector, finder_of
 from peddet.errors import UsageError
 from peddet.evaluation import coco
 from peddet.evaluation.label_files import RAW_FOLDER
@@ -22,9 +22,9 @@ from peddet.evaluation.labelled import LabelledFrame, LabelledSet
 from peddet.files import atomic
 from peddet.output.drawing import viewable
 from peddet.output.writers import Names
-from peddet.streaming.step import FrameResult
-from peddet.streaming.stream import Settings, Stream
-from peddet.streaming.tally import Tally, stopping_between_frames
+from peddet.streaming.steps import Settings
+from peddet.streaming.stream import FrameResult, Stream, search_pool
+from peddet.streaming.tally import Tally
 
 LEAST_CHANGE = 0.08  # of the tone range, in some cell of a thumbnail
 _THUMBNAIL = (80, 64)
@@ -51,7 +51,7 @@ class Drafts:
         sequence = self._names.unique(source_name)
         last = None
         for result in results:
-            heat, crop = result.view.heat, result.view.crop
+            heat, crop = result.area.heat, result.area.crop
             thumbnail = cv2.resize(tone.normalise(heat), _THUMBNAIL, interpolation=cv2.INTER_AREA)
             if last is not None and abs(thumbnail - last).max() < LEAST_CHANGE:
                 self.alike += 1
@@ -107,15 +107,15 @@ def label(
     topic: str | None = None,
     threads: int | None = None,
 ) -> Drafts:
-    finder, settings = finder_of(detector), Settings(threads=threads or cores())
     drafts = Drafts(folder)
-    listener = tally.listener()
-    with limited(), stopping_between_frames(listener, tally):
+    control = tally.control
+    with limited(), tally.stopping_between_frames(), search_pool(detector, threads or cores()) as pool:
         for source in tally.find(names, topic=topic):
-            until_stopped = itertools.takewhile(lambda _: not listener.stop.is_set(), source.frames(listener))
+            until_stopped = itertools.takewhile(lambda _: not control.stop.is_set(), source.frames(control))
             frames = tqdm(until_stopped, source.name, unit="frame", leave=False, disable=None)
             sampled = itertools.islice(frames, 0, None, every)
-            drafts.add(source.name, Stream(finder, source, listener, settings).results(sampled), finder.excluded)
+            stream = Stream(detector, source, Settings(), control, pool)
+            drafts.add(source.name, stream.results(sampled), detector.exclude)
         if drafts.frames:
-            drafts.write_labels(complete=not listener.stop.is_set())
+            drafts.write_labels(complete=not control.stop.is_set())
     return drafts

@@ -5,7 +5,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,13 +13,13 @@ import numpy as np
 from rosbags.serde import SerdeError
 from rosbags.typesys import Stores, get_typestore
 
-from peddet.errors import Notify, PeddetError, UsageError, reading, writing
+from peddet.errors import PeddetError, UsageError, reading, warn, writing
 from peddet.files.text import listed
 from peddet.sources import bag_files, ros_images
 from peddet.sources.bag_files import ZSTD_MAGIC, DamagedError, Message, Storage, Topic, UnsupportedError, zstd
 from peddet.sources.motion import LIMITS, MotionLog, Signal
 from peddet.sources.ros_images import Clock
-from peddet.sources.source import Listener, Notices, Source, StampedFrame
+from peddet.sources.source import Control, Source, StampedFrame
 
 TOPICS_NAMED = 12  # in one message
 
@@ -65,9 +65,8 @@ class Bag(Source):
             with suppress(DamagedError):
                 yield message.recorded, _deserialised(message)
 
-    def _read(self, listener: Listener) -> Iterator[StampedFrame]:
+    def _read(self, control: Control) -> Iterator[StampedFrame]:
         label, clock = str(self._path), Clock()
-        notify = partial(Notices(listener.on_notice).add, label)
         index, time, damage = 0, None, ""
         first: tuple[int, int] | None = None
         for message in self._messages(self._topic()):
@@ -75,7 +74,7 @@ class Bag(Source):
                 if message is None:
                     raise DamagedError
                 content = _deserialised(message)
-                image = ros_images.pixels(content, label, notify)
+                image = ros_images.pixels(content, label)
             except (DamagedError, ros_images.DamagedImageError) as error:
                 damage = damage or _where(index, time, str(error))
                 continue
@@ -83,10 +82,10 @@ class Bag(Source):
             time = clock.seconds(stamp, message.recorded)
             if clock.stamps_failed and not failed_before:
                 cause = f"the header stamps are zero, stand still, crawl or jump at frame {index}"
-                listener.on_notice(label, f"{cause}; wherever they do, the recorder's times are used")
+                warn(label, f"{cause}; wherever they do, the recorder's times are used")
             first = first or (stamp, message.recorded)
             if not clock.stamps_failed and _differ_in_pace(stamp - first[0], message.recorded - first[1]):
-                notify(_OTHER_PACE)
+                warn(label, _OTHER_PACE)
             frame_id = content.header.frame_id
             yield StampedFrame(image, index, time, label, stamp=stamp, frame_id=frame_id, recorded=message.recorded)
             index += 1
@@ -238,18 +237,18 @@ def named_log(bag: Bag, name: str) -> MotionLog:
     return log
 
 
-def only_log(bag: Bag, notify: Notify) -> MotionLog | None:
+def only_log(bag: Bag) -> MotionLog | None:
     """Of the bag's one odometry or twist topic, if it has just one."""
     topics = _topics(bag)
     if len(topics) > 1:
-        notify(f"has several topics of motion, and none is used; give --motion one of {_names(topics)}")
+        warn(bag.name, f"has several topics of motion, and none is used; give --motion one of {_names(topics)}")
     if len(topics) != 1:
         return None
     log = _read(bag, topics[0])
     if log is None:
-        notify(f"{_names(topics)} has a pose that moves but no speed, so it is not used")
+        warn(bag.name, f"{_names(topics)} has a pose that moves but no speed, so it is not used")
     elif topics[0].type == _BARE_TWIST:
-        notify(f"the speed is taken from {_names(topics)}; if that is only a command, give --motion or --speed")
+        warn(bag.name, f"the speed is taken from {_names(topics)}; if that is only a command, give --motion or --speed")
     return log
 
 

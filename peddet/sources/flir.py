@@ -18,7 +18,7 @@ from PIL import Image
 from peddet.errors import PeddetError, reading
 from peddet.sources.heat import counts
 from peddet.sources.heat.pixels import MAX_PIXELS
-from peddet.sources.source import Frame, Listener, Recording
+from peddet.sources.source import Control, Frame, Recording
 
 _FREEZING = 273.15  # kelvin
 
@@ -73,7 +73,7 @@ class Block:
 
 
 class FlirRecording(Recording):
-    def _read(self, listener: Listener) -> Iterator[Frame]:
+    def _read(self, control: Control) -> Iterator[Frame]:
         return read_recording(self.path)
 
 

@@ -11,9 +11,9 @@ from threading import Condition, Event, Thread
 import cv2
 import numpy as np
 
-from peddet.errors import PeddetError
+from peddet.errors import PeddetError, warn
 from peddet.sources.heat import colours
-from peddet.sources.source import Frame, Listener, Picture, Source
+from peddet.sources.source import Control, Frame, Picture, Source
 
 STALL_SECONDS = 5.0  # without data, before a connection is made anew
 PATIENCE = 30.0  # seconds without a frame, before giving up
@@ -35,25 +35,25 @@ class LiveSource(Source):
         self.patience = patience
 
     @abstractmethod
-    def _connect(self, listener: Listener) -> Pictures:
+    def _connect(self, control: Control) -> Pictures:
         """One connection's pictures, with their own times if they have any. Raises PeddetError if it fails."""
 
     def _drop_after(self, due: float) -> float | None:
         """From when a frame that is `due` then may replace one that was not taken. None is never."""
         return 0
 
-    def _read(self, listener: Listener) -> Iterator[Frame]:
+    def _read(self, control: Control) -> Iterator[Frame]:
         slot = _Slot()
-        reader = Thread(target=self._fill, args=(slot, listener), daemon=True)
+        reader = Thread(target=self._fill, args=(slot, control), daemon=True)
         reader.start()
         try:
-            while not listener.stop.is_set():
-                frame = slot.take(self.patience, listener.stop)
+            while not control.stop.is_set():
+                frame = slot.take(self.patience, control.stop)
                 if frame is not None:
                     yield frame
                 elif slot.failure:
                     raise slot.failure
-                elif slot.ended or listener.stop.is_set():
+                elif slot.ended or control.stop.is_set():
                     return
                 else:
                     cause = f"sent no frame for {self.patience:g} s"
@@ -62,14 +62,14 @@ class LiveSource(Source):
             slot.close()
             reader.join(RETRY_SECONDS)  # it may be stuck in a read, which then ends by itself
 
-    def _fill(self, slot: "_Slot", listener: Listener) -> None:
+    def _fill(self, slot: "_Slot", control: Control) -> None:
         clock = _Clock()
         index = 0
         try:
             while not slot.ended:
                 before = index
                 try:
-                    with closing(self._connect(listener)) as connection:
+                    with closing(self._connect(control)) as connection:
                         for picture in connection:
                             seconds = clock.tick(picture.time, reconnected=index == before)
                             frame = Frame(picture.image, index, seconds, self.label, pixel_aspect=picture.pixel_aspect)
@@ -83,7 +83,7 @@ class LiveSource(Source):
                 if not self.reconnects or slot.ended:
                     return
                 if index > before:
-                    listener.on_notice(self.label, f"stalled or ended after frame {index - 1}; reconnecting")
+                    warn(self.label, f"stalled or ended after frame {index - 1}; reconnecting")
                 time.sleep(RETRY_SECONDS)
         except Exception as error:  # raised in the reader's own thread
             slot.failure = error
@@ -160,11 +160,11 @@ class CameraSource(LiveSource):
         self.name = f"camera-{device}" if isinstance(device, int) else Path(device).name
         self.label = f"camera {device}" if isinstance(device, int) else device
 
-    def _read(self, listener: Listener) -> Iterator[Frame]:
+    def _read(self, control: Control) -> Iterator[Frame]:
         if sys.platform == "darwin":
             # macOS asks the user's permission only from the main thread, and the frames are read in another.
             cv2.VideoCapture(self._device).release()
-        yield from super()._read(listener)
+        yield from super()._read(control)
 
     def _open(self) -> cv2.VideoCapture:
         if sys.platform == "win32":
@@ -174,7 +174,7 @@ class CameraSource(LiveSource):
                 return capture
         return cv2.VideoCapture(self._device)
 
-    def _connect(self, listener: Listener) -> Pictures:
+    def _connect(self, control: Control) -> Pictures:
         capture = self._open()
         try:
             if not capture.isOpened():
@@ -188,7 +188,7 @@ class CameraSource(LiveSource):
                     return
                 image = colours.plain(self._counts(capture, image) if is_raw else image)
                 if not announced:
-                    listener.on_notice(self.label, _announcement(image))
+                    warn(self.label, _announcement(image))
                     announced = True
                 yield Picture(image, None)
         finally:

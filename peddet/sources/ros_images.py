@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from peddet.errors import Notify, PeddetError
+from peddet.errors import PeddetError, warn
 from peddet.files.text import counted
 from peddet.sources.heat import colours, counts
 from peddet.sources.heat.pixels import MAX_PIXELS
@@ -41,10 +41,10 @@ class DamagedImageError(ValueError):
     """This message holds no picture, though the next may."""
 
 
-def pixels(message: Any, subject: object, notify: Notify = lambda notice: None) -> np.ndarray:
+def pixels(message: Any, subject: object) -> np.ndarray:
     """A frame's image, in memory of its own. An encoding that is not known is refused in the name of `subject`."""
     is_compressed = hasattr(message, "format")
-    image = colours.plain(_decompressed(message, subject) if is_compressed else _plain(message, subject, notify))
+    image = colours.plain(_decompressed(message, subject) if is_compressed else _plain(message, subject))
     is_usual = image.dtype.name in ("uint8", "uint16", "int16")
     with np.errstate(over="ignore"):  # the detector mends what is not finite
         return image.astype(image.dtype.name if is_usual else np.float32, order="C")
@@ -55,7 +55,7 @@ def stamp(message: Any) -> int:
     return message.header.stamp.sec * 10**9 + message.header.stamp.nanosec
 
 
-def _plain(message: Any, subject: object, notify: Notify) -> np.ndarray:
+def _plain(message: Any, subject: object) -> np.ndarray:
     encoding = message.encoding.strip().lower()
     if not (message.width and message.height and len(message.data)):
         raise DamagedImageError("an image is empty")
@@ -65,13 +65,13 @@ def _plain(message: Any, subject: object, notify: Notify) -> np.ndarray:
     if named := _NAMED.fullmatch(encoding):
         layout, bits = named.groups()
         dtype, depth = f"{order}u{int(bits) // 8}", _CHANNELS.get(layout, 1)
-        if (values := _by_its_size(message, dtype, depth, subject, notify)) is not None:
+        if (values := _by_its_size(message, dtype, depth, subject)) is not None:
             return values
         return _in_bgr_order(_rows(message, dtype, depth), layout)
     if typed := _OPENCV_STYLE.fullmatch(encoding):
         bits, kind = typed[1][:-1], _KINDS[typed[1][-1]]
         dtype, depth = f"{order}{kind}{int(bits) // 8}", int(typed[2] or 1)
-        if (values := _by_its_size(message, dtype, depth, subject, notify)) is not None:
+        if (values := _by_its_size(message, dtype, depth, subject)) is not None:
             return values
         values = _rows(message, dtype, depth)
         raw = _counts_in(values) if typed[0] == "8uc2" else None
@@ -83,7 +83,7 @@ def _plain(message: Any, subject: object, notify: Notify) -> np.ndarray:
     raise PeddetError(subject, f"its images have the encoding {message.encoding[:40]!r}, which is not known", _REMEDY)
 
 
-def _by_its_size(message: Any, dtype: str, depth: int, subject: object, notify: Notify) -> np.ndarray | None:
+def _by_its_size(message: Any, dtype: str, depth: int, subject: object) -> np.ndarray | None:
     """The pixels of an image that has a whole number of bytes for each, but not as many as its encoding says."""
     data = np.frombuffer(message.data, np.uint8)
     stated = depth * np.dtype(dtype).itemsize
@@ -97,7 +97,7 @@ def _by_its_size(message: Any, dtype: str, depth: int, subject: object, notify: 
     if size not in _BY_SIZE:
         raise PeddetError(subject, cause, "correct the encoding that the driver states")
     name, kind, depth = _BY_SIZE[size]
-    notify(f"{cause}, so they are read as {name}; correct the encoding that the driver states")
+    warn(subject, f"{cause}, so they are read as {name}; correct the encoding that the driver states")
     return _rows(message, dtype[0] + kind, depth)
 
 

@@ -2,17 +2,15 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 from threading import Event
 from typing import NamedTuple
 
 import numpy as np
 
-from peddet.errors import PeddetError, warn
+from peddet.errors import PeddetError, warn, without_repeats
 from peddet.sources.heat import counts
 from peddet.sources.heat.pixels import MAX_PIXELS
 
@@ -68,38 +66,16 @@ class StampedFrame(Frame):
     recorded: int = field(kw_only=True)  # when the recorder got it, in nanoseconds
 
 
-FILES_NAMED = 3  # with the same notice, before the rest go unsaid
-
-
 def _raise(error: PeddetError) -> None:
     raise error
 
 
 @dataclass(frozen=True)
-class Listener:
-    """How a source and its reader talk, beside the frames."""
+class Control:
+    """How a reader steers a source."""
 
     on_error: Callable[[PeddetError], None] = _raise  # if it returns, the other files still come
-    on_notice: Callable[[str, str], None] = warn  # told the subject and the message
     stop: Event = field(default_factory=Event)  # ends the wait for a live frame
-
-
-class Notices:
-    """Remarks about a source's frames, each of which is made only once."""
-
-    def __init__(self, say: Callable[[str, str], None]) -> None:
-        self._say = say
-        self._said: set[tuple[str, str]] = set()
-        self._files: Counter[str] = Counter()
-
-    def add(self, file: str, message: str) -> None:
-        if (file, message) in self._said or self._files[message] == FILES_NAMED:
-            return
-        self._said.add((file, message))
-        self._files[message] += 1
-        if self._files[message] == FILES_NAMED:
-            message += " (more such files will not be named)"
-        self._say(file, message)
 
 
 class Source(ABC):
@@ -115,24 +91,22 @@ class Source(ABC):
     def count(self) -> int | None:
         return None
 
-    def frames(self, listener: Listener | None = None) -> Iterator[Frame]:
-        listener = listener or Listener()
+    def frames(self, control: Control | None = None) -> Iterator[Frame]:
+        control = control or Control()
         if self.notice:
-            listener.on_notice(*self.notice)
-        notices = Notices(listener.on_notice)
+            warn(*self.notice)
         try:
-            yield from (_undisguised(frame, notices) for frame in self._read(listener))
+            yield from without_repeats(_undisguised(frame) for frame in self._read(control))
         except PeddetError as error:
-            listener.on_error(error)
+            control.on_error(error)
 
     @abstractmethod
-    def _read(self, listener: Listener) -> Iterator[Frame]: ...
+    def _read(self, control: Control) -> Iterator[Frame]: ...
 
 
-def _undisguised(frame: Frame, notices: Notices) -> Frame:
+def _undisguised(frame: Frame) -> Frame:
     """Corrected at the source, so that whatever draws or saves the frame sees what the detector does."""
-    notify = partial(notices.add, frame.source)
-    image = counts.undisguised(counts.single_frame(frame.image, notify), notify)
+    image = counts.undisguised(counts.single_frame(frame.image, frame.source), frame.source)
     return frame if image is frame.image else replace(frame, image=image)
 
 
@@ -160,7 +134,7 @@ class Arrays(Source):
             raise TypeError(f"expected several frames, got one of shape {items.shape}; call the detector on it")
         self._items = iter(items)
 
-    def _read(self, listener: Listener) -> Iterator[Frame]:
+    def _read(self, control: Control) -> Iterator[Frame]:
         for index, item in enumerate(self._items):
             if isinstance(item, Frame):
                 yield replace(item, image=checked_array(item.image))

@@ -15,7 +15,7 @@ from peddet.errors import PeddetError, reading
 from peddet.sources.heat import colours
 from peddet.sources.heat.pixels import MAX_PIXELS, Orientation
 from peddet.sources.heat.reader import inverted
-from peddet.sources.source import Frame, Listener, Recording, check_size
+from peddet.sources.source import Control, Frame, Recording, check_size
 
 _WHITE_IS_ZERO = 0
 _INDEXED_COLOUR = 3
@@ -140,7 +140,7 @@ class Stack(Recording):
     def count(self) -> int:
         return len(_as_frames(self.path, _mapped(self.path))) if _is_npy(self.path) else count_tiff_pages(self.path)
 
-    def _read(self, listener: Listener) -> Iterator[Frame]:
+    def _read(self, control: Control) -> Iterator[Frame]:
         return read_stack(self.path)
 
 

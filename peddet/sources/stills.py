@@ -16,7 +16,7 @@ from peddet.errors import PeddetError, reading
 from peddet.sources import flir, stacks
 from peddet.sources.heat import colours
 from peddet.sources.heat.pixels import MAX_PIXELS, Orientation
-from peddet.sources.source import Frame, Listener, Recording, Source, check_size
+from peddet.sources.source import Control, Frame, Recording, Source, check_size
 
 IMAGE_SUFFIXES = frozenset(
     {".bmp", ".fff", ".jfif", ".jpeg", ".jpg", ".npy", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp"}
@@ -43,18 +43,18 @@ class Stills(Source):
     def count(self) -> int:
         return len(self.files)
 
-    def _read(self, listener: Listener) -> Iterator[Frame]:
+    def _read(self, control: Control) -> Iterator[Frame]:
         for index, path in enumerate(self.files):
             try:
                 yield read_still(path, index)
             except PeddetError as error:
-                listener.on_error(error)
+                control.on_error(error)
 
 
 class Animation(Recording):
     """An animated PNG or WebP."""
 
-    def _read(self, listener: Listener) -> Iterator[Frame]:
+    def _read(self, control: Control) -> Iterator[Frame]:
         with _opened(self.path, self.path) as image:
             milliseconds = 0.0
             for index, frame in enumerate(ImageSequence.Iterator(image)):

@@ -5,9 +5,8 @@ import re
 import sys
 import time
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -17,11 +16,11 @@ import av.logging
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
-from peddet.errors import PeddetError, reading
+from peddet.errors import PeddetError, reading, warn
 from peddet.sources import live, stills
 from peddet.sources.heat import colours, counts
 from peddet.sources.heat.pixels import MAX_PIXELS, Orientation, first_field
-from peddet.sources.source import Frame, Listener, Picture, Recording, check_size
+from peddet.sources.source import Control, Frame, Picture, Recording, check_size
 
 Container = av.container.InputContainer
 
@@ -59,15 +58,14 @@ class Video(Recording):
                 return round(container.duration / av.time_base * track.average_rate)
             return None
 
-    def _read(self, listener: Listener) -> Iterator[Frame]:
+    def _read(self, control: Control) -> Iterator[Frame]:
         name = str(self.path)
-        notify = partial(listener.on_notice, name)
         index = 0
         start = time = None
         first_damage = ""
         with _opened(self.path) as container:
             coloured = self._coloured_tracks() if len(_video_tracks(container)) > 1 else set()
-            for picture in pictures(name, container, thermal_track(container, coloured, notify), notify):
+            for picture in pictures(name, container, thermal_track(name, container, coloured)):
                 if picture is None:
                     if not first_damage:
                         first_damage = f"frame {index} ({time:.1f} s)" if time else f"frame {index}"
@@ -140,7 +138,7 @@ def _video_tracks(container: Container) -> list[av.VideoStream]:
     return [track for track in tracks if not track.disposition & av.stream.Disposition.attached_pic] or tracks
 
 
-def thermal_track(container: Container, coloured: set[int], notify: Callable[[str], None]) -> av.VideoStream:
+def thermal_track(name: object, container: Container, coloured: set[int]) -> av.VideoStream:
     """Of several tracks, the first of those that look most like a thermal camera's: grey, and then deep."""
 
     def likeness(track: av.VideoStream) -> tuple[bool, bool, int]:
@@ -154,9 +152,10 @@ def thermal_track(container: Container, coloured: set[int], notify: Callable[[st
     if len(tracks) > 1:
         number = list(container.streams.video).index(chosen)
         size = f"{chosen.codec_context.width}x{chosen.codec_context.height}"
-        notify(
+        warn(
+            name,
             f"has {len(tracks)} video tracks, and only track {number} ({size}) is read; "
-            "to read another, copy it out with ffmpeg -i FILE -map 0:v:NUMBER -c copy track.mkv"
+            "to read another, copy it out with ffmpeg -i FILE -map 0:v:NUMBER -c copy track.mkv",
         )
     return chosen
 
@@ -168,12 +167,10 @@ def has_timestamps(container: Container) -> bool:
     return not (has_none or form.name.endswith("pipe"))
 
 
-def pictures(
-    name: object, container: Container, track: av.VideoStream, notify: Callable[[str], None]
-) -> Iterator[Picture | None]:
+def pictures(name: object, container: Container, track: av.VideoStream) -> Iterator[Picture | None]:
     """Each picture of a track, and None at each sign of damage."""
     packets = container.demux(track)
-    converter = _Converter(track, notify)
+    converter = _Converter(name, track)
     is_timed = has_timestamps(container)
     started = False
     while True:
@@ -203,9 +200,9 @@ def pictures(
 class _Converter:
     """From one track's frames to arrays, as a player would show them. It keeps FFmpeg's scalers between frames."""
 
-    def __init__(self, track: av.VideoStream, notify: Callable[[str], None]) -> None:
+    def __init__(self, name: object, track: av.VideoStream) -> None:
         self._track = track
-        self._notify = notify
+        self._name = name
         self._glance, self._colour, self._grey, self._packed = (VideoReformatter() for _ in range(4))
         self._orientations: dict[int, Orientation] = {}
         self._count_order: str | None = None  # if frames that are labelled as colour hold raw counts
@@ -264,7 +261,7 @@ class _Converter:
             self._count_order = counts.order_in_either_half(pairs)
             if self._count_order is None:
                 return None
-            self._notify("is labelled YUYV, but holds raw 16-bit counts, and is read as those")
+            warn(self._name, "is labelled YUYV, but holds raw 16-bit counts, and is read as those")
         return pairs.copy().view(self._count_order)[..., 0].astype(np.uint16)
 
 
@@ -286,17 +283,16 @@ class _Stream(live.LiveSource):
     def _drop_after(self, due: float) -> float | None:
         return None if self._is_recording else 0
 
-    def _connect(self, listener: Listener) -> live.Pictures:
+    def _connect(self, control: Control) -> live.Pictures:
         with self._open() as container:
             if container.duration:
                 self._is_recording = True
                 self.reconnects = False
             self._is_timed = has_timestamps(container)
-            notify = partial(listener.on_notice, self.label)
-            track = thermal_track(container, set(), notify)
+            track = thermal_track(self.label, container, set())
             count = 0
             damaged = False
-            for picture in pictures(self.label, container, track, notify):
+            for picture in pictures(self.label, container, track):
                 if picture is None:
                     damaged = True
                 else:

@@ -1,1 +1,1 @@
-"""One object for each stream of frames, and the steps that see its results in order."""
+"""What follows the detector. `steps.py` lists the steps, and `stream.py` runs a source through them."""

@@ -5,9 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from peddet.detection.detections import Detections
-from peddet.sources.source import Frame
-from peddet.streaming.timing import seconds_of
-from peddet.tracking.feed import LONGEST_GAP
+from peddet.streaming.clock import LONGEST_GAP
 
 WARNING = "warning"
 
@@ -38,9 +36,8 @@ class Events:
     def warnings(self) -> int:
         return sum(episode.kind == WARNING for episode in self.episodes)
 
-    def see(self, source: object, frame: Frame, found: Detections) -> None:
-        # A bag's frame has no time if its clocks stand still.
-        time = self._latest if frame.time is None and found.health == "clock" else seconds_of(frame, frame.time)
+    def see(self, source: object, file: str, time: float, found: Detections) -> None:
+        """`file` holds this frame of `source`, and `time` is on the stream's clock."""
         interval = time - self._latest
         if source is not self._source:
             self._source, self._open, interval = source, {}, 0
@@ -52,7 +49,7 @@ class Events:
             self.fault_frames[found.health] += 1
 
         current = {}
-        for begun in _begun(frame.source, time, found):
+        for begun in _begun(file, time, found):
             key = (begun.kind, begun.track)
             current[key] = self._open.get(key, begun)
             current[key].end = time

@@ -1,4 +1,4 @@
-"""The ground that a stream's people stand on, learned from its own sure detections.
+"""The scene step: the ground that a stream's people stand on, learned from its own sure detections.
 
 On flat ground, the row of a person's feet is a straight line in their height: the horizon, plus the height times
 that of the camera over theirs. A box far above that line floats or is a giant, and one far below it is a dwarf.
@@ -13,9 +13,8 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from peddet.detection.detections import Detections, Hints, concatenate, hints_of, with_hints
+from peddet.detection.detections import Detections, View, changed, concatenate
 from peddet.road.ground import USUAL_STATURE, Road
-from peddet.streaming.step import FrameResult, Step
 
 TEACHING = 0.7  # the least confidence of a box that is learned from
 PROTECTED, PROTECTED_FLOOR = 0.9, 0.7  # a box that is as sure as the first never falls under the second
@@ -76,39 +75,36 @@ class _Person(NamedTuple):
         )
 
 
-class Scene(Step):
+class Scene:
     """Lowers the confidence of boxes that could not stand on the ground of earlier frames.
 
-    `weight` is the log-odds that a box loses for each unit of distance from it.
+    A very sure box is never lowered under the detector's threshold, nor under `threshold`.
     """
 
-    def __init__(self, weight: float, threshold: float) -> None:
-        self._weight = weight
+    def __init__(self, threshold: float = 0) -> None:
         self._floor = max(PROTECTED_FLOOR, threshold)
         self._cuts = _Cuts()
         self._forget()
 
-    def see(self, result: FrameResult) -> FrameResult:
-        return replace(result, found=self.update(result.found))
-
-    def update(self, found: Detections) -> Detections:
-        """For a detector's whole result on the next frame."""
-        hints = hints_of(found)
-        assert hints is not None
-        if self._cuts.is_cut(hints):
+    def see(self, found: Detections) -> Detections:
+        view = found.view
+        if view is None or not view.scene_weight:
+            return found
+        assert view.shape is not None
+        if self._cuts.is_cut(view):
             self._forget()
-        people = _people(found, hints)
+        unmasked = concatenate(found, view.removed)
+        people = _people(unmasked, view)
         line = self._line
-        if hints.road and not self._has_enough:
-            line = _line_of_road(hints.road, hints.shape[0])
+        if view.road and not self._has_enough:
+            line = _line_of_road(view.road, view.shape[0])
         # Under a high threshold, faint boxes are sure enough to learn from.
-        self._learn(people + _people(hints.faint, hints) if hints.threshold > TEACHING else people, hints.shape[0])
-        if line is None:
-            return found
-        distances = self._distances(line, people)
-        if not any(distances):
-            return found
-        return _with_confidence(found, hints, list(map(self._lowered, found.confidence.tolist(), distances)))
+        self._learn(people + _people(view.faint, view) if view.threshold > TEACHING else people, view.shape[0])
+        distances = [] if line is None else self._distances(line, people)
+        if any(distances):
+            lowered = [self._lowered(one.confidence, far, view) for one, far in zip(people, distances, strict=True)]
+            found, view = _regrouped(changed(unmasked, confidence=np.array(lowered)), len(found), view)
+        return changed(found, view=replace(view, scene_weight=0))  # so that a Tracker after a stream leaves it alone
 
     def _forget(self) -> None:
         self._sightings: deque[_Person] = deque(maxlen=MEMORY)
@@ -140,11 +136,11 @@ class Scene(Step):
             distances.append(min(distance, MOST_COUNTED))
         return distances
 
-    def _lowered(self, confidence: float, distance: float) -> float:
-        odds_kept = math.exp(-self._weight * distance)
+    def _lowered(self, confidence: float, distance: float, view: View) -> float:
+        odds_kept = math.exp(-view.scene_weight * distance)
         lowered = confidence * odds_kept / (1 - confidence + confidence * odds_kept) if distance else confidence
         if confidence >= PROTECTED:
-            return max(lowered, min(confidence, self._floor))
+            return max(lowered, min(confidence, max(self._floor, view.threshold)))
         return lowered
 
     def _learn(self, people: list[_Person], frame_height: int) -> None:
@@ -163,8 +159,8 @@ class Scene(Step):
             self._line = fit_line(heights, feet, SWAY * frame_height) if self._has_enough else None
 
 
-def _people(found: Detections, hints: Hints) -> list[_Person]:
-    _, top, _, bottom = hints.view.tolist()
+def _people(found: Detections, view: View) -> list[_Person]:
+    _, top, _, bottom = view.searched.tolist()
     return [
         _Person((x1 + x2) / 2, y2, y2 - y1, confidence, y1 > top + _BORDER, y2 < bottom - _BORDER)
         for (x1, y1, x2, y2), confidence in zip(found.xyxy.tolist(), found.confidence.tolist(), strict=True)
@@ -204,29 +200,28 @@ def _line_of_road(road: Road, frame_height: int) -> GroundLine | None:
     return fit_line(heights[on_road], feet[on_road], sway)
 
 
-def _with_confidence(found: Detections, hints: Hints, lowered: list[float]) -> Detections:
-    """People who fall under the threshold join the faint boxes."""
-    confidence = np.concatenate([lowered, hints.faint.confidence])
-    every = replace(concatenate(found, hints.faint), confidence=confidence)
-    order = np.argsort(-confidence, kind="stable")
-    people = np.count_nonzero(confidence >= hints.threshold)
-    return with_hints(every[order[:people]], replace(hints, faint=every[order[people:]]))
+def _regrouped(unmasked: Detections, kept: int, view: View) -> tuple[Detections, View]:
+    """People who fell under the threshold join the faint boxes. A mask had removed those after the first `kept`."""
+    every = concatenate(unmasked, view.faint)
+    order = np.argsort(-every.confidence, kind="stable")
+    sure, faint = np.split(order, [np.count_nonzero(every.confidence >= view.threshold)])
+    return every[sure[sure < kept]], replace(view, faint=every[faint], removed=every[sure[sure >= kept]])
 
 
 class _Cuts:
     """Frames that were taken far apart always differ, though the camera is the same, so those have no cuts."""
 
     def __init__(self) -> None:
-        self._shape: tuple[int, ...] = ()
+        self._shape: tuple[int, ...] | None = None
         self._previous = np.empty(0)
         self._correlation = 0.0
 
-    def is_cut(self, hints: Hints) -> bool:
-        assert hints.thumbnail is not None
-        picture = hints.thumbnail[::3, ::3].astype(np.float64).ravel()
+    def is_cut(self, view: View) -> bool:
+        assert view.thumbnail is not None
+        picture = view.thumbnail[::3, ::3].astype(np.float64).ravel()
         picture -= picture.sum() / len(picture)
         picture /= math.sqrt(picture @ picture) or 1
-        resized, was_steady = hints.shape != self._shape, self._correlation > STEADY
+        resized, was_steady = view.shape != self._shape, self._correlation > STEADY
         self._correlation = 0.0 if resized else float(picture @ self._previous)
-        self._shape, self._previous = hints.shape, picture
+        self._shape, self._previous = view.shape, picture
         return resized or (was_steady and self._correlation < CUT)

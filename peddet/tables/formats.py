@@ -1,7 +1,6 @@
 """Table files: delimited text, numpy's .npz, and LIBSVM's sparse format, in which a row is `label index:value ...`."""
 
 import io
-import logging
 import re
 import unicodedata
 import zipfile
@@ -14,7 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from peddet.errors import PeddetError, read_at_most, warn
+from peddet.errors import PeddetError, read_at_most, say, warn
 from peddet.files import delimited
 from peddet.files.delimited import MISSING, SAMPLE_ROWS, Sheet, filled_width, is_number
 from peddet.files.text import counted, decode, folded, listed
@@ -25,8 +24,6 @@ SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".data", ".npz", ".libsvm", ".svm", 
 
 _LABEL_KEYS = ("label", "labels", "target", "y")
 _NUMERIC_KINDS = "buif"
-
-log = logging.getLogger("peddet")
 
 
 def read_sheet(path: Path) -> Sheet:
@@ -84,7 +81,7 @@ def _without_titles(path: Path, rows: pd.Series, width: int) -> pd.Series:
         if not _is_title(cells, rows.iloc[place + 1 : place + SAMPLE_ROWS], width):
             if place:
                 numbers = listed(rows.index[:place].tolist())
-                log.info("%s: skipped %s above the table: row %s", path, counted(place, "title row"), numbers)
+                say(f"{path}: skipped {counted(place, 'title row')} above the table: row {numbers}")
             return rows.iloc[place:]
     return rows
 

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 import pytest
 
-from peddet.detection.finder import Finder
+from peddet.detection.model import Model
 
 
 @pytest.fixture
@@ -156,14 +156,14 @@ def test_an_output_that_cannot_hold_the_result_is_wrong_usage(cli, clip, stills,
 
 
 def test_an_interruption_keeps_the_frames_done(cli, clip, monkeypatch):
-    detect = Finder.find
+    detect = Model.detect
 
-    def interrupted_on_the_blank_frame(self, view):
-        if not view.heat.any():
+    def interrupted_on_the_blank_frame(self, heat, *timer):
+        if not heat.any():
             signal.raise_signal(signal.SIGINT)
-        return detect(self, view)
+        return detect(self, heat, *timer)
 
-    monkeypatch.setattr(Finder, "find", interrupted_on_the_blank_frame)
+    monkeypatch.setattr(Model, "detect", interrupted_on_the_blank_frame)
     assert cli("detect", "-m", "classic", clip, "--threads", 1).status == 130
     with av.open("clip.peddet.mp4") as container:
         assert len(list(container.decode(video=0))) == len(lines("clip.peddet.jsonl")) == 2

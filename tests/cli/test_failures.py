@@ -12,9 +12,9 @@ import cv2
 import numpy as np
 import pytest
 
-from peddet.detection.finder import Finder
 from peddet.evaluation import coco
 from peddet.runs import optimize
+from peddet.streaming import stream
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs signals and limits on files")
 
@@ -36,7 +36,7 @@ def command(*arguments, first="pass", **options):
 
 
 def stop_on_third_frame(monkeypatch, stop):
-    detect, calls = Finder.find, []
+    detect, calls = stream.search, []
 
     def stopping(self, *arguments):
         calls.append(self)
@@ -44,7 +44,7 @@ def stop_on_third_frame(monkeypatch, stop):
             stop()
         return detect(self, *arguments)
 
-    monkeypatch.setattr(Finder, "find", stopping)
+    monkeypatch.setattr(stream, "search", stopping)
 
 
 def test_a_rerun_that_fails_leaves_every_earlier_result(cli, clip):

@@ -1,100 +1,91 @@
+import multiprocessing
 import os
-import signal
 import subprocess
 import sys
-import time
-from pathlib import Path
 
 import pytest
 
+from peddet.compute.processes import FIRST_ITEMS, Pool
+
+pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs signals and limits on files")
+
+PRELUDE = """
+import multiprocessing, os, resource, signal, time
+from contextlib import closing
+from itertools import count
 from peddet.compute import processes
 
-pytestmark = pytest.mark.skipif(not processes.CAN_FORK, reason="this system uses threads instead")
+def work(item):
+    time.sleep(0.002)
+    return 60 // (item + 1), os.getpid()
+
+def until_a_worker_helps(pool):
+    for place, (item, (result, worker)) in enumerate(pool.map(count())):
+        assert (item, result) == (place, 60 // (place + 1))
+        if worker != os.getpid():
+            return worker
+
+def is_right(pool):
+    return [result for _, (result, _) in pool.map(range(60))] == [60 // k for k in range(1, 61)]
+
+if __name__ == "__main__":
+    pool = processes.Pool(work, 2)
+"""
 
 
-def test_results_come_in_order_from_other_processes_and_few_items_are_taken_early():
-    taken, workers = [], []
+@pytest.fixture
+def run(tmp_path):
+    """Workers inherit the program's output, so this waits for the last of them."""
 
-    def work(item):
-        time.sleep(0.002 * (item % 3))
-        return -item, os.getpid()
+    def run(*lines):
+        (tmp_path / "scratch").mkdir()
+        (tmp_path / "program.py").write_text(PRELUDE + "".join(f"    {line}\n" for line in lines))
+        command = [sys.executable, "-W", "error::DeprecationWarning", tmp_path / "program.py"]
+        environment = os.environ | {"TMPDIR": str(tmp_path / "scratch")}
+        ended = subprocess.run(command, capture_output=True, text=True, timeout=100, env=environment)
+        assert not list((tmp_path / "scratch").iterdir())
+        return ended.returncode, ended.stdout, ended.stderr
 
-    for place, (result, worker) in enumerate(processes.in_order(work, (taken.append(k) or k for k in range(30)), 3)):
-        assert result == -place and len(taken) - place <= 7
-        workers.append(worker)
-    assert len(workers) == 30 and len(set(workers[1:]) - {os.getpid()}) == 3
-    assert not any(Path(f"/proc/{worker}").exists() for worker in set(workers) - {os.getpid()})
-
-
-@pytest.mark.parametrize("length", [0, 1])
-def test_nothing_is_forked_for_a_single_item(length, monkeypatch):
-    monkeypatch.delattr(os, "fork")
-    assert list(processes.in_order(str, range(length), 4)) == ["0"] * length
+    return run
 
 
-def test_without_forks_threads_do_the_work(monkeypatch):
-    monkeypatch.setattr(processes, "CAN_FORK", False)
-    monkeypatch.delattr(os, "fork")
-    assert list(processes.in_order(str, range(4), 2)) == ["0", "1", "2", "3"]
+def test_one_worker_serves_one_series_after_another(run):
+    assert run("with closing(pool): print(until_a_worker_helps(pool) == until_a_worker_helps(pool))") == (
+        0,
+        "True\n",
+        "",
+    )
 
 
-def test_a_failure_is_raised_in_its_turn_and_once(capfd):
-    got = []
-    with pytest.raises(ZeroDivisionError):
-        got.extend(processes.in_order(lambda item: 6 // (3 - item), range(9), 2))
-    assert got == [2, 3, 6] and capfd.readouterr().err == ""
+@pytest.mark.parametrize("mishap", ["SIGKILL", "SIGSTOP", "SIGINT"])
+def test_a_worker_s_mishap_loses_no_result(run, mishap):
+    lines = ("processes.PATIENCE = 0.1", f"os.kill(until_a_worker_helps(pool), signal.{mishap})")
+    assert run(*lines, "with closing(pool): print(is_right(pool))") == (0, "True\n", "")
 
 
-def test_a_killed_process_loses_no_result():
-    parent = os.getpid()
-
-    def work(item):
-        if item in (3, 8) and os.getpid() != parent:
-            os.kill(os.getpid(), signal.SIGKILL)
-        return -item
-
-    assert list(processes.in_order(work, range(20), 2)) == [-item for item in range(20)]
-
-
-def run(program):
-    """Forked processes inherit the program's output, so this waits for the last of them."""
-    program = "import multiprocessing, os, resource, signal\nfrom peddet.compute import processes\n" + program
-    return subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=60)
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        "multiprocessing.get_context('spawn').Process.start = lambda self: os.close(-1)",
+        "resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))",
+    ],
+)
+def test_a_refused_process_or_file_loses_no_result(run, refusal):
+    lines = ("import tempfile; tempfile.gettempdir()", refusal, "with closing(pool): print(is_right(pool))")
+    assert run(*lines) == (0, "True\n", "")
 
 
-def test_a_program_that_handles_sigterm_can_end_with_results_left_over():
-    ended = run("""
-signal.signal(signal.SIGTERM, lambda *_: None)
-results = processes.in_order(abs, range(99), 3)
-print([next(results) for _ in range(3)])
-""")
-    assert (ended.returncode, ended.stdout, ended.stderr) == (0, b"[0, 1, 2]\n", b"")
+def test_a_worker_s_failure_is_raised_by_the_caller(run):
+    status, _, errors = run("with closing(pool): until_a_worker_helps(pool), list(pool.map([-1]))")
+    assert status == 1 and errors.count("ZeroDivisionError") == 1
 
 
-def test_a_worker_of_a_pool_may_use_processes_too():
-    ended = run("""
-def total(count):
-    return sum(processes.in_order(abs, range(count), 2))
-with multiprocessing.get_context("fork").Pool(1) as pool:
-    print(pool.map(total, [10]))
-""")
-    assert (ended.stdout, ended.stderr) == (b"[45]\n", b"")
+def test_the_workers_end_and_tidy_up_when_their_parent_is_killed(run):
+    assert run("until_a_worker_helps(pool)", "os.kill(os.getpid(), signal.SIGKILL)")[0] == -9
 
 
-@pytest.mark.parametrize("work", ["len", "lambda item: 2 * item"])
-def test_a_limit_on_the_size_of_files_loses_no_result(work):
-    ended = run(f"""
-resource.setrlimit(resource.RLIMIT_FSIZE, (5000, 5000))
-work, items = {work}, [bytes([size // 500]) * size for size in range(500, 9000, 500)]
-assert list(processes.in_order(work, items, 2)) == list(map(work, items))
-""")
-    assert (ended.returncode, ended.stderr) == (0, b"")
-
-
-def test_the_processes_end_when_their_parent_is_killed():
-    ended = run("""
-for item in processes.in_order(abs, range(99), 3):
-    if item == 9:
-        os.kill(os.getpid(), 9)
-""")
-    assert (ended.returncode, ended.stderr) == (-signal.SIGKILL, b"")
+def test_few_items_start_no_process_and_none_is_taken_early():
+    taken, before = [], multiprocessing.active_children()
+    for item, result in Pool(str, 4).map(taken.append(k) or k for k in range(FIRST_ITEMS - 1)):
+        assert (result, taken[-1]) == (str(item), item)
+    assert multiprocessing.active_children() == before

@@ -13,12 +13,14 @@ import pytest
 
 pytest.importorskip("rosbags")
 
+import time
+
 from rosbags.interfaces import Nodetype
 
 import peddet
 from peddet.deploy import ros_node
 from peddet.output.mcap import typestore
-from peddet.tracking.tracker import Tracker
+from peddet.streaming.motion import Motion, Vehicle
 
 STORE = typestore()
 EPOCH = 1_700_000_000
@@ -186,7 +188,7 @@ def healths(graph):
 def clock(monkeypatch):
     """The time that /diagnostics goes by, which stands still unless a test moves it."""
     clock = SimpleNamespace(now=0.0)
-    monkeypatch.setattr(ros_node, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    monkeypatch.setattr(ros_node, "time", SimpleNamespace(**vars(time) | {"monotonic": lambda: clock.now}))
     return clock
 
 
@@ -317,13 +319,13 @@ def test_a_published_speed_overrides_the_flag_while_it_is_fresh(graph, node, str
         linear, angular = new("geometry_msgs/msg/Vector3", x=speed), new("geometry_msgs/msg/Vector3", z=yaw_rate)
         return new("geometry_msgs/msg/Twist", linear=linear, angular=angular)
 
-    def update(self, found, time, speed=None, yaw_rate=None):
-        told.append((time, speed, yaw_rate))
+    def see(self, stamp, tick, measured):
+        told.append((tick.time, *real_see(self, stamp, tick, measured)))
         monkeypatch.setattr(ros_node, "MOTION_SECONDS", 60 if len(told) < 4 else -1)
-        return real_update(self, found, time, speed, yaw_rate)
+        return Vehicle(*told[-1][1:])
 
-    told, real_update = [], Tracker.update
-    monkeypatch.setattr(Tracker, "update", update)
+    told, real_see = [], Motion.see
+    monkeypatch.setattr(Motion, "see", see)
     odometry = new("nav_msgs/msg/Odometry", twist=new("geometry_msgs/msg/TwistWithCovariance", twist=twist(8, 0.25)))
     stamped = [new("geometry_msgs/msg/TwistStamped", twist=twist(speed, 0)) for speed in (9, np.nan)]
     graph.send_frames(street[:1])

@@ -69,7 +69,7 @@ def test_pitch_changes_between_frames_and_a_crop_changes_nothing(scene):
     camera.pitch = math.degrees(math.atan2(128 - 66, 375))
     np.testing.assert_allclose(np.sort(detector(np.roll(scene.image(0), -30, axis=0)).distance), level, rtol=0.06)
     camera.pitch = -40  # all sky
-    assert len(detector(scene.image(0))) == 0
+    assert np.isnan(detector(scene.image(0)).distance).tolist() == [True] * 3
 
 
 def test_feet_out_of_view_have_no_distance(scene):

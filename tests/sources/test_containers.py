@@ -1,6 +1,7 @@
 """What a file says about its pictures, and raw counts in disguise. All scenes are synthetic."""
 
 import contextlib
+import warnings
 from fractions import Fraction
 
 import av
@@ -12,15 +13,15 @@ from PIL import Image
 
 from peddet import PeddetError, boxes
 from peddet.sources.finding import find_sources
-from peddet.sources.source import Listener
 from peddet.sources.stacks import read_stack
 
 
 def read(path):
     """The frames, and all that was said about them."""
-    said = []
-    listener = Listener(on_notice=lambda subject, message: said.append(message))
-    return [frame for source in find_sources(path) for frame in source.frames(listener)], " ".join(said)
+    with warnings.catch_warnings(record=True) as heard:
+        warnings.simplefilter("always")
+        frames = [frame for source in find_sources(path) for frame in source.frames()]
+    return frames, " ".join(str(one.message) for one in heard)
 
 
 def write_tracks(path, tracks, codec="png", prepare=lambda stream: None):
@@ -169,7 +170,7 @@ def test_what_a_folder_skips_is_counted(tmp_path, image, write_video):
         (tmp_path / name).touch()
     (tmp_path / "more").mkdir()
     frames, said = read(tmp_path)
-    assert len(frames) == 1 and said.startswith("skipped 2 .raw files, 1 folder;")
+    assert len(frames) == 1 and said.startswith(f"{tmp_path}: skipped 2 .raw files, 1 folder;")
 
 
 def test_bare_mjpeg_has_no_times(tmp_path, image):

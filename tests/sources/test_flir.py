@@ -11,7 +11,7 @@ from PIL import Image, ImageOps
 from peddet import PeddetError
 from peddet.sources import flir
 from peddet.sources.finding import find_sources
-from peddet.sources.source import Listener
+from peddet.sources.source import Control
 from peddet.sources.stills import read_still
 
 R1, B, F, ZERO, R2 = 17000.0, 1430.0, 1.0, -5000, 0.04
@@ -84,7 +84,7 @@ def test_a_recording_gives_its_frames_whole_or_mutated(tmp_path, rng, celsius, n
     def read(content):
         (tmp_path / name).write_bytes(content)
         errors = []
-        return list(find_sources(tmp_path)[0].frames(Listener(errors.append))), errors
+        return list(find_sources(tmp_path)[0].frames(Control(errors.append))), errors
 
     blocks = [block(celsius + index, storage, 100 * index) for index in range(3)]
     whole = b"".join(blocks)

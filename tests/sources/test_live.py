@@ -23,7 +23,6 @@ import pytest
 import peddet
 from peddet.sources import live
 from peddet.sources.finding import find_sources
-from peddet.sources.source import Listener
 from peddet.sources.video import without_secrets
 
 LOW_DELAY = {"codec": "libx264", "form": "mpegts", "options": {"tune": "zerolatency", "g": "5"}}
@@ -235,7 +234,7 @@ def test_y16_that_arrives_as_bytes(monkeypatch, platform, shape):
     camera.read = lambda: (True, counts.view(np.uint8).reshape(shape))
     monkeypatch.setattr(cv2, "VideoCapture", lambda *arguments: opened.append(arguments) or camera)
     monkeypatch.setattr(live, "sys", SimpleNamespace(platform=platform))
-    frame = next(find_sources(0)[0].frames(Listener(on_notice=print)))
+    frame = next(find_sources(0)[0].frames())
     np.testing.assert_array_equal(frame.image, counts, strict=True)
     assert opened == [(0, cv2.CAP_DSHOW) if platform == "win32" else (0,)]
 
@@ -244,7 +243,7 @@ def test_on_macos_the_camera_is_first_opened_in_the_caller_s_thread(monkeypatch)
     camera, threads = MockCamera(False), []
     monkeypatch.setattr(cv2, "VideoCapture", lambda device: threads.append(threading.current_thread()) or camera)
     monkeypatch.setattr(live, "sys", SimpleNamespace(platform="darwin"))
-    next(find_sources(0)[0].frames(Listener(on_notice=print)))
+    next(find_sources(0)[0].frames())
     assert (threads[0], camera.settings) == (threading.current_thread(), {})
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from peddet.errors import PeddetError
 from peddet.sources.finding import find_sources
-from peddet.sources.source import Listener
+from peddet.sources.source import Control
 
 
 def frames_of(named):
@@ -43,7 +43,7 @@ def test_a_video_cut_short_gives_its_frames_and_then_says_so(tmp_path, repositor
     whole = (repository / "sample_data" / "synthetic-street.mp4").read_bytes()
     (tmp_path / "cut.mp4").write_bytes(whole[: len(whole) // 2])
     errors = []
-    frames = list(find_sources(tmp_path / "cut.mp4")[0].frames(Listener(errors.append)))
+    frames = list(find_sources(tmp_path / "cut.mp4")[0].frames(Control(errors.append)))
     assert 30 < len(frames) < 90
     assert "cut short near frame" in str(errors[0])
 

@@ -8,7 +8,7 @@ import pytest
 
 import peddet
 from peddet import boxes
-from peddet.detection.detections import Hints, hints_of, with_hints
+from peddet.detection.detections import View
 from peddet.detection.storage import SHIPPED, load_model
 from peddet.streaming.scene import Scene, fit_line
 from peddet.training.pipelines import PIPELINES
@@ -29,13 +29,13 @@ class Street:
 
     def __init__(self, rng, threshold=0.4, road=None):
         self.rng, self.threshold, self.road = rng, threshold, road
-        self.scene, self.picture = Scene(3, threshold), rng.random((32, 40))
+        self.scene, self.picture = Scene(), rng.random((32, 40))
 
     def see(self, found, confidence):
         every = peddet.Detections(found, confidence)
         sure = every.confidence >= self.threshold
-        hints = Hints(self.threshold, every[~sure], self.picture, (256, 320), self.road)
-        return self.scene.update(with_hints(every[sure], hints))
+        view = View((256, 320), np.array([0, 0, 320, 256]), self.picture, self.road, self.threshold, scene_weight=3)
+        return self.scene.see(replace(every[sure], view=replace(view, faint=every[~sure])))
 
     def walk(self, count=30, horizon=HORIZON):
         for _ in range(count):
@@ -59,7 +59,7 @@ def test_a_lamp_in_the_sky_turns_faint_once_people_have_shown_the_ground(rng):
     found = street.walk().see([LAMP, standing(200, 50)], [0.8, 0.5])
     assert (found.xyxy.tolist(), found.confidence.tolist()) == ([standing(200, 50)], [0.5])
     # Four of log-odds is the most that a box can lose.
-    assert hints_of(found).faint.confidence == pytest.approx([1 / (1 + np.exp(4) / 4)])
+    assert found.view.faint.confidence == pytest.approx([1 / (1 + np.exp(4) / 4)])
 
 
 @pytest.mark.parametrize("threshold", [0.1, 0.4, 0.85])

@@ -1,32 +1,20 @@
 import json
 import multiprocessing
-import os
 import signal
 import threading
-from dataclasses import replace
+import warnings
+from itertools import repeat
 from pathlib import Path
 
+import cv2
 import pytest
 
 import peddet
 from peddet import boxes
-from peddet.detection.finder import Finder
+from peddet.detection.detector import search_area
+from peddet.sources.heat.reader import HeatReader
 from peddet.streaming import stream
-from peddet.streaming.step import Step
-
-
-class Doorman(Step):
-    """A toy step, which lets one more person through with each frame."""
-
-    def __init__(self, notify):
-        self.notify, self.room = notify, 0
-
-    def see(self, result):
-        self.room += 1
-        return replace(result, found=result.found[: self.room])
-
-    def finish(self):
-        self.notify(f"closed with room for {self.room}")
+from peddet.streaming.steps import Steps
 
 
 @pytest.fixture
@@ -34,14 +22,20 @@ def clip(tmp_path, scene, write_video):
     return write_video(tmp_path / "a.mkv", [scene.image(index) for index in range(4)])
 
 
-def test_a_new_step_runs_under_stream_and_detect_with_a_fresh_state_for_each_source(cli, clip, detector, monkeypatch):
-    usual = stream.steps_for
-    monkeypatch.setattr(stream, "steps_for", lambda *given: [*usual(*given), Doorman(notify=given[-1])])
-    with pytest.warns(peddet.PeddetWarning, match="a.mkv: closed with room for 4"):
-        assert [len(found) for _, found in detector.stream(clip)] == [1, 2, 3, 3]
-    outcome = cli("detect", clip, clip, "-m", "classic", "-o", "-")
-    assert [len(json.loads(line)["detections"]) for line in outcome.out.splitlines()] == [1, 2, 3, 3] * 2
-    assert outcome.err.count("a.mkv: closed with room for 4") == 2
+def test_a_warning_is_given_once_for_a_video_and_for_the_first_three_stills(detector, scene, tmp_path):
+    coloured = cv2.applyColorMap(scene.image(0), cv2.COLORMAP_JET)
+    for name in "abcde":
+        cv2.imwrite(str(tmp_path / f"{name}.png"), coloured)
+    for source, count in (([coloured] * 5, 1), (tmp_path, 3)):
+        with pytest.warns(peddet.PeddetWarning, match="is in colour") as heard:
+            list(detector.stream(source))
+        assert len(heard) == count
+
+
+def test_python_s_filters_hide_no_warning_of_a_command(cli, clip):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        assert "is grey and not jet" in cli("detect", clip, "-m", "classic", "--palette", "jet", "-o", "-").err
 
 
 def test_the_summary_tells_boxes_from_people(cli, clip):
@@ -53,44 +47,40 @@ def test_the_summary_tells_boxes_from_people(cli, clip):
 def test_results_are_the_same_on_any_number_of_threads(cli, tmp_path, scene, write_video):
     clip = write_video(tmp_path / "a.mkv", [scene.image(index) for index in range(0, 48, 3)])
     Path("car.toml").write_text("height = 1.48\nfocal_length = 375\nprincipal_point = [160, 96]")
-    one, five = (cli("detect", clip, "--camera", "car.toml", "--warn", "-o", "-", "--threads", n).out for n in (1, 5))
-    assert one == five and one.count('"track"') > 20
-    for n in (1, 5):
+    one, two = (cli("detect", clip, "--camera", "car.toml", "--warn", "-o", "-", "--threads", n).out for n in (1, 2))
+    assert one == two and one.count('"track"') > 20
+    for n in (1, 2):
         cli("label", clip, "--every", 2, "-o", f"by-{n}", "--threads", n)
-    assert Path("by-1/labels.json").read_text() == Path("by-5/labels.json").read_text()
+    assert Path("by-1/labels.json").read_text() == Path("by-2/labels.json").read_text()
 
 
-def test_frames_are_searched_at_once(cli, clip, monkeypatch):
-    find, searched, together = Finder.find, multiprocessing.Value("i"), multiprocessing.Barrier(3, timeout=20)
-
-    def waiting_for_the_others(*given):
-        if searched.value:  # the first frame goes alone
-            together.wait()
-        searched.value = 1
-        return find(*given)
-
-    monkeypatch.setattr(Finder, "find", waiting_for_the_others)
-    assert cli("detect", clip, "-m", "classic", "-o", "-", "--threads", 3).status == 0
+def test_a_worker_finds_what_the_caller_does(scene):
+    detector = peddet.Detector(camera=peddet.Camera(height=1.48, focal_length=375))
+    area = search_area(detector, scene.image(0), HeatReader(), "a.png")
+    with stream.search_pool(detector, 2) as pool:
+        results = (findings for _, findings in pool.map(repeat(area, 100_000)))
+        # Only a result that came from another process has a copy of the road.
+        remote = next(findings.found for findings in results if findings.found.view.road is not area.road)
+    local = detector(scene.image(0))
+    assert len(local) and (remote.xyxy.tolist(), remote.feet.tolist()) == (local.xyxy.tolist(), local.feet.tolist())
 
 
 def workers():
-    """Threads other than the progress bar's daemon, and processes, which only Linux forks and lists."""
-    listings = Path(f"/proc/{os.getpid()}/task").glob("*/children")
-    processes = {child for listing in listings for child in listing.read_text().split()}
-    return processes | {thread for thread in threading.enumerate() if not thread.daemon}
+    """Processes, and threads other than the progress bar's daemon."""
+    return {*multiprocessing.active_children(), *(thread for thread in threading.enumerate() if not thread.daemon)}
 
 
 def test_an_interruption_on_several_threads_keeps_the_first_frames(cli, tmp_path, scene, write_video, monkeypatch):
-    class Interrupter(Step):
-        def see(self, result):
-            if result.frame.index == 2:
-                signal.raise_signal(signal.SIGINT)
-            return result
+    def interrupting(self, found, stamp, measured):
+        if stamp.number == 12:
+            signal.raise_signal(signal.SIGINT)
+        return see(self, found, stamp, measured)
 
-    monkeypatch.setattr(stream, "steps_for", lambda *given: [Interrupter()])
+    see = Steps.see
+    monkeypatch.setattr(Steps, "see", interrupting)
     clip, before = write_video(tmp_path / "a.mkv", [scene.image(0)] * 30), workers()
     assert cli("detect", clip, "-m", "classic", "-o", "r.jsonl", "--threads", 3).status == 130
-    assert [json.loads(line)["frame"] for line in Path("r.jsonl").read_text().splitlines()] == [0, 1, 2]
+    assert [json.loads(line)["frame"] for line in Path("r.jsonl").read_text().splitlines()] == list(range(13))
     assert workers() <= before
 
 

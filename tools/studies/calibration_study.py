@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 import peddet
-from peddet.cli.console import complain, table
+from peddet.cli.console import table
 from peddet.compute import threads
 from peddet.runs.calibrate import Request, calibrate
 from peddet.streaming.tally import Tally
@@ -20,7 +20,7 @@ SECONDS, RATE = 30, 4  # of a synthetic drive, and its frames a second
 def calibrated(source: Path, focal_length: float) -> peddet.Camera:
     with tempfile.TemporaryDirectory() as scratch:
         request = Request(Path(scratch, "car.toml"), None, focal_length, None, None)
-        calibrate(peddet.Detector("accurate"), [str(source)], request, Tally(complain))
+        calibrate(peddet.Detector("accurate"), [str(source)], request, Tally())
         return peddet.Camera.load(request.output)
 
 

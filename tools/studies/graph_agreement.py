@@ -19,7 +19,6 @@ from peddet.cli.console import table
 from peddet.compute import threads
 from peddet.deploy import onnx_file
 from peddet.detection import storage
-from peddet.detector import finder_of
 from peddet.evaluation import coco
 from peddet.evaluation.curve import Curve, Protocol, match
 from peddet.evaluation.labelled import LabelledFrame
@@ -51,7 +50,7 @@ def compared(
     name: str, frames: Sequence[LabelledFrame], form: onnx_file.Form, runtimes: Sequence[str], fault: str | None
 ) -> Iterator[list[str]]:
     model = storage.load_model(name)
-    unlimited = replace(finder_of(detector_for(name, form)).model, threshold=0.0)
+    unlimited = replace(detector_for(name, form).model, threshold=0.0)
 
     @cache
     def content(height: int, width: int) -> bytes:

@@ -12,13 +12,14 @@ import av
 import cv2
 import numpy as np
 
-from peddet.detection.detections import Detections, Hints, thumbnail_of
+from peddet.detection.detections import thumbnail_of
 from peddet.sources.heat.reader import heat_of
 from peddet.sources.video import Video
-from peddet.tracking.feed import Feed
+from peddet.streaming.clock import Tick
+from peddet.streaming.health import HealthCheck
+from peddet.streaming.motion import Vehicle
 
 RATE = 30
-NOBODY = Detections(np.empty((0, 4)), np.empty(0))
 CRF_28 = ("libx264", {"preset": "veryfast", "crf": "28"})
 CONSTANT_RATE = {"preset": "veryfast", "tune": "zerolatency", "b": "300k", "maxrate": "300k", "bufsize": "150k"}
 CODECS = [
@@ -40,9 +41,7 @@ LOSSES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 def read(path: Path) -> tuple[list[np.ndarray], float]:
     """The heat of each frame, and the frames a second."""
     frames = list(Video(path).frames())
-    return [heat_of(frame.image, None, lambda notice: None) for frame in frames], frames[-1].index / (
-        frames[-1].time or 1
-    )
+    return [heat_of(frame.image, None, subject=None) for frame in frames], frames[-1].index / (frames[-1].time or 1)
 
 
 def eight_bits(images: list[np.ndarray]) -> list[np.ndarray]:
@@ -67,9 +66,10 @@ def encoded(images: Sequence[np.ndarray], codec: str, options: dict[str, str], r
 
 
 def healths(images: Sequence[np.ndarray], rate: float = RATE, speed: float | None = None) -> np.ndarray:
-    feed = Feed(lambda notice: None)
-    hints = (Hints(0, NOBODY, thumbnail_of(image), image.shape) for image in images)
-    return np.array([feed.step(one, index / rate, speed).health for index, one in enumerate(hints)])
+    check = HealthCheck(tracks=False)
+    ticks = (Tick(index / rate, 1 / rate if index else 0, is_new_recording=not index) for index in range(len(images)))
+    pairs = zip(images, ticks, strict=True)
+    return np.array([check.see(thumbnail_of(image), tick, Vehicle(speed), "clip").health for image, tick in pairs])
 
 
 def with_clock(images: Sequence[np.ndarray]) -> list[np.ndarray]:

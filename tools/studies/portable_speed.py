@@ -16,7 +16,6 @@ from runtimes import RUNTIMES
 from peddet.cli.console import table
 from peddet.compute import threads
 from peddet.deploy import onnx_file
-from peddet.detector import finder_of
 from peddet.runs.export import detector_for
 from peddet.training.synthetic.scenes import Scene
 
@@ -48,7 +47,7 @@ def main() -> None:
         side.dim_value for side in onnx.load_from_string(yolo).graph.input[0].type.tensor_type.shape.dim[2:]
     )
     frame = cv2.resize(Scene(1).image(0), (width, height)).astype(np.float32)[None, None]
-    portable = onnx_file.content(finder_of(detector_for(given.model, "portable")).model, width, height, "portable")
+    portable = onnx_file.content(detector_for(given.model, "portable").model, width, height, "portable")
     graphs: dict[bytes, np.ndarray] = {portable: frame, yolo: np.repeat(frame / 255, 3, axis=1)}
     rows = [[f"{width}x{height}", "portable graph, median ms", given.yolo.stem, "times as fast"]]
     with threads.limited():

@@ -20,7 +20,6 @@ import peddet
 from peddet import boxes
 from peddet.cli.console import table
 from peddet.compute import threads
-from peddet.detector import finder_of
 from peddet.sources.video import Video
 from peddet.streaming.scene import Scene
 
@@ -79,7 +78,7 @@ def survivors(frames: Frames, truth_file: Path, pause: int, frozen: bool) -> str
 def costs(clip: Path, model: str) -> list[str]:
     """Milliseconds a frame at twice the clip's size, with each step timed in its place between detections."""
     detector, tracker = peddet.Detector(model), peddet.Tracker()
-    scene = Scene(finder_of(detector).model.scene_weight, detector.confidence)
+    scene = Scene()
     detector.warmup()
     laps = []
     for frame in Video(clip).frames():
@@ -87,7 +86,7 @@ def costs(clip: Path, model: str) -> list[str]:
         clock = [thread_time()]
         found = detector(image)
         clock.append(thread_time())
-        found = scene.update(found)
+        found = scene.see(found)
         clock.append(thread_time())
         tracker.update(found, frame.time)
         laps.append(np.diff([*clock, thread_time()]))

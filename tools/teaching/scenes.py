@@ -15,7 +15,6 @@ from peddet.detection.features import tone
 from peddet.detection.model import Model
 from peddet.evaluation import coco
 from peddet.evaluation.labelled import LabelledFrame, LabelledSet
-from peddet.sources.source import Listener
 from peddet.sources.video import Video
 from peddet.training.mining import spread
 from teaching.detr import Detr
@@ -32,7 +31,7 @@ def write_labels(videos: Path, path: Path, model: Model) -> None:
     teacher, frames = Detr(), []
     path.parent.mkdir(parents=True, exist_ok=True)
     for video in tqdm(sorted(videos.glob("*.mp4")), "labelling scenes", unit="video", leave=False, disable=None):
-        every = list(Video(video).frames(Listener()))
+        every = list(Video(video).frames())
         for frame in spread(every, min(FRAMES_A_VIDEO, len(every) // 4)):
             still = path.with_name(f"{video.stem}-{frame.index:03}.png")
             cv2.imwrite(str(still), frame.image)

@@ -5,11 +5,9 @@ A scene is smooth, and its bytes read in any wrong way are not.
 Each driver and recorder calls those bytes something else, and some convert them.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 
-from peddet.errors import Notify
+from peddet.errors import warn
 from peddet.sources.heat import colours
 
 SMOOTHER = 4.0  # how many times smoother another reading must be, to be taken
@@ -18,17 +16,17 @@ WRAP = 60_000  # neighbours that lie further apart than this have gone round the
 LEAST_EVIDENCE = 16  # pairs of pixels
 
 
-def undisguised(image: np.ndarray, notify: Callable[[str], None]) -> np.ndarray:
+def undisguised(image: np.ndarray, subject: object) -> np.ndarray:
     """One channel of 16-bit counts with its byte order and sign corrected. Any other image is returned as it is."""
     if image.ndim != 2 or image.dtype.name not in ("uint16", "int16") or min(image.shape) < LEAST_EVIDENCE:
         return image
     image = image.astype(image.dtype.name, copy=False)
     if _is_swapped(image):
-        notify("has its 16-bit values in the wrong byte order, so their bytes are swapped back")
+        warn(subject, "has its 16-bit values in the wrong byte order, so their bytes are swapped back")
         image = image.byteswap()
     other = image.view(np.int16 if image.dtype == np.uint16 else np.uint16)
     if _is_wrapped(image, other):
-        notify(f"has values that wrap round the end of {image.dtype}, so they are read as {other.dtype}")
+        warn(subject, f"has values that wrap round the end of {image.dtype}, so they are read as {other.dtype}")
         return other
     return image
 
@@ -89,7 +87,7 @@ LOW_BYTE_WRAP = 128  # levels between neighbours, where the counts' low byte has
 _LINES = np.linspace(0, 0.46, 12)  # of the height, which are looked at in each half. Rows of telemetry may follow
 
 
-def single_frame(image: np.ndarray, notify: Notify) -> np.ndarray:
+def single_frame(image: np.ndarray, subject: object) -> np.ndarray:
     """The counts of a double frame or, if a conversion has spoiled them, its picture. Any other image as it is."""
     if min(image.shape[:2]) < 2 * len(_LINES):
         return image
@@ -98,12 +96,12 @@ def single_frame(image: np.ndarray, notify: Notify) -> np.ndarray:
     if image.ndim == 2 and (image.dtype.type in (np.uint16, np.int16) or _may_be_bytes(image)) and _has_chroma(image):
         for picture, counts in (halves, halves[::-1]):
             if _is_picture_of(picture[rows], counts[rows]):
-                notify("holds a picture and its raw 16-bit counts, one above the other; the counts are read")
+                warn(subject, "holds a picture and its raw 16-bit counts, one above the other; the counts are read")
                 return counts if image.dtype.itemsize == 2 else np.ascontiguousarray(counts).view("<u2")
     if image.dtype == np.uint8 and PROPORTIONS[0] <= len(image) / image.shape[1] <= PROPORTIONS[1]:
         for picture, counts in (halves, halves[::-1]):
             if _is_spoiled(counts[rows]) and _is_grey_picture(picture[rows]):
-                notify("holds a picture and raw counts that a conversion has spoiled; only the picture is read")
+                warn(subject, "holds a picture and raw counts that a conversion has spoiled; only the picture is read")
                 return colours.plain(picture)
     return image
 

@@ -1,10 +1,9 @@
 """From a picture, however it shows heat, to one channel in which warmer is larger."""
 
-from collections.abc import Callable
-
 import cv2
 import numpy as np
 
+from peddet.errors import warn
 from peddet.sources.heat import colours, counts
 from peddet.sources.heat.colours import GREYS, Fit, Palette
 
@@ -32,42 +31,51 @@ class HeatReader:
         self._pictures = 0
         self._shape: tuple[int, ...] = ()
 
-    def read(self, picture: np.ndarray, notify: Callable[[str], None]) -> np.ndarray:
+    def read(self, picture: np.ndarray, subject: object) -> np.ndarray:
         picture = colours.plain(picture)
         if picture.ndim == 3 and self._name in (None, *GREYS) and colours.has_large_isotherm(picture):
-            notify("is grey with an isotherm in colour, which hides the detail beneath it; switch the isotherm off")
+            warn(
+                subject,
+                "is grey with an isotherm in colour, which hides the detail beneath it; switch the isotherm off",
+            )
             picture = colours.unpainted(picture)
         elif picture.ndim == 3 and self._name in GREYS:
             picture = cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY)
         if picture.ndim == 3:
-            return self.through_palette(picture, notify)
+            return self.through_palette(picture, subject)
         if self._name not in (None, *GREYS):
-            notify(f"is grey and not {self._name}, so it is read as white-hot; leave the palette out")
-        picture = counts.undisguised(picture, notify)
+            warn(subject, f"is grey and not {self._name}, so it is read as white-hot; leave the palette out")
+        picture = counts.undisguised(picture, subject)
         return inverted(picture) if self._name == "black-hot" else picture
 
-    def through_palette(self, picture: np.ndarray, notify: Callable[[str], None]) -> np.ndarray:
+    def through_palette(self, picture: np.ndarray, subject: object) -> np.ndarray:
         if picture.shape != self._shape:  # it is from another camera
             self._shape, self._held = picture.shape, None
         fits = colours.palette_fits(picture, self._name)
         best = min(fits, key=lambda palette: fits[palette].distance)
         held_fits = self._held is not None and fits[self._held].share >= HELD_SHARE
         if self._name is None and fits[best].share < GUESSED_SHARE and not held_fits:
-            notify(
+            warn(
+                subject,
                 "looks like an unknown palette or a visible-light picture, and is read as brightness, which may "
-                "miss people; record white-hot, crop overlays away, or name the palette"
+                "miss people; record white-hot, crop overlays away, or name the palette",
             )
             return cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY)
         chosen = self._held = self._chosen(fits, best)
         if self._name is None and fits[chosen].share < GOOD_SHARE:
-            notify(
+            warn(
+                subject,
                 "is in colours that match every known palette badly, so people may be missed; it is read through "
-                f"the one that best fits, {chosen.name}; record white-hot, or crop overlays away"
+                f"the one that best fits, {chosen.name}; record white-hot, or crop overlays away",
             )
         elif self._name is None:
-            notify(f"is in colour, and is read through the palette that fits, {chosen.name}; name one to be sure")
+            warn(
+                subject, f"is in colour, and is read through the palette that fits, {chosen.name}; name one to be sure"
+            )
         elif fits[chosen].share < GOOD_SHARE:
-            notify(f"has colours that {self._name} does not; check the palette, and that arrays are in BGR order")
+            warn(
+                subject, f"has colours that {self._name} does not; check the palette, and that arrays are in BGR order"
+            )
         return chosen.heat(picture)
 
     def _chosen(self, fits: dict[Palette, Fit], best: Palette) -> Palette:
@@ -85,9 +93,9 @@ class HeatReader:
         return self._held
 
 
-def heat_of(picture: np.ndarray, palette: str | None, notify: Callable[[str], None]) -> np.ndarray:
+def heat_of(picture: np.ndarray, palette: str | None, subject: object) -> np.ndarray:
     """For a picture on its own. With no palette, colour is matched to the known ones."""
-    return HeatReader(palette).read(picture, notify)
+    return HeatReader(palette).read(picture, subject)
 
 
 def inverted(image: np.ndarray) -> np.ndarray:

@@ -1,3 +1,5 @@
+import warnings
+
 import cv2
 import numpy as np
 import pytest
@@ -22,8 +24,9 @@ def double(picture, counts):
 
 
 def read(image):
-    said = []
-    return single_frame(image, said.append), said
+    with warnings.catch_warnings(record=True) as heard:
+        warnings.simplefilter("always")
+        return single_frame(image, "a.png"), [str(one.message) for one in heard]
 
 
 FORMS = {

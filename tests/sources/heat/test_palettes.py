@@ -78,6 +78,6 @@ def test_a_palette_that_fits_badly_is_said_to(detector, scene):
 
 def test_a_picture_of_another_size_is_not_held_to_the_last_palette(scene):
     reader, image = HeatReader(), scene.image(0)
-    reader.read(cv2.applyColorMap(image, cv2.COLORMAP_JET), print)
+    reader.read(cv2.applyColorMap(image, cv2.COLORMAP_JET), None)
     vendors = cv2.add(cv2.applyColorMap(image[:200], cv2.COLORMAP_TURBO), (9, 9, 9, 0))
-    np.testing.assert_array_equal(reader.read(vendors, print), HeatReader().read(vendors, print))
+    np.testing.assert_array_equal(reader.read(vendors, None), HeatReader().read(vendors, None))

@@ -19,13 +19,14 @@ def run(detector, frames):
 
 
 def test_a_source_keeps_its_palette_until_another_clearly_fits(scene):
-    image, reader, said = scene.image(0), HeatReader(), []
+    image, reader = scene.image(0), HeatReader()
     whole = cv2.applyColorMap(image, cv2.COLORMAP_JET)
     only_reds = cv2.applyColorMap(image // 12 + 180, cv2.COLORMAP_JET) + np.uint8([20, 0, 0])
-    for picture in (whole, only_reds, cv2.applyColorMap(image, cv2.COLORMAP_INFERNO)):
-        reader.read(picture, said.append)
-    HeatReader().read(only_reds, said.append)
-    names = [notice.split("fits, ")[1].split(";")[0] for notice in said]
+    with pytest.warns(peddet.PeddetWarning) as said:
+        for picture in (whole, only_reds, cv2.applyColorMap(image, cv2.COLORMAP_INFERNO)):
+            reader.read(picture, "a.mp4")
+        HeatReader().read(only_reds, "b.png")
+    names = [str(notice.message).split("fits, ")[1].split(";")[0] for notice in said]
     assert names[:3] == ["jet", "jet", "inferno"] and names[3] != "jet"
 
 

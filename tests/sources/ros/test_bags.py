@@ -3,6 +3,7 @@ import shutil
 import sqlite3
 import struct
 import tracemalloc
+import warnings
 from contextlib import closing
 
 import numpy as np
@@ -10,9 +11,10 @@ import pytest
 import yaml
 
 from peddet import PeddetError
+from peddet.errors import PeddetWarning
 from peddet.sources import bag_files
 from peddet.sources.finding import find_sources
-from peddet.sources.source import Listener
+from peddet.sources.source import Control
 from peddet.streaming.tally import Tally
 
 KINDS = ["bag", "bag bz2", "bag lz4", "sqlite3", "sqlite3 file", "sqlite3 message", "mcap", "mcap storage", "mcap file"]
@@ -25,9 +27,11 @@ def noise(count, shape=(48, 64)):
 
 def read(path, topic=None):
     """The frames, and what was said about them."""
-    said = []
-    listener = Listener(lambda error: said.append(str(error)), lambda subject, message: said.append(message))
-    return [frame for source in find_sources(path, topic=topic) for frame in source.frames(listener)], said
+    with warnings.catch_warnings(record=True) as heard:
+        warnings.simplefilter("always", PeddetWarning)
+        control = Control(on_error=lambda error: warnings.warn(str(error), PeddetWarning, stacklevel=1))
+        frames = [frame for source in find_sources(path, topic=topic) for frame in source.frames(control)]
+    return frames, [str(one.message) for one in heard if one.category is PeddetWarning]
 
 
 def numbers(frames, images):
@@ -193,7 +197,7 @@ def test_parts_are_joined_by_their_times_however_they_are_named_or_listed(kind, 
         part = ros.write(tmp_path / (f"{k}.bag" if kind == "bag" else str(k)), entries, kind)
         part = part if kind == "bag" else only_file(part)
         part.rename(folder / f"{name}{part.suffix}")
-    listed = Tally(print).find([str(path) for path in sorted(folder.iterdir())])
+    listed = Tally().find([str(path) for path in sorted(folder.iterdir())])
     for sources in (find_sources(folder), find_sources(folder / "*"), listed):
         assert [source.name for source in sources] == ["7_z", "next day"]
         frames = list(sources[0].frames())

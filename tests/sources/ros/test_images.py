@@ -1,5 +1,6 @@
 import array
 import io
+import warnings
 
 import av
 import cv2
@@ -130,10 +131,11 @@ def test_bytes_that_do_not_fit_the_shape_are_damage(change, street, ros2):
 @pytest.mark.parametrize("stated", ["mono8", "mono16", "16UC1", "rgb8", "bgra8"])
 def test_a_wrong_encoding_gives_way_to_the_size_of_the_pixels(stated, street, grey, ros2):
     for image, size in ((grey, 1), (street[0], 2)):
-        said = []
-        np.testing.assert_array_equal(pixels(ros2.image(image, stated), "bag", said.append), image)
+        with warnings.catch_warnings(record=True) as said:
+            warnings.simplefilter("always")
+            np.testing.assert_array_equal(pixels(ros2.image(image, stated), "bag"), image)
         is_right = size == {"mono8": 1, "mono16": 2, "16UC1": 2}.get(stated)
-        assert [f"said to be {stated}" in notice for notice in said] == ([] if is_right else [True])
+        assert [f"said to be {stated}" in str(notice.message) for notice in said] == ([] if is_right else [True])
 
 
 def test_padding_as_long_as_a_row_is_no_wrong_encoding_and_four_bytes_are_ambiguous(grey, street, ros2):

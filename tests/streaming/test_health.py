@@ -9,9 +9,11 @@ import numpy as np
 import pytest
 
 import peddet
-from peddet.detection.detections import Hints, thumbnail_of
+from peddet.detection.detections import thumbnail_of
 from peddet.output import drawing
-from peddet.tracking.feed import Feed
+from peddet.streaming.clock import Clock, Stamp
+from peddet.streaming.health import HealthCheck
+from peddet.streaming.motion import Vehicle
 
 RATE = 10
 NOBODY = peddet.Detections([], [])
@@ -41,10 +43,13 @@ def through(write_video):
     return through
 
 
-def healths(images, speed=None):
-    feed = Feed(lambda notice: None)
-    hints = (Hints(0.5, NOBODY, thumbnail_of(image), image.shape) for image in images)
-    return [feed.step(one, k / RATE, speed).health for k, one in enumerate(hints)]
+def healths(images, speed=None, from_frame=0):
+    """The vehicle stands until `from_frame`."""
+    clock, check, states = Clock(), HealthCheck(tracks=False), []
+    for k, image in enumerate(images):
+        tick = clock.see(Stamp("clip", k, k / RATE), image.shape)
+        states.append(check.see(thumbnail_of(image), tick, Vehicle(speed if k >= from_frame else 0), "clip").health)
+    return states
 
 
 def noisy(image, rng, deviation=1.5):
@@ -78,10 +83,8 @@ def test_a_camera_that_is_stuck_from_the_start_is_frozen_if_the_vehicle_moves(wa
 
 
 def test_a_wait_in_a_quiet_scene_does_not_count_once_the_vehicle_moves_off(walk, through, rng):
-    feed = Feed(lambda notice: None)
     images = through("constant rate", [noisy(walk[0], rng) for _ in range(36)])
-    hints = [Hints(0.5, NOBODY, thumbnail_of(image), image.shape) for image in images]
-    states = [feed.step(one, k / RATE, 0 if k < 30 else 2).health for k, one in enumerate(hints)]
+    states = healths(images, speed=2, from_frame=30)
     assert states == ["ok"] * 34 + ["frozen"] * 2
 
 

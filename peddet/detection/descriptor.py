@@ -1,12 +1,9 @@
 """The papers' descriptor, for use outside a detector."""
 
-from functools import partial
-
 import numpy as np
 from numpy.typing import ArrayLike
 
 from peddet.detection.features import FEATURE_VERSIONS
-from peddet.errors import warn
 from peddet.sources.heat.reader import heat_of
 from peddet.sources.source import checked_array
 
@@ -37,7 +34,7 @@ def describe(image: np.ndarray, boxes: ArrayLike) -> np.ndarray:
         >>> int(values[4, 0].argmax()), int(values[4, 3].argmax())  # warmer to the right, and to the left
         (0, 4)
     """
-    heat = heat_of(checked_array(image), None, partial(warn, "the frame"))
+    heat = heat_of(checked_array(image), None, "the frame")
     corners = np.array(boxes, np.float64, order="C")
     if not corners.size:
         return np.empty((0, _FEATURES.size), np.float32)

@@ -11,10 +11,10 @@ import numpy as np
 import pytest
 
 import peddet
-from peddet.detection.detections import Hints
+from peddet.detection.detections import View
 from peddet.output import drawing
 from peddet.road.camera import as_toml, road_in_frame
-from peddet.tracking.observations import observe
+from peddet.streaming.metres import observe
 from peddet.training.synthetic import drives
 from peddet.training.synthetic.drives import CAMERA, MEETING, Drive, Person
 
@@ -196,7 +196,7 @@ def test_the_picture_shows_the_warning_and_the_person_from_above():
 
 def test_a_box_just_short_of_the_lower_edge_gives_no_size_if_the_legs_run_on():
     road = road_in_frame(drives.CAMERA, (512, 640), "the camera")
-    hints = Hints(0.4, peddet.Detections([], []), None, (512, 640), road)
+    view = View((512, 640), np.array([0, 0, 640, 512]), road=road)
     found = peddet.Detections([[200, 120, 350, 503]] * 2, [0.9, 0.9], distance=[3.4, np.nan])
-    standing, cut = observe(found, hints)
+    standing, cut = observe(found, view)
     assert standing.size == pytest.approx(383 / 750, rel=0.01) and np.isnan(cut.size)

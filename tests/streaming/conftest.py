@@ -3,7 +3,7 @@ import pytest
 
 import peddet
 from peddet import boxes
-from peddet.detection.detections import Hints
+from peddet.detection.detections import View
 
 FRAME = np.array([0, 0, 640, 512])
 
@@ -24,8 +24,7 @@ def sight(rng):
         road = drive.camera.road((512, 640))
         feet = np.where(found[:, 3] < FRAME[3], found[:, 3], np.nan)
         distance, lateral = road.locate(boxes.centres(found)[:, 0], feet)
-        nobody = peddet.Detections([], [], distance=[], lateral=[])
-        hints = Hints(0.4, nobody, rng.random((4, 4)), (512, 640), road)
-        return peddet.Detections(found, np.full(len(found), 0.95), distance=distance, lateral=lateral, _hints=hints)
+        view = View((512, 640), FRAME, rng.random((4, 4)), road, threshold=0.4)
+        return peddet.Detections(found, np.full(len(found), 0.95), distance=distance, lateral=lateral, view=view)
 
     return sight

@@ -1,12 +1,16 @@
-"""Whether a person's predicted path meets the vehicle's."""
+"""The warning step: whether a person's predicted path meets the vehicle's."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Set
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from peddet.tracking.ground_filter import GroundFilter, Vehicle
-from peddet.tracking.track import Track
+from peddet.detection.detections import Detections, Health, changed
+from peddet.streaming.ground_filter import GroundFilter
+from peddet.streaming.motion import Vehicle
+from peddet.streaming.track import Track
 
 WARN_TIME, VEHICLE_WIDTH = 2.0, 1.8  # seconds and metres, unless the user says otherwise
 HALF_A_PERSON = 0.25  # metres
@@ -19,28 +23,37 @@ ROOM_TO_STOP = 0.6  # metres that they must have left before the vehicle's path
 LAST_CALL = 0.6  # the share of the warning time at which the wait ends, unless they are slowing
 RUNNING = 1.8  # metres a second, from which nobody is expected to stop
 WATCHED_SECONDS = 0.4  # for which they must have been in view before the warning fell due
+
 _STEPS = np.linspace(0, 1, 21)
+_METRES = ("distance", "lateral", "ttc", "velocity")
 
 
-@dataclass(frozen=True)
-class CollisionCheck:
-    warn_time: float = WARN_TIME
-    vehicle_width: float = VEHICLE_WIDTH
+class CollisionWarning:
+    def __init__(self, warn_time: float = WARN_TIME, vehicle_width: float = VEHICLE_WIDTH) -> None:
+        if not 0.1 <= warn_time <= 10:
+            raise ValueError(f"warn_time must be between 0.1 and 10 seconds, got {warn_time}")
+        if not 0.1 <= vehicle_width <= 10:
+            raise ValueError(f"vehicle_width must be between 0.1 and 10 metres, got {vehicle_width}")
+        self.warn_time = warn_time
+        self.vehicle_width = vehicle_width
+        self.warned: Set[int] = frozenset()  # the ids of the people in the vehicle's path
 
-    def __post_init__(self) -> None:
-        if not 0.1 <= self.warn_time <= 10:
-            raise ValueError(f"warn_time must be between 0.1 and 10 seconds, got {self.warn_time}")
-        if not 0.1 <= self.vehicle_width <= 10:
-            raise ValueError(f"vehicle_width must be between 0.1 and 10 metres, got {self.vehicle_width}")
+    def see(self, tracks: list[Track], vehicle: Vehicle, delay: float) -> None:
+        """`delay` is the age of the tracks. The vehicle drives on while the picture repeats."""
+        self.warned = {track.id for track in tracks if self._is_in_path(track, vehicle, delay)}
 
-    def review(self, tracks: list[Track], vehicle: Vehicle) -> None:
-        """The step after tracking, which sets each track's `warning`."""
-        for track in tracks:
-            track.warning = self.warns(track, vehicle)
+    def marked(self, people: Detections, health: Health) -> Detections:
+        """Tracked people with their `warning`. During a fault nobody has metres, or is known to be out of the way."""
+        assert people.tracker_id is not None
+        if people.distance is None:
+            return people if health == "ok" else replace(people, health=health)
+        if health == "ok":
+            return changed(people, warning=np.array([one in self.warned for one in people.tracker_id.tolist()], bool))
+        unknown: dict[str, Any] = {name: getattr(people, name) * np.nan for name in _METRES}
+        return replace(people, **unknown, warning=np.ones(len(people), bool), health=health)
 
-    def warns(self, track: Track, vehicle: Vehicle, delay: float = 0) -> bool:
-        """`delay` is the age of the track's estimate."""
-        person, already = track.ground, track.warning
+    def _is_in_path(self, track: Track, vehicle: Vehicle, delay: float) -> bool:
+        person, already = track.ground, track.id in self.warned
         if not track.confirmed or person is None or math.isnan(person.time_to_collision):
             return False
         if vehicle.speed is not None and vehicle.speed < STANDING:

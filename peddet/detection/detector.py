@@ -1,32 +1,33 @@
-"""The one front door, for the library and the command line alike."""
+"""From one picture to its people, with no memory of other frames."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cache
 from os import PathLike, fspath
+from time import perf_counter
+from typing import NamedTuple
 
 import numpy as np
 
 from peddet import boxes
 from peddet.detection import storage
-from peddet.detection.detections import Detections
+from peddet.detection.detections import Detections, View, changed, thumbnail_of, upright_in
 from peddet.detection.features.foot_row import foot_rows
-from peddet.detection.finder import Finder
 from peddet.detection.model import Model
-from peddet.detection.pipeline import CANDIDATE_RANGE, HEIGHT_RANGE
+from peddet.detection.pipeline import CANDIDATE_RANGE, HEIGHT_RANGE, Timer, untimed
 from peddet.errors import warn
-from peddet.road.camera import Camera
+from peddet.road.camera import Camera, named_camera, road_in_frame
+from peddet.road.ground import Road
 from peddet.sources.finding import find_sources
-from peddet.sources.heat import colours, counts
+from peddet.sources.heat import colours, counts, pixels
 from peddet.sources.heat.pixels import Crop
 from peddet.sources.heat.reader import HeatReader
-from peddet.sources.source import ArrayItem, Arrays, Frame, Listener, Source, checked_array
-from peddet.streaming.checks import Crowding
-from peddet.streaming.following import Tracking
-from peddet.streaming.stream import Settings, Stream
-from peddet.streaming.timing import check_replay
+from peddet.sources.source import ArrayItem, Arrays, Control, Frame, Source, checked_array
 
-_NO_REGIONS = np.empty((0, 4))
+FAINTEST = 0.02  # the least confidence that can continue a track
+TONED_ROWS = 32
+EXCLUDED_SHARE = 0.5  # of a box, from which it counts as inside an excluded region
+NEAR_CAP = 0.7  # of the cap: a person often takes more than one candidate, so the cap bites before it is reached
 
 
 class Detector:
@@ -57,8 +58,6 @@ class Detector:
         Detector(model='classic', confidence=0.5, min_height=28, max_candidates=40)
     """
 
-    _exclude: tuple[Crop, ...] = ()  # also of an earlier release's pickle
-
     def __init__(
         self,
         model: str | PathLike[str] | Model = "accurate",
@@ -86,13 +85,10 @@ class Detector:
             pipeline = replace(pipeline, max_candidates=limit)
         self._model = replace(model, pipeline=pipeline)
         self._confidence = model.threshold if confidence is None else _within("confidence", confidence, 0, 1)
-        self._camera = camera if camera is None or isinstance(camera, Camera) else Camera.load(camera)
-        self._camera_name = "the camera" if isinstance(camera, Camera | None) else fspath(camera)
+        self._camera, self._camera_name = named_camera(camera)
         self._palette = None if palette is None else colours.checked_palette(palette)
         self._crop = None if crop is None else Crop.checked(crop)
-        self._exclude = tuple(
-            Crop.checked(np.atleast_1d(region).tolist(), "each region to exclude") for region in exclude
-        )
+        self._exclude = [Crop.checked(np.atleast_1d(one).tolist(), "each region to exclude") for one in exclude]
 
     def __repr__(self) -> str:
         pipeline = self._model.pipeline
@@ -106,6 +102,21 @@ class Detector:
         optional["exclude"] = list(map(tuple, self._exclude)) or None
         settings += [f"{name}={value!r}" for name, value in optional.items() if value is not None]
         return f"Detector({', '.join(settings)})"
+
+    @property
+    def model(self) -> Model:
+        """The model in use, with this detector's `min_height` and `max_candidates`. Its own fields are internal."""
+        return self._model
+
+    @property
+    def palette(self) -> str | None:
+        """The palette that was named."""
+        return self._palette
+
+    @property
+    def exclude(self) -> np.ndarray:
+        """The (n, 4) regions in which nobody is reported, as x1, y1, x2, y2."""
+        return boxes.from_xywh(np.array(self._exclude, np.float64).reshape(-1, 4))
 
     @property
     def confidence(self) -> float:
@@ -151,11 +162,10 @@ class Detector:
             >>> len(found), len(candidates)
             (2, 25)
         """
-        finder, notify = finder_of(self), partial(warn, "the frame")
-        frame = counts.single_frame(checked_array(frame), notify)
-        found, candidates, _ = finder.find(finder.view(frame, HeatReader(self._palette), notify))
-        Crowding(finder, notify).check(found)
-        return found, candidates
+        frame = counts.single_frame(checked_array(frame), "the frame")
+        findings = search(self, search_area(self, frame, HeatReader(self._palette), "the frame"))
+        warn_if_crowded(self, findings.found, "the frame")
+        return findings.found, findings.candidates
 
     def stream(
         self,
@@ -191,14 +201,17 @@ class Detector:
             >>> frame.index, sorted(found.tracker_id.tolist())
             (19, [1, 2, 3])
         """
+        # The one import that points up the layers, so that users need only one object.
+        from peddet.streaming.steps import Settings
+        from peddet.streaming.stream import Stream, check_settings
+
         if isinstance(source, str | int | PathLike):
             sources: list[Source] = find_sources(source, topic=topic)
         else:
             sources = [Arrays(source)]
-        log = None if motion is None else fspath(motion)
-        check_replay(sources, fps, log)
-        settings = Settings(Tracking() if track else None, scene=scene, motion_log=log, fps=fps)
-        streams = (Stream(finder_of(self), part, Listener(), settings) for part in sources)
+        settings = Settings(scene=scene, track=track, fps=fps, motion=None if motion is None else fspath(motion))
+        check_settings(sources, settings)
+        streams = (Stream(self, part, settings, Control()) for part in sources)
         return ((result.frame, result.found) for stream in streams for result in stream.results())
 
     def warmup(self, shape: tuple[int, ...] = (512, 640)) -> None:
@@ -215,18 +228,91 @@ class Detector:
         room = min(2 * round(self._model.pipeline.min_height), 4096)
         height, width = (max(side, room) for side in shape[:2])
         self._model.detect(np.random.default_rng(0).integers(0, 256, (height, width), np.uint8))
-        if self._camera:
-            foot_rows(np.zeros((2, 2), np.float32), np.empty((0, 4)))
+        foot_rows(np.zeros((2, 2), np.float32), np.empty((0, 4)))
         for palette in colours.known_palettes():
             if palette.name == self._palette:
                 palette.heat(palette.colours[None])
 
 
-def finder_of(detector: Detector) -> Finder:
-    """What peddet's own commands run. It is no method, so that it stays out of the public interface."""
-    camera = detector._camera, detector._camera_name
-    excluded = boxes.from_xywh(np.array(detector._exclude)) if detector._exclude else _NO_REGIONS
-    return Finder(detector._model, detector._confidence, *camera, detector._palette, detector._crop, excluded)
+class SearchArea(NamedTuple):
+    """The part of a frame that is searched."""
+
+    heat: np.ndarray  # with its palette undone
+    crop: Crop
+    road: Road | None
+    shape: tuple[int, ...]  # of the whole frame
+    pixel_aspect: float
+
+
+class Findings(NamedTuple):
+    found: Detections
+    candidates: np.ndarray  # (n, 4) regions that segmentation proposed, best first
+    toned_rows: np.ndarray  # a few of the view after tone. All would take long to send from another process
+    seconds: float  # that the search took
+
+
+def search_area(
+    detector: Detector, picture: np.ndarray, reader: HeatReader, source: str | None, pixel_aspect: float = 1
+) -> SearchArea:
+    """The first half of a detector's call. It takes frames in order, as `reader` and the camera's pitch may change."""
+    crop = detector._crop or Crop.whole(picture)
+    heat = reader.read(crop.of(picture), source)
+    for x, y, _, _ in detector._exclude:
+        if x >= picture.shape[1] or y >= picture.shape[0]:
+            warn(source, f"has no pixel at {x},{y}, where an excluded region begins; give x, y, width and height")
+    road = road_in_frame(detector.camera, picture.shape, detector._camera_name) if detector.camera else None
+    return SearchArea(heat, crop, road, picture.shape[:2], pixel_aspect)
+
+
+def search(detector: Detector, area: SearchArea, timer: Timer = untimed) -> Findings:
+    """The second half, which may run in any thread or process."""
+    started = perf_counter()
+    _keep_freed_buffers()
+    square, to_stored = pixels.squared(area.heat, area.pixel_aspect)
+    every, described = detector.model.detect(square, timer)
+
+    offset = area.crop.offset
+    in_frame = every.xyxy * to_stored + offset
+    plausible = every.confidence >= min(detector.confidence, FAINTEST)
+    if detector._exclude:
+        plausible &= boxes.share_inside(in_frame, detector.exclude) < EXCLUDED_SHARE
+    feet = foot_rows(described.image, every.xyxy) + area.crop.y
+    upright = upright_in(every.xyxy, np.array([0, 0, *square.shape[::-1]]))
+    every = changed(every, xyxy=in_frame, upright=upright, feet=feet)
+    if area.road:
+        distance, lateral = area.road.locate(boxes.centres(in_frame)[:, 0], feet)
+        every = changed(every, distance=distance, lateral=lateral)
+
+    sure = every.confidence >= detector.confidence
+    view = View(
+        area.shape,
+        searched=offset + np.array([0.0, 0, area.crop.width, area.crop.height]),
+        thumbnail=thumbnail_of(area.heat),
+        road=area.road,
+        threshold=detector.confidence,
+        faint=every[plausible & ~sure],
+        scene_weight=detector.model.scene_weight,
+    )
+    found = changed(every[plausible & sure], view=view)
+    toned_rows = described.image[:: max(1, len(described.image) // TONED_ROWS)]
+    return Findings(found, described.candidates * to_stored + offset, toned_rows, perf_counter() - started)
+
+
+def warn_if_crowded(detector: Detector, found: Detections, source: str) -> None:
+    cap = detector.model.pipeline.max_candidates
+    if np.count_nonzero(found.confidence >= detector.model.threshold) >= NEAR_CAP * cap:
+        warn(
+            source,
+            f"has about as many people as the {cap} candidates that a frame may have, so some may be missed; "
+            "raise --max-candidates (max_candidates in Python)",
+        )
+
+
+@cache
+def _keep_freed_buffers() -> None:
+    # Freeing one large block teaches glibc to keep a frame's buffers for the next frame, where it would
+    # return them to the system and fault them in again (the dynamic thresholds of mallopt(3)).
+    np.empty(30 << 20, np.uint8)
 
 
 def _within(name: str, value: float, least: float, most: float) -> float:

@@ -6,13 +6,17 @@ import pytest
 
 import peddet
 from peddet import boxes
-from peddet.detection.detections import Hints
+from peddet.detection.detections import NOBODY, View
 
 
 def seen(*people, confidence=0.9, **columns):
     """People as centre x, centre y and height."""
     table = np.reshape(people, (-1, 3)).astype(float)
     return peddet.Detections(boxes.upright(table[:, :2], table[:, 2]), np.full(len(table), confidence), **columns)
+
+
+def view_of(thumbnail, faint=NOBODY):
+    return View((512, 640), np.array([0, 0, 640, 512]), thumbnail, threshold=0.4, faint=faint)
 
 
 def ids(found):
@@ -72,10 +76,9 @@ def before_wall(rng, still=True):
     """Gives results as a detector would, before a background that stays as it is or keeps changing."""
     wall = rng.random((32, 40))
 
-    def result(sure, faint=None, embeddings=None):
+    def result(sure, faint=NOBODY, embedding=None):
         picture = wall + 0.05 * rng.random(wall.shape) if still else rng.random(wall.shape)
-        hints = Hints(0.4, faint or seen(), picture, (512, 640), embeddings=embeddings)
-        return replace(sure, _hints=hints)
+        return replace(sure, embedding=embedding, view=view_of(picture, faint))
 
     return result
 
@@ -137,8 +140,7 @@ def test_looks_tell_apart_two_who_meet_and_part(rng, turn_back):
     result, tracker, looks = before_wall(rng), peddet.Tracker(), rng.normal(3, 1, (2, 64))
     for offset in [*range(-40, 0), *[0] * 45, *(-k if turn_back else k for k in range(40))]:
         people = seen((300 + offset, 200, 60), (300.01 - offset, 200, 60))
-        embeddings = dict(zip(map(tuple, people.xyxy.tolist()), rng.normal(looks, 0.5), strict=True))
-        found = tracker.update(result(people, embeddings=embeddings))
+        found = tracker.update(result(people, embedding=rng.normal(looks, 0.5)))
     assert ids(found) == ([1, 2] if turn_back else [2, 1])
 
 
@@ -156,7 +158,7 @@ def test_a_mask_costs_only_the_people_that_it_removes(rng, least_x, kept):
     for step in range(40):
         people = (100 + step, 99, 50), (300 - step, 99, 60)
         sure, faint = (seen(*people), seen()) if step % 20 < 12 else (seen(), seen(*people, confidence=0.35))
-        found = replace(sure, _hints=Hints(0.4, faint, rng.random((4, 4)), (512, 640)))
+        found = replace(sure, view=view_of(rng.random((4, 4)), faint))
         mask = found.xyxy[:, 0] > (least_x if step >= 5 else 0)
         everyone, some = whole.update(found), masked.update(found[mask][:])
         if step >= 5:
@@ -181,16 +183,6 @@ def test_a_gain_jump_makes_no_people(scene, detector):
         gain, offset = [(1, 0), (2.2, -90), (0.3, 100)][index // 4 % 3]
         everyone |= set(ids(tracker.update(detector((gain * scene.image(index) + offset).clip(0, 255)))))
     assert everyone == {1, 2, 3}
-
-
-def test_a_callback_gets_what_stream_gets(detector, repository):
-    tracker = peddet.Tracker()
-    for frame, streamed in detector.stream(
-        repository / "sample_data" / "synthetic-street.mp4", track=True, scene=False
-    ):
-        own = tracker.update(detector(frame.image), time=frame.time)
-        np.testing.assert_array_equal(np.c_[own.xyxy, own.tracker_id], np.c_[streamed.xyxy, streamed.tracker_id])
-    assert len(own)
 
 
 def test_a_doubtful_box_around_a_known_person_is_nobody_but_a_neighbour_or_a_sure_one_is():
@@ -227,7 +219,7 @@ def test_tracking_makes_fewer_mistakes_on_real_clips(real_data, repository, name
 
 def test_someone_who_enters_where_another_left_gets_an_id_of_their_own(rng):
     def in_frame(*people):
-        return replace(seen(*people), _hints=Hints(0.4, seen(), rng.random((4, 4)), (512, 640)))
+        return replace(seen(*people), view=view_of(rng.random((4, 4))))
 
     tracker = peddet.Tracker()
     for step in range(30):

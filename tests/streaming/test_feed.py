@@ -101,8 +101,7 @@ def test_nothing_is_imported_or_compiled_after_warmup():
 import sys
 import peddet
 from numba.core import event
-from peddet.synthetic.drives import Drive, Person
-from peddet.synthetic.encounters import CAMERA
+from peddet.training.synthetic.drives import CAMERA, Drive, Person
 
 images = [Drive(CAMERA, 8, [Person(16)]).image(step / 10) for step in range(8)]
 detector, tracker = peddet.Detector("classic", camera=CAMERA), peddet.Tracker()

@@ -7,11 +7,11 @@ those units make a metre. When the feet leave the frame, the row of the head car
 """
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
-from peddet.tracking.observations import Observation
+from peddet.streaming.metres import Observation
+from peddet.streaming.motion import Vehicle
 
 AHEAD, LEFT, AHEAD_RATE, LEFT_RATE, UNITS_PER_METRE, SIZE_BIAS, PITCH_BIAS = range(7)
 _POSITION, _VELOCITY = slice(0, 2), slice(2, 4)
@@ -38,22 +38,12 @@ SLOWING = 0.9  # the share of that average under which they do
 _NEAREST = 0.05  # units, to keep divisions finite at contact
 
 
-@dataclass(frozen=True)
-class Vehicle:
-    """How the camera moves, as far as is known."""
-
-    speed: float | None = None  # metres a second
-    yaw_rate: float | None = None  # radians a second, positive to the left
-
-
 class GroundFilter:
-    # These defaults also serve the pickles of earlier releases.
-    age = 0.0  # seconds for which the person has been followed
-    _recent_sideways_speed = 0.0
-
     def __init__(self, first: Observation, vehicle: Vehicle) -> None:
         """`first` must have a distance, a size and a bearing. The unit starts as a metre."""
         self._unit_size = first.size * first.distance  # the size that the person has at a distance of one unit
+        self.age = 0.0  # seconds for which the person has been followed
+        self._recent_sideways_speed = 0.0
         self._vehicle = vehicle
         self._closing = False
         self._nearing_for = 0.0  # seconds

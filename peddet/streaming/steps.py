@@ -1,0 +1,216 @@
+"""The one list of steps that follow the detector, and the public Tracker, which is that list with an `update`.
+
+The steps need no picture and no model. A frame's Detections and its Stamp are all that they read, so both can be
+stored and run through them again with other settings.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from os import PathLike
+from typing import NamedTuple
+
+import numpy as np
+
+from peddet.detection.detections import Detections, changed
+from peddet.errors import UsageError
+from peddet.road.camera import Camera, named_camera
+from peddet.sources.motion import MotionLog
+from peddet.streaming.clock import Clock, Stamp
+from peddet.streaming.health import HealthCheck
+from peddet.streaming.metres import Metres
+from peddet.streaming.motion import MAX_SPEED, MAX_YAW_RATE, UNKNOWN, Motion, Vehicle
+from peddet.streaming.scene import Scene
+from peddet.streaming.tracking import Tracking
+from peddet.streaming.views import Views
+from peddet.streaming.warning import VEHICLE_WIDTH, WARN_TIME, CollisionWarning
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What a user asks of the steps."""
+
+    scene: bool = False
+    track: bool = False
+    warn: bool = True  # whether tracked results have `velocity`, `predicted` and `warning`, which files then show
+    warn_time: float = WARN_TIME
+    vehicle_width: float = VEHICLE_WIDTH
+    speed: float | None = None  # the vehicle's, wherever none is measured
+    motion: str | None = None  # a table's path or a bag's topic
+    fps: float | None = None  # in place of the source's own times
+    reports_seconds: bool = False  # whether the user sees seconds, and so must hear that they are assumed
+
+    @classmethod
+    def from_flags(cls, *, track: bool, warn: bool, has_camera: bool, **given: float | None) -> "Settings":
+        """`given` holds the flags `speed`, `warn_time` and `vehicle_width`, with None for those left out."""
+        numbers: dict = {name: value for name, value in given.items() if value is not None}
+        if warn and not has_camera:
+            raise UsageError("--warn", "needs --camera", "`peddet calibrate` writes a camera's file")
+        for name in numbers:
+            is_used = warn or (name == "speed" and track and has_camera)
+            if not is_used:
+                raise UsageError(f"--{name.replace('_', '-')}", "has no effect here", "add --camera and --warn")
+        return cls(track=track or warn, warn=warn, **numbers)
+
+
+class Outcome(NamedTuple):
+    found: Detections
+    time: float  # seconds on the stream's clock
+    vehicle: Vehicle
+
+
+class Steps:
+    """For the frames of one source, in order. `camera` serves boxes whose detector had none."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        camera: Camera | None = None,
+        camera_name: str = "the camera",
+        *,
+        log: MotionLog | None = None,
+        is_video: bool = True,
+    ) -> None:
+        self._settings = settings
+        self._is_video = is_video or settings.track or bool(settings.fps)  # unrelated stills have no health
+        self._source = ""
+        self._views = Views(camera, camera_name)
+        self._clock = Clock(settings.fps, reports_seconds=settings.reports_seconds, tracks=settings.track)
+        self._motion = Motion(log, settings.speed)
+        self._health = HealthCheck(tracks=settings.track)
+        self._scene = Scene()
+        self._metres = Metres()
+        self._tracking = Tracking() if settings.track else None
+        self._warning = CollisionWarning(settings.warn_time, settings.vehicle_width)
+
+    def see(
+        self, found: Detections, stamp: Stamp, measured: Vehicle = UNKNOWN, picture: np.ndarray | None = None
+    ) -> Outcome:
+        """`measured` is what sensors say now, and `picture` is for boxes that have no view."""
+        self._source = stamp.source
+        found = self._views.completed(found, picture)
+        view = found.view
+        assert view is not None
+        if not self._settings.scene:
+            found = changed(found, view=replace(view, scene_weight=0))
+
+        tick = self._clock.see(stamp, view.shape)
+        vehicle = self._motion.see(stamp, tick, measured)
+        health, is_repeat = self._health.see(view.thumbnail if self._is_video else None, tick, vehicle, stamp.source)
+        found = self._scene.see(found)
+        found = self._metres.see(found)
+        if self._tracking is None:
+            return Outcome(found if health == "ok" else replace(found, health=health), tick.time, vehicle)
+
+        tracking, warning = self._tracking, self._warning
+        focal_length = self._metres.focal_length
+        tracking.see(found, tick, vehicle, is_repeat=is_repeat, focal_length=focal_length, warned=warning.warned)
+        warning.see(tracking.tracks, vehicle, tracking.age)
+        found = warning.marked(tracking.report(warning.warned), health)
+        if not self._settings.warn:
+            found = changed(found, velocity=None, predicted=None, warning=None)
+        return Outcome(found, tick.time, vehicle)
+
+    def finish(self) -> None:
+        """Call it after the source's last frame."""
+        self._motion.finish(self._source)
+
+
+class Tracker:
+    """Follows people over one camera's frames, and warns of those in the vehicle's path.
+
+    It runs the same steps as `peddet detect --track`. Use one for each camera, from one thread. Frames that are too
+    slow to track draw a PeddetWarning, and so does each fault of the picture or the clock, which the results'
+    `health` then names.
+
+    Args:
+        camera: a Camera or its file, which gives metres to boxes that have none, as those of another detector.
+        warn_time: how many seconds before a predicted collision the warning begins.
+        vehicle_width: metres. The camera is taken to be at the middle of the vehicle's front.
+        scene: learn where the ground is from a Detector's earlier boxes, and doubt those that are off it.
+
+    Example:
+        >>> import peddet
+        >>> peddet.Tracker(warn_time=2.5)
+        <Tracker following 0 people, warn_time=2.5, vehicle_width=1.8>
+    """
+
+    def __init__(
+        self,
+        *,
+        camera: Camera | str | PathLike[str] | None = None,
+        warn_time: float = WARN_TIME,
+        vehicle_width: float = VEHICLE_WIDTH,
+        scene: bool = True,
+    ) -> None:
+        self._camera, name = named_camera(camera)
+        self._settings = Settings(scene=scene, track=True, warn_time=warn_time, vehicle_width=vehicle_width)
+        self._steps = Steps(self._settings, self._camera, name)
+        self._frames = self._people = 0
+
+    def __repr__(self) -> str:
+        people = "1 person" if self._people == 1 else f"{self._people} people"
+        settings = f"warn_time={self._settings.warn_time:g}, vehicle_width={self._settings.vehicle_width:g}"
+        if self.camera:
+            settings = f"camera={self.camera!r}, {settings}"
+        return f"<Tracker following {people}, {settings}>"
+
+    @property
+    def camera(self) -> Camera | None:
+        """The camera that it was given, whose pitch may be set between frames."""
+        return self._camera
+
+    def update(
+        self,
+        detections: Detections,
+        time: float | None = None,
+        speed: float | None = None,
+        yaw_rate: float | None = None,
+        *,
+        frame: np.ndarray | None = None,
+    ) -> Detections:
+        """Take one frame's boxes, and give the people who are being followed.
+
+        Args:
+            detections: a Detector's result, or any other detector's boxes. People that a mask removed from a
+                Detector's result are not reported, and the others are tracked as if there had been no mask.
+            time: the frame's time in seconds on any clock. None counts 30 frames a second.
+            speed: the vehicle's, in metres a second. With it, warnings come sooner, and never while it stands.
+            yaw_rate: how fast the vehicle turns, in radians a second to the left. None takes its path as straight.
+            frame: the picture in which another detector found the boxes, so that its health is checked too.
+
+        Returns:
+            The people who have been seen on three frames or more, with smoothed boxes, `tracker_id` and
+            `predicted`. With a camera they also have `distance`, `lateral`, `ttc`, `velocity` and `warning`.
+
+        Raises:
+            ValueError: a value cannot be right, or the camera has no size and nothing else tells the frame's.
+
+        Example:
+            >>> import peddet
+            >>> tracker = peddet.Tracker()
+            >>> for step in range(8):  # someone stands in the lane, and the car comes on at 10 m/s
+            ...     distance = 22.0 - step
+            ...     box = [320 - 260 / distance, 256 - 375 / distance, 320 + 260 / distance, 256 + 900 / distance]
+            ...     seen = peddet.Detections([box], [0.9], distance=[distance], lateral=[0.0])
+            ...     found = tracker.update(seen, time=step / 10, speed=10.0)
+            >>> found.tracker_id.tolist(), found.ttc.round(1).tolist(), found.warning.tolist()
+            ([1], [1.5], [True])
+        """
+        if not isinstance(detections, Detections):
+            raise TypeError(f"expected a peddet.Detections, got {type(detections).__name__}")
+        if time is not None and not math.isfinite(time):
+            raise ValueError(f"time must be a finite number of seconds, got {time}")
+        stamp = Stamp("the tracker", self._frames, None if time is None else float(time))
+        found = self._steps.see(detections, stamp, _checked_vehicle(speed, yaw_rate), frame).found
+        self._frames, self._people = self._frames + 1, len(found)
+        return found
+
+
+def _checked_vehicle(speed: float | None, yaw_rate: float | None) -> Vehicle:
+    if speed is not None and not abs(speed) <= MAX_SPEED:
+        raise ValueError(f"speed must be between -{MAX_SPEED} and {MAX_SPEED} metres a second, got {speed}")
+    if yaw_rate is not None and not abs(yaw_rate) <= MAX_YAW_RATE:
+        raise ValueError(
+            f"yaw_rate must be between -{MAX_YAW_RATE} and {MAX_YAW_RATE} radians a second, got {yaw_rate}"
+        )
+    return Vehicle(speed, yaw_rate)

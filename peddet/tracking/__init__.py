@@ -1,1 +1,0 @@
-"""People followed over frames."""
