@@ -277,10 +277,12 @@ def search(detector: Detector, area: SearchArea, timer: Timer = untimed) -> Find
     if detector._exclude:
         plausible &= boxes.share_inside(in_frame, detector.exclude) < EXCLUDED_SHARE
     feet = foot_rows(described.image, every.xyxy) + area.crop.y
-    upright = upright_in(every.xyxy, np.array([0, 0, *square.shape[::-1]]))
-    every = changed(every, xyxy=in_frame, upright=upright, feet=feet)
+    in_square = every.xyxy[plausible]
+    upright = upright_in(in_square, np.array([0, 0, *square.shape[::-1]]))
+    feet = foot_rows(described.image, in_square) + area.crop.y
+    every = changed(every[plausible], xyxy=in_frame[plausible], upright=upright, feet=feet)
     if area.road:
-        distance, lateral = area.road.locate(boxes.centres(in_frame)[:, 0], feet)
+        distance, lateral = area.road.locate(boxes.centres(every.xyxy)[:, 0], feet)
         every = changed(every, distance=distance, lateral=lateral)
 
     sure = every.confidence >= detector.confidence
@@ -290,10 +292,10 @@ def search(detector: Detector, area: SearchArea, timer: Timer = untimed) -> Find
         thumbnail=thumbnail_of(area.heat),
         road=area.road,
         threshold=detector.confidence,
-        faint=every[plausible & ~sure],
+        faint=every[~sure],
         scene_weight=detector.model.scene_weight,
     )
-    found = changed(every[plausible & sure], view=view)
+    found = changed(every[sure], view=view)
     toned_rows = described.image[:: max(1, len(described.image) // TONED_ROWS)]
     return Findings(found, described.candidates * to_stored + offset, toned_rows, perf_counter() - started)
 
