@@ -14,6 +14,14 @@ from typing import TYPE_CHECKING, TextIO
 from tqdm import tqdm
 
 from peddet.errors import PeddetWarning, complain, log, writing
+from peddet.files.text import counted
+
+if TYPE_CHECKING:
+    from peddet.detection.model import Model
+    from peddet.runs.planning import Finished
+    from peddet.search.run_folder import RunFolder
+    from peddet.streaming.tally import Tally
+    from peddet.tables.model import TableModel
 
 
 def say(message: str) -> None:
@@ -34,10 +42,6 @@ def print_messages() -> None:
     complain_once = cache(complain)
     warnings.simplefilter("always", PeddetWarning)  # PYTHONWARNINGS must not hide a camera's fault
     warnings.showwarning = lambda message, *details, **more: complain_once(str(message))
-
-
-def counted(count: int, one: str, many: str = "") -> str:
-    return f"{count:,} {one if count == 1 else many or one + 's'}"
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:
@@ -74,14 +78,6 @@ def _flush(stream: TextIO) -> OSError | None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())  # or Python would try again as it exits
         return error
     return None
-
-
-if TYPE_CHECKING:
-    from peddet.detection.model import Model
-    from peddet.runs.planning import Finished
-    from peddet.search.run_folder import RunFolder
-    from peddet.streaming.tally import Tally
-    from peddet.tables.model import TableModel
 
 
 def about_run(folder: "RunFolder", finished: "Finished | None") -> str:
@@ -121,7 +117,7 @@ def about_detector(model: "Model") -> str:
 
 def about_tuned(model: "Model") -> str:
     tuning = model.card["tuning"]
-    miss_rate = f"log-average miss rate {tuning['log_average_miss_rate']:.1f}% on the frames that chose it"
+    miss_rate = f"log-average miss rate {tuning['log_average_miss_rate']:.1f}% on the frames used for tuning"
     if tuning["synthetic"]:
         miss_rate += " (synthetic)"
     return _with_terms(f"member {tuning['member']}, {tuning['ms']:.2f} ms a frame, {miss_rate}", model)
@@ -156,7 +152,7 @@ def _about_events(tally: "Tally") -> Iterator[str]:
     if seconds := events.watched_seconds:
         length = f"{seconds:.1f} s" if seconds < 120 else f"{seconds / 60:,.1f} min"
         hourly = 3600 * events.warnings / seconds
-        yield f"{counted(events.warnings, 'warning')} in {length} of sound footage, or {hourly:,.1f} an hour"
+        yield f"{counted(events.warnings, 'warning')} in {length} of footage without faults, or {hourly:,.1f} an hour"
     for health, frames in events.fault_frames.items():
         fault = "the clock failed" if health == "clock" else f"the picture was {health}"
         yield f"fault: {fault} in {frames:,} of {counted(tally.frames, 'frame')}, which give no all-clear"

@@ -8,7 +8,8 @@ from typing import Annotated
 import typer
 
 from peddet.cli import options
-from peddet.cli.console import about_detecting, counted, say
+from peddet.cli.console import about_detecting, say
+from peddet.files.text import counted
 
 _SOURCE_HELP = "Videos, images, ROS bags, folders or globs; or one camera number, device, stream or - for a pipe."
 _OUTPUT_HELP = (
@@ -42,17 +43,23 @@ def detect(
     fps: Annotated[
         float | None,
         typer.Option(
-            metavar="N", min=0.01, max=1000, callback=options.finite, help="The rate of stills, or the true one."
+            metavar="N",
+            min=0.01,
+            max=1000,
+            callback=options.finite,
+            help="Frames a second, in place of the stated rate.",
         ),
     ] = None,
-    events: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="List each warning and fault.")] = None,
+    events: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="List each warning and fault here.")] = None,
     warn_time: options.WarnTime = None,
     vehicle_width: options.VehicleWidth = None,
-    candidates: Annotated[bool, typer.Option("--candidates", help="Draw segmentation beside detections.")] = False,
+    candidates: Annotated[bool, typer.Option("--candidates", help="Also draw the candidate regions.")] = False,
     show: Annotated[bool, typer.Option("--show", help="Also show the frames in a window.")] = False,
     give_up: Annotated[
         float,
-        typer.Option(metavar="SECONDS", min=0.1, callback=options.finite, help="When a live source sends nothing."),
+        typer.Option(
+            metavar="SECONDS", min=0.1, callback=options.finite, help="Stop after this long without a live frame."
+        ),
     ] = 30,
 ) -> None:
     """Find people in videos, images and live streams.
@@ -125,7 +132,7 @@ def ros(
     speed: options.Speed = None,
     warn_time: options.WarnTime = None,
     vehicle_width: options.VehicleWidth = None,
-    candidates: Annotated[bool, typer.Option("--candidates", help="Draw segmentation beside detections.")] = False,
+    candidates: Annotated[bool, typer.Option("--candidates", help="Also draw the candidate regions.")] = False,
 ) -> None:
     """Run as a ROS 2 node.
 
@@ -153,9 +160,11 @@ def calibrate(
     intrinsics: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The lens's calibration from ROS or OpenCV.")
     ] = None,
-    focal_length: Annotated[float | None, typer.Option(metavar="PX", help="Or the focal length.")] = None,
+    focal_length: Annotated[
+        float | None, typer.Option(metavar="PX", help="The focal length, without --intrinsics.")
+    ] = None,
     field_of_view: Annotated[
-        float | None, typer.Option(metavar="DEG", help="Or the angle across the frame's width.")
+        float | None, typer.Option(metavar="DEG", help="The horizontal angle of view, without --intrinsics.")
     ] = None,
     height: Annotated[
         float | None, typer.Option(metavar="M", help="The camera's height above the road, if you know it.")

@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 from peddet.cli import options
-from peddet.cli.console import counted, say
+from peddet.cli.console import say
+from peddet.files.text import counted
 
 
 def label(

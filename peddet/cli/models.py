@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from peddet.cli import options
-from peddet.cli.console import counted, say, table
+from peddet.cli.console import say, table
 from peddet.errors import UsageError
+from peddet.files.text import counted
 
 if TYPE_CHECKING:
     from peddet.deploy.onnx_file import Form

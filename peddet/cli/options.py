@@ -45,7 +45,7 @@ _PALETTES = "white-hot, black-hot, ironbow, rainbow, jet, turbo, inferno, magma,
 
 Model = Annotated[str, typer.Option("--model", "-m", metavar="NAME|FILE", help="accurate, classic, paper or a file.")]
 Confidence = Annotated[
-    float | None, typer.Option(metavar="P", min=0, max=1, callback=finite, help="The least confidence to report.")
+    float | None, typer.Option(metavar="P", min=0, max=1, callback=finite, help="Report boxes from this confidence up.")
 ]
 Palette = Annotated[str | None, typer.Option(metavar="NAME", help=_PALETTES)]
 Crop = Annotated[str | None, typer.Option(metavar="X,Y,W,H", help="Use only this part of each frame.")]
@@ -56,10 +56,12 @@ Exclude = Annotated[
 NoScene = Annotated[bool, typer.Option("--no-scene", help="Judge each frame alone, and do not learn the ground.")]
 FrameThreads = Annotated[
     int | None,
-    typer.Option(metavar="N", min=1, max=256, help="Search N frames of a recording at once. Default: one a core."),
+    typer.Option(metavar="N", min=1, max=256, help="Search N frames of a recording at once (default one a core)."),
 ]
 Topic = Annotated[str | None, typer.Option(metavar="NAME", help="The image topic of a ROS bag that has several.")]
-Person = Annotated[list[str] | None, typer.Option(metavar="NAME", help="The labels' class of people. May be repeated.")]
+Person = Annotated[
+    list[str] | None, typer.Option(metavar="NAME", help="The name of the person class. May be repeated.")
+]
 Models = Annotated[
     list[str] | None,
     typer.Option(
@@ -68,7 +70,7 @@ Models = Annotated[
 ]
 MinHeight = Annotated[
     float | None,
-    typer.Option(metavar="PX", min=12, max=10_000, callback=finite, help="The smallest people to search for."),
+    typer.Option(metavar="PX", min=12, max=10_000, callback=finite, help="The height of the smallest people to find."),
 ]
 MaxCandidates = Annotated[
     int | None, typer.Option(metavar="N", min=1, max=10_000, help="How many regions of a frame the SVM judges.")
@@ -81,10 +83,12 @@ Speed = Annotated[
 ]
 WarnTime = Annotated[
     float | None,
-    typer.Option(metavar="SECONDS", min=0.1, max=10, callback=finite, help="How early --warn warns. Default: 2."),
+    typer.Option(
+        metavar="SECONDS", min=0.1, max=10, callback=finite, help="How long before a collision to warn (default 2)."
+    ),
 ]
 VehicleWidth = Annotated[
-    float | None, typer.Option(metavar="M", min=0.1, max=10, callback=finite, help="For --warn. Default: 1.8.")
+    float | None, typer.Option(metavar="M", min=0.1, max=10, callback=finite, help="The vehicle's width (default 1.8).")
 ]
 Threads = Annotated[int, typer.Option(metavar="N", min=1, max=256, help="Threads for OpenCV and BLAS.")]
 Choose = Annotated[
@@ -97,5 +101,5 @@ Vectors = Annotated[
 ]
 FalseAlarms = Annotated[
     float | None,
-    typer.Option(metavar="RATE", min=0, callback=finite, help="Set the default threshold to this many a frame on val."),
+    typer.Option(metavar="RATE", min=0, callback=finite, help="Set the threshold to this many false alarms a frame."),
 ]

@@ -296,9 +296,9 @@ class _Publishers:
     def publish(self, result: FrameResult, draw_candidates: bool) -> None:
         frame, found = result.frame, result.found
         assert isinstance(frame, StampedFrame)
-        header = ros_messages.header(message_type, frame.stamp, frame.frame_id)
-        self._detections.publish(ros_messages.detections(message_type, header, found, result.area.road))
-        if warning := ros_messages.warning(message_type, found):
+        header = ros_messages.header_message(message_type, frame.stamp, frame.frame_id)
+        self._detections.publish(ros_messages.detections_message(message_type, header, found, result.area.road))
+        if warning := ros_messages.warning_message(message_type, found):
             self._warning.publish(warning)
         if self._image.get_subscription_count():  # drawing can cost more than detecting
             candidates = result.findings.candidates if draw_candidates else None

@@ -1,6 +1,6 @@
 """What earlier releases stored, in today's terms: models, run folders and pickles of ParetoSVC.
 
-The fingerprints of format 1 need the image decoders, and so are checked in training/admission.py.
+The fingerprints of format 1 need the image decoders, and so are checked in training/splits.py.
 """
 
 from __future__ import annotations

@@ -1,13 +1,19 @@
-"""Detections as ROS 2 messages, for a bag and a live node alike."""
+"""Detections as ROS 2 messages, for a live node or for a bag in one MCAP file."""
 
-from collections.abc import Callable
-from typing import Any
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any, BinaryIO
 
 import numpy as np
 
 from peddet import boxes
 from peddet.detection.detections import Detections
 from peddet.road.ground import Road
+from peddet.sources.source import Frame, StampedFrame
 
 DETECTIONS, WARNING = "vision_msgs/msg/Detection2DArray", "std_msgs/msg/Bool"
 PERSON = "person"
@@ -15,19 +21,19 @@ PERSON = "person"
 Types = Callable[[str], Any]  # from a name such as "std_msgs/msg/Header" to its class, rclpy's or rosbags'
 
 
-def header(types: Types, stamp: int, frame_id: str) -> Any:
+def header_message(types: Types, stamp: int, frame_id: str) -> Any:
     """For a stamp in nanoseconds."""
     seconds, nanoseconds = divmod(stamp, 10**9)
     time = types("builtin_interfaces/msg/Time")(sec=seconds, nanosec=nanoseconds)
     return types("std_msgs/msg/Header")(stamp=time, frame_id=frame_id)
 
 
-def detections(types: Types, header: Any, found: Detections, road: Road | None) -> Any:
+def detections_message(types: Types, header: Any, found: Detections, road: Road | None) -> Any:
     people = [_detection(types, header, found[k : k + 1], road) for k in range(len(found))]
     return types(DETECTIONS)(header=header, detections=people)
 
 
-def warning(types: Types, found: Detections) -> Any:
+def warning_message(types: Types, found: Detections) -> Any:
     """True also while the camera is stuck, since that is no all-clear. None if warnings were not asked for."""
     if found.warning is None:
         return None
@@ -55,3 +61,70 @@ def _pose(types: Types, person: Detections, road: Road | None) -> Any:
     unturned = types("geometry_msgs/msg/Quaternion")(x=0.0, y=0.0, z=0.0, w=1.0)
     pose = types("geometry_msgs/msg/Pose")(position=position, orientation=unturned)
     return types("geometry_msgs/msg/PoseWithCovariance")(pose=pose, covariance=np.zeros(36))
+
+
+DETECTIONS_TOPIC, WARNING_TOPIC = "/peddet/detections", "/peddet/warning"  # as the node names them
+HEALTH_TOPIC = "/peddet/health"
+UNTIMED_RATE = 30  # frames a second, for those that have no time of their own
+
+# The fields of vision_msgs 4, which ROS 2 has had since Humble and rosbags does not bring.
+_VISION_MSGS = {
+    "Point2D": ("float64 x", "float64 y"),
+    "Pose2D": ("Point2D position", "float64 theta"),
+    "BoundingBox2D": ("Pose2D center", "float64 size_x", "float64 size_y"),
+    "ObjectHypothesis": ("string class_id", "float64 score"),
+    "ObjectHypothesisWithPose": ("ObjectHypothesis hypothesis", "geometry_msgs/PoseWithCovariance pose"),
+    "Detection2D": ("std_msgs/Header header", "ObjectHypothesisWithPose[] results", "BoundingBox2D bbox", "string id"),
+    "Detection2DArray": ("std_msgs/Header header", "Detection2D[] detections"),
+}
+
+
+@cache
+def typestore() -> Any:
+    from rosbags.typesys import Stores, get_types_from_msg, get_typestore  # a live node needs no rosbags
+
+    store = get_typestore(Stores.ROS2_HUMBLE)
+    for name, fields in _VISION_MSGS.items():
+        store.register(get_types_from_msg("\n".join(fields), f"vision_msgs/msg/{name}"))
+    return store
+
+
+@contextmanager
+def recording(file: BinaryIO) -> Iterator[Callable[[Frame, Detections, Road | None], None]]:
+    """Yields a function that adds a frame's detections. They reach `file` when the block ends without an error."""
+    from rosbags.rosbag2 import StoragePlugin, Writer
+
+    with tempfile.TemporaryDirectory(prefix="peddet-") as folder:  # rosbags writes only a new folder
+        bag = Path(folder, "peddet")
+        with Writer(bag, version=8, storage_plugin=StoragePlugin.MCAP) as writer:
+            yield _Recorder(writer).add
+        with (bag / "peddet.mcap").open("rb") as finished:
+            shutil.copyfileobj(finished, file)
+
+
+class _Recorder:
+    def __init__(self, writer: Any) -> None:
+        self._writer = writer
+        self._store = typestore()
+        self._connections: dict[str, Any] = {}
+
+    def add(self, frame: Frame, found: Detections, road: Road | None) -> None:
+        if isinstance(frame, StampedFrame):
+            stamp, frame_id, recorded = frame.stamp, frame.frame_id, frame.recorded
+        else:
+            seconds = frame.index / UNTIMED_RATE if frame.time is None else frame.time
+            stamp = recorded = round(seconds * 1e9)
+            frame_id = ""
+        types = self._store.types.__getitem__
+        header = header_message(types, stamp, frame_id)
+        self._write(DETECTIONS_TOPIC, recorded, detections_message(types, header, found, road))
+        if warning := warning_message(types, found):
+            self._write(WARNING_TOPIC, recorded, warning)
+        if warning or found.stale:
+            self._write(HEALTH_TOPIC, recorded, types("std_msgs/msg/String")(data=found.health))
+
+    def _write(self, topic: str, recorded: int, message: Any) -> None:
+        kind = message.__msgtype__
+        if topic not in self._connections:
+            self._connections[topic] = self._writer.add_connection(topic, kind, typestore=self._store)
+        self._writer.write(self._connections[topic], max(recorded, 0), self._store.serialize_cdr(message, kind))

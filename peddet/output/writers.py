@@ -17,7 +17,7 @@ from peddet import errors
 from peddet.detection.detections import Detections
 from peddet.errors import PeddetError, UsageError, writing
 from peddet.files import atomic
-from peddet.output import drawing, text_formats
+from peddet.output import drawing, ros_messages, text_formats
 from peddet.road.ground import Road
 from peddet.sources.source import Frame, Source
 from peddet.sources.stills import is_image
@@ -193,9 +193,7 @@ class Outputs:
             return lambda result: append(text_formats.json_line(result.frame, result.found))
         self._formats.enter_context(writing(path))
         if destination.suffix == ".mcap":
-            from peddet.output import mcap
-
-            add_to_bag = self._formats.enter_context(mcap.recording(self._files.draft(path).file))
+            add_to_bag = self._formats.enter_context(ros_messages.recording(self._files.draft(path).file))
             return lambda result: add_to_bag(result.frame, result.found, result.road)
         text = self._formats.enter_context(self._files.text(path))
         record = self._formats.enter_context(text_formats.FORMATS[destination.suffix](text))

@@ -28,7 +28,7 @@ from peddet.search.recipe import SHARES
 from peddet.search.run_folder import RunFolder
 from peddet.tables import members, two_class
 from peddet.tables.splitting import PreparedTable
-from peddet.training import adaptation, admission, assembly, comparison, preparation, splits
+from peddet.training import adaptation, assembly, comparison, preparation, splits
 from peddet.training.comparison import Comparison, Scored
 from peddet.training.preparation import Prepared
 from peddet.training.recipe import TABLE, Recipe
@@ -120,8 +120,8 @@ def _admit_frames(
     if data is None:
         data = folder.path / "synthetic-scenes"
         scenes.write_labelled(data, SYNTHETIC_SCENES)
-    labels = admission.checked_splits(data, () if data == folder.splits else person)
-    digests = admission.admit(labels, folder, recipe, jobs)
+    labels = splits.checked_splits(data, () if data == folder.splits else person)
+    digests = splits.admit(labels, folder, recipe, jobs)
     if not folder.seen.exists():
         modelfile.save(folder.seen, "digests", {}, {"seen": short_digests(digests["train"])})
     if folder.finished:
@@ -129,7 +129,7 @@ def _admit_frames(
     if start:
         save_model(folder.start_model, start)
         say(f"The model {recipe.start} is adapted to this set. With --pipeline classic, a run trains from nothing.")
-    return admission.record(labels, folder, say)
+    return splits.record(labels, folder, say)
 
 
 def _announce(prepared: Prepared, say: Say) -> None:

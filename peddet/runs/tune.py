@@ -22,7 +22,7 @@ from peddet.search.front import CLOSE_ENOUGH
 from peddet.search.nsga2 import Budget, Objectives, Search
 from peddet.search.run_folder import Checkpoints, RunFolder
 from peddet.search.space import Values
-from peddet.training import admission, splits, tuning
+from peddet.training import splits, tuning
 from peddet.training.comparison import Scored, cautions
 from peddet.training.mining import spread
 from peddet.training.tuning import Bench
@@ -69,12 +69,12 @@ def tune(
         if data is None and not folder.started:
             raise UsageError("tune", "needs labelled frames", "name them, or a run to --resume")
         start = load_model(folder.start_model if folder.start_model.exists() else recipe.model)
-        labels = admission.checked_splits(data or folder.splits, person if data else ())
-        digests = admission.admit(labels, folder, recipe, jobs)
+        labels = splits.checked_splits(data or folder.splits, person if data else ())
+        digests = splits.admit(labels, folder, recipe, jobs)
         if folder.finished:
             return None
         save_model(folder.start_model, start)
-        labels = admission.record(labels, folder, say)
+        labels = splits.record(labels, folder, say)
 
         bench = Bench.of(start, _frames_to_tune_on(labels, digests, start, say), jobs)
         start_ms = _start_ms(folder, bench)

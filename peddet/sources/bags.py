@@ -60,7 +60,7 @@ class Bag(Source):
         return [topic for topic in sorted(self._counts) if topic.serialisation in _SERIALISATIONS]
 
     def contents(self, topic: Topic) -> Iterator[tuple[int, Any]]:
-        """When each sound message of a topic was recorded, and what it holds."""
+        """When each intact message of a topic was recorded, and what it holds."""
         for message in filter(None, self._messages(topic)):
             with suppress(DamagedError):
                 yield message.recorded, _deserialised(message)

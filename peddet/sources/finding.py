@@ -15,6 +15,9 @@ from peddet.sources.live import PATIENCE, CameraSource
 from peddet.sources.source import Source
 from peddet.sources.stills import Animation, Stills
 
+if TYPE_CHECKING:
+    from peddet.sources.bags import Extent
+
 # What a folder or glob takes for a recording. A file that is named is tried whatever its suffix.
 VIDEO_SUFFIXES = flir.SUFFIXES | {
     *(".264", ".265", ".3g2", ".3gp", ".apng", ".asf", ".avi", ".dav", ".divx", ".dv", ".f4v", ".flv", ".gif"),
@@ -155,9 +158,6 @@ def natural_order(path: Path) -> list[str | int]:
     return [int(part) if place % 2 else part.casefold() for place, part in enumerate(re.split(r"(\d+)", str(path)))]
 
 
-if TYPE_CHECKING:
-    from peddet.sources.bags import Extent
-
 BAG_METADATA = "metadata.yaml"  # ROS 2 writes it into a bag's folder when it closes the bag
 
 _SUFFIX = re.compile(r"\.(bag|bag\.active|(db3|mcap)(\.zstd)?)$", re.IGNORECASE)
@@ -246,7 +246,7 @@ def _is_bag_file(path: Path) -> bool:
 
 
 def _listed_parts(folder: Path) -> list[Path]:
-    """The files that a ROS 2 bag's metadata names, whether they exist or not. Empty without sound metadata."""
+    """The files that a ROS 2 bag's metadata names, whether they exist or not. Empty without valid metadata."""
     path = folder / BAG_METADATA
     with reading(path):
         if not path.is_file() or path.stat().st_size > _MAX_METADATA_BYTES:

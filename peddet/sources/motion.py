@@ -107,8 +107,8 @@ def _read_sheet(path: Path) -> tuple["Sheet", dict[str, tuple[int, float]]]:
         names = header
     columns = _columns(path, names)
     places = [place for place, _ in columns.values()]
-    heading = header[places[0]]  # a logger that starts again repeats it
-    rows = ((number, cells) for number, cells in chain(below, rows) if heading not in cells)
+    # A logger that starts again repeats its header.
+    rows = ((number, cells) for number, cells in chain(below, rows) if cells[:2] != header[:2])
     cells = delimited.read_columns(path, rows, len(header), places).rename(columns=dict(enumerate(names)))
     return delimited.Sheet(path, cells, "header", semicolons=delimiter == ";"), columns
 

@@ -214,7 +214,7 @@ FAILURES, OF_STEPS = 3, 30  # after which even the stamps that look right are no
 class Clock:
     """Follows the headers' stamps. Where they stand still, crawl or jump and the recorder does not, it follows that.
 
-    A recorder's times are not always sound either: it may get frames in bursts, or have converted a file at once.
+    A recorder's times are not always reliable either: it may get frames in bursts, or have converted a file at once.
     So they overrule stamps that advance only where they keep the camera's usual pace.
     """
 

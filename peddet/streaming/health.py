@@ -100,7 +100,7 @@ def _span(pixels: np.ndarray) -> float:
 # A blind picture
 
 BLIND_SECONDS = 0.5  # a shutter that closes for less is no fault
-CHECK_SECONDS = 0.28  # between looks at a sound picture
+CHECK_SECONDS = 0.28  # between looks at a healthy picture
 MEMORY_SECONDS = 30.0  # of what is usual
 
 LEAST_LEVELS, FEW_LEVELS = 2.2, 6.0  # of the strongest edges, in pictures of whole numbers
@@ -130,11 +130,11 @@ class Blindness:
     """Whether a recording's pictures hold enough detail to show a person.
 
     Edges are measured at a fine and a coarse scale. Some pictures are blind by any standard. Others are blind only
-    beside what the same camera showed before, since a sound camera's picture may be soft or plain.
+    beside what the same camera showed before, since a healthy camera's picture may be soft or plain.
     """
 
     def __init__(self) -> None:
-        self._usual: np.ndarray | None = None  # the mean Detail of sound pictures
+        self._usual: np.ndarray | None = None  # the mean Detail of healthy pictures
         self._usual_seconds = 0.0
         self._checked_at = -math.inf
         self._doubt = 0.0  # seconds without detail, up to BLIND_SECONDS

@@ -16,7 +16,7 @@ from peddet.search.measurements import Measured
 from peddet.search.recipe import SearchRecipe
 from peddet.search.run_folder import RunFolder
 from peddet.svm.gaussian import GaussianSVM
-from peddet.svm.reduced_set import compress
+from peddet.svm.solver import compress
 from peddet.tables import rates
 from peddet.tables.model import Decision, Scaling, TableModel
 from peddet.tables.splitting import PreparedTable

@@ -26,10 +26,9 @@ from peddet.files import modelfile
 from peddet.search.fitness import Rows
 from peddet.search.run_folder import RunFolder
 from peddet.svm import linear
-from peddet.svm.reduced_set import compress
+from peddet.svm.solver import compress
 from peddet.training import mining, pipelines
-from peddet.training.calibration import calibrate, scored_boxes, with_threshold
-from peddet.training.comparison import Comparison, miss_rate, verdict_on_extern
+from peddet.training.comparison import Comparison, calibrate, miss_rate, scored_boxes, verdict_on_extern, with_threshold
 from peddet.training.mining import ViewSampler, spread
 from peddet.training.pipelines import AMPLE_PEOPLE, CAUTIOUS_FUSIONS, FUSION, REFINEMENT_PENALTY
 from peddet.training.recipe import Recipe

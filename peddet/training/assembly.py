@@ -23,10 +23,9 @@ from peddet.search.fitness import Hyperparameters, Rows
 from peddet.search.front import CLOSE_ENOUGH, Front, pick_member, useful, within
 from peddet.search.measurements import Measured
 from peddet.search.run_folder import RunFolder
-from peddet.svm.reduced_set import compress
+from peddet.svm.solver import compress
 from peddet.training import adaptation, splits
-from peddet.training.calibration import calibrate
-from peddet.training.comparison import Comparison
+from peddet.training.comparison import Comparison, calibrate
 from peddet.training.mining import UNTUNED_COST, spread
 from peddet.training.pipelines import training_plan
 from peddet.training.preparation import MAX_FRAMES, HeldOut, Prepared

@@ -18,8 +18,8 @@ from peddet.evaluation.curve import Curve, Protocol, match
 from peddet.evaluation.labelled import LabelledFrame
 from peddet.search.measurements import Measured
 from peddet.search.space import Range, Ranges, Values
-from peddet.svm.reduced_set import compress
-from peddet.training.calibration import calibrate, scored_boxes, with_threshold
+from peddet.svm.solver import compress
+from peddet.training.comparison import calibrate, scored_boxes, with_threshold
 from peddet.training.mining import spread
 
 FEWEST_CANDIDATES, FEWEST_CROPS, FEWEST_VECTORS = 4, 2, 20

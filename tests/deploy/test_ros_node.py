@@ -19,7 +19,7 @@ from rosbags.interfaces import Nodetype
 
 import peddet
 from peddet.deploy import ros_node
-from peddet.output.mcap import typestore
+from peddet.output.ros_messages import typestore
 from peddet.streaming.motion import Motion, Vehicle
 
 STORE = typestore()

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from peddet.evaluation import coco
-from peddet.training import admission, splits
+from peddet.training import splits
 
 
 @pytest.fixture
@@ -29,6 +29,6 @@ def test_evaluate_counts_frames_with_sure_detections_and_no_label(cli, truth, tm
 def test_a_run_says_so_before_it_trains(truth, sample_labels, tmp_path):
     said = []
     labels = {**splits.load(sample_labels, 30), "test": without_labels(truth, tmp_path / "half.json", 4)}
-    admission.check_finished(labels, said.append)
+    splits.check_finished(labels, said.append)
     (line,) = said
     assert "half.json: 4 of its" in line

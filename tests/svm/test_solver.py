@@ -3,8 +3,7 @@ import pytest
 from sklearn.svm import SVC
 
 from peddet.svm.gaussian import GaussianSVM
-from peddet.svm.reduced_set import compress
-from peddet.svm.solver import fit_svm
+from peddet.svm.solver import compress, fit_svm
 
 
 def problem(rng, count=500, size=8):

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from peddet.evaluation.labelled import LabelledFrame, LabelledSet, picture_digest
-from peddet.training.admission import fingerprint
+from peddet.training.splits import fingerprint
 
 pytestmark = pytest.mark.filterwarnings("ignore::peddet.PeddetWarning")
 

@@ -12,7 +12,7 @@ from peddet.evaluation.curve import Curve, Protocol, reached
 from peddet.evaluation.labelled import LabelledFrame
 from peddet.training import mining, views
 from peddet.training.augment.augmentation import Augmentation
-from peddet.training.calibration import calibrate
+from peddet.training.comparison import calibrate
 from peddet.training.mining import ViewSampler
 from peddet.training.pipelines import train_template
 

@@ -139,7 +139,7 @@ def test_each_warning_and_fault_is_one_row_and_a_fault_is_no_warning(detect, app
     bag = find_sources("people.mcap")[0]
     (health,) = (topic for topic in bag.topics() if topic.name == "/peddet/health")
     assert [message.data for _, message in bag.contents(health)] == [line["health"] for line in lines]
-    assert "1 warning in 1.5 s of sound footage, or 2,400.0 an hour" in said
+    assert "1 warning in 1.5 s of footage without faults, or 2,400.0 an hour" in said
     assert "fault: the picture was frozen in 5 of 21 frames" in said
 
 

@@ -11,8 +11,7 @@ from peddet.detection.storage import load_model
 from peddet.evaluation.curve import Curve, Matches
 from peddet.evaluation.labelled import LabelledFrame, LabelledSet
 from peddet.training import adaptation
-from peddet.training.calibration import with_threshold
-from peddet.training.comparison import Comparison, verdict_on_extern
+from peddet.training.comparison import Comparison, verdict_on_extern, with_threshold
 from peddet.training.recipe import Recipe
 
 BOXES = np.array([[100.0 * k, 0, 100 * k + 20, 50] for k in range(5)])
