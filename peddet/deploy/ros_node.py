@@ -292,6 +292,7 @@ class _Publishers:
         self._detections = node.create_publisher(message_type(ros_messages.DETECTIONS), "~/detections", 10)
         self._image = node.create_publisher(message_type(ros_images.IMAGE), "~/image", 1)
         self._warning = node.create_publisher(message_type(ros_messages.WARNING), "~/warning", 10)
+        self._status = node.create_publisher(message_type(ros_messages.TEXT), "~/status", 10)
 
     def publish(self, result: FrameResult, draw_candidates: bool) -> None:
         frame, found = result.frame, result.found
@@ -300,6 +301,7 @@ class _Publishers:
         self._detections.publish(ros_messages.detections_message(message_type, header, found, result.area.road))
         if warning := ros_messages.warning_message(message_type, found):
             self._warning.publish(warning)
+            self._status.publish(message_type(ros_messages.TEXT)(data=found.status))
         if self._image.get_subscription_count():  # drawing can cost more than detecting
             candidates = result.findings.candidates if draw_candidates else None
             self._image.publish(_image_message(header, drawing.annotate(frame.image, found, candidates)))

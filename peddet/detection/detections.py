@@ -10,11 +10,12 @@ import numpy as np
 from peddet.road.ground import Road
 
 Health = Literal["ok", "frozen", "blind", "clock"]
+Status = Literal["clear", "warning", "fault", "unchecked"]
 
 WIDEST_UPRIGHT = 0.62  # a box's width over its height
 UNBOUNDED = 10**9  # px, for a side of a frame whose size nothing tells
 
-_HEALTHS = get_args(Health)
+_HEALTHS, _STATUSES = get_args(Health), get_args(Status)
 _EVERYWHERE = np.array([-1.0, -1, 1, 1]) * UNBOUNDED
 _ANY_FRAME = _EVERYWHERE.clip(min=0)
 _TOUCHING = 1.0  # px from an edge
@@ -87,6 +88,13 @@ class Detections:
     """Nothing is known of the road. It is true unless `health` is "ok"."""
     health: Health = "ok"
     """In a stream or after tracking: "ok", or the fault of a "frozen" or "blind" picture or of its "clock"."""
+    status: Status = "unchecked"
+    """The one answer for the whole frame, which slicing and masking keep.
+
+    It is "fault" unless `health` is "ok", and otherwise "warning" if someone's path meets the vehicle's. It is "clear"
+    if the picture and its clock were checked, the camera is known, the stream is old enough to have confirmed someone,
+    and nobody is in the way. Anything else is "unchecked".
+    """
     view: "View | None" = field(default=None, repr=False)
     """What a Detector saw of the frame beside these people, which a tracker needs. Slicing and masking keep it."""
 
@@ -106,6 +114,16 @@ class Detections:
             object.__setattr__(self, name, _checked_column(name, column, len(confidence)))
         if len(confidence):
             self._check_values()
+        object.__setattr__(self, "status", self._consistent_status())
+
+    def _consistent_status(self) -> Status:
+        if self.status not in _STATUSES:
+            raise ValueError(f"status must be one of {', '.join(_STATUSES)}, got {self.status!r}")
+        if self.stale:
+            return "fault"
+        if self.warning is not None and self.warning.any():
+            return "warning"
+        return "unchecked" if self.status == "fault" else self.status
 
     def _check_values(self) -> None:
         _refuse(~np.isfinite(self.xyxy), self.xyxy, "finite boxes", "leave that row out")

@@ -16,6 +16,7 @@ from peddet.road.ground import Road
 from peddet.sources.source import Frame, StampedFrame
 
 DETECTIONS, WARNING = "vision_msgs/msg/Detection2DArray", "std_msgs/msg/Bool"
+TEXT = "std_msgs/msg/String"
 PERSON = "person"
 
 Types = Callable[[str], Any]  # from a name such as "std_msgs/msg/Header" to its class, rclpy's or rosbags'
@@ -37,7 +38,7 @@ def warning_message(types: Types, found: Detections) -> Any:
     """True also while the camera is stuck, since that is no all-clear. None if warnings were not asked for."""
     if found.warning is None:
         return None
-    return types(WARNING)(data=bool(found.stale or found.warning.any()))
+    return types(WARNING)(data=found.status in ("warning", "fault"))
 
 
 def _detection(types: Types, header: Any, person: Detections, road: Road | None) -> Any:
@@ -64,7 +65,7 @@ def _pose(types: Types, person: Detections, road: Road | None) -> Any:
 
 
 DETECTIONS_TOPIC, WARNING_TOPIC = "/peddet/detections", "/peddet/warning"  # as the node names them
-HEALTH_TOPIC = "/peddet/health"
+STATUS_TOPIC, HEALTH_TOPIC = "/peddet/status", "/peddet/health"
 UNTIMED_RATE = 30  # frames a second, for those that have no time of their own
 
 # The fields of vision_msgs 4, which ROS 2 has had since Humble and rosbags does not bring.
@@ -120,8 +121,9 @@ class _Recorder:
         self._write(DETECTIONS_TOPIC, recorded, detections_message(types, header, found, road))
         if warning := warning_message(types, found):
             self._write(WARNING_TOPIC, recorded, warning)
+            self._write(STATUS_TOPIC, recorded, types(TEXT)(data=found.status))
         if warning or found.stale:
-            self._write(HEALTH_TOPIC, recorded, types("std_msgs/msg/String")(data=found.health))
+            self._write(HEALTH_TOPIC, recorded, types(TEXT)(data=found.health))
 
     def _write(self, topic: str, recorded: int, message: Any) -> None:
         kind = message.__msgtype__

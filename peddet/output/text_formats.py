@@ -17,12 +17,14 @@ from peddet.streaming.events import Episode
 
 Recorder = Callable[[Frame, Detections], object]
 
+_BOX_HEADINGS = ("x1", "y1", "x2", "y2", "confidence")
+
 
 def json_line(frame: Frame, found: Detections) -> str:
     detections = [{"box": box, "confidence": confidence, **more} for box, confidence, more in _rows(found.xyxy, found)]
     line = {"source": frame.source, "frame": frame.index, "time": _time(frame), "detections": detections}
     if found.warning is not None or found.stale:
-        line |= {"stale": found.stale, "health": found.health}
+        line |= {"stale": found.stale, "health": found.health, "status": found.status}
     return json.dumps(line) + "\n"
 
 
@@ -34,11 +36,14 @@ def comma_separated(file: TextIO) -> Iterator[Recorder]:
         nonlocal headed
         if not headed:
             headings = [*_headings(found), *_health(found)]
-            file.write(csv_line(["source", "frame", "time", "x1", "y1", "x2", "y2", "confidence", *headings]))
+            file.write(csv_line(["source", "frame", "time", *_BOX_HEADINGS, *headings]))
             headed = True
         for box, confidence, more in _rows(found.xyxy, found):
             cells = _cells(more | _health(found))
             file.write(csv_line([_inert(frame.source), frame.index, _time(frame), *box, confidence, *cells]))
+        if found.warning is not None and found.stale and not len(found):  # no row at all would read as an empty road
+            blanks = [None] * (len(_BOX_HEADINGS) + len(list(_headings(found))))
+            file.write(csv_line([_inert(frame.source), frame.index, _time(frame), *blanks, *_health(found).values()]))
 
     yield record
 
@@ -99,7 +104,7 @@ def _extras(found: Detections) -> dict[str, np.ndarray]:
 
 def _health(found: Detections) -> dict[str, str]:
     """Beside each `warning`, which a fault sets too."""
-    return {} if found.warning is None else {"health": found.health}
+    return {} if found.warning is None else {"health": found.health, "status": found.status}
 
 
 def _values(column: np.ndarray) -> list[Any]:

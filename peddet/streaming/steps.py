@@ -22,7 +22,7 @@ from peddet.streaming.motion import MAX_SPEED, MAX_YAW_RATE, UNKNOWN, Motion, Ve
 from peddet.streaming.scene import Scene
 from peddet.streaming.tracking import Tracking
 from peddet.streaming.views import Views
-from peddet.streaming.warning import VEHICLE_WIDTH, WARN_TIME, CollisionWarning
+from peddet.streaming.warning import VEHICLE_WIDTH, WARN_TIME, CollisionWarning, Watch
 
 
 @dataclass(frozen=True)
@@ -81,6 +81,7 @@ class Steps:
         self._metres = Metres()
         self._tracking = Tracking() if settings.track else None
         self._warning = CollisionWarning(settings.warn_time, settings.vehicle_width)
+        self._watch = Watch()
 
     def see(
         self, found: Detections, stamp: Stamp, measured: Vehicle = UNKNOWN, picture: np.ndarray | None = None
@@ -105,9 +106,13 @@ class Steps:
         focal_length = self._metres.focal_length
         tracking.see(found, tick, vehicle, is_repeat=is_repeat, focal_length=focal_length, warned=warning.warned)
         warning.see(tracking.tracks, vehicle, tracking.age)
-        found = warning.marked(tracking.report(warning.warned), health)
+        is_timed = stamp.time is not None or bool(self._settings.fps)
+        is_watched = self._watch.see(view, tick, health, is_timed=is_timed, picture_age=tracking.age)
+        found = warning.marked(tracking.report(warning.warned), health, is_watched)
         if not self._settings.warn:
             found = changed(found, velocity=None, predicted=None, warning=None)
+            if not found.stale:
+                found = changed(found, status="unchecked")
         return Outcome(found, tick.time, vehicle)
 
     def finish(self) -> None:
@@ -181,6 +186,7 @@ class Tracker:
         Returns:
             The people who have been seen on three frames or more, with smoothed boxes, `tracker_id` and
             `predicted`. With a camera they also have `distance`, `lateral`, `ttc`, `velocity` and `warning`.
+            Its `status` is the one answer for the frame.
 
         Raises:
             ValueError: a value cannot be right, or the camera has no size and nothing else tells the frame's.

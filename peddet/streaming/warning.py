@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from peddet.detection.detections import Detections, Health, changed
+from peddet.detection.detections import Detections, Health, Status, View, changed
+from peddet.streaming.clock import SLOW_STEP, Tick
 from peddet.streaming.ground_filter import GroundFilter
 from peddet.streaming.motion import Vehicle
-from peddet.streaming.track import Track
+from peddet.streaming.track import CONFIRMING_FRAMES, Track
 
 WARN_TIME, VEHICLE_WIDTH = 2.0, 1.8  # seconds and metres, unless the user says otherwise
 HALF_A_PERSON = 0.25  # metres
@@ -23,9 +24,29 @@ ROOM_TO_STOP = 0.6  # metres that they must have left before the vehicle's path
 LAST_CALL = 0.6  # the share of the warning time at which the wait ends, unless they are slowing
 RUNNING = 1.8  # metres a second, from which nobody is expected to stop
 WATCHED_SECONDS = 0.4  # for which they must have been in view before the warning fell due
+SETTLING_SECONDS = 0.3  # of sound frames, in which anyone in view would have been confirmed
+OLDEST_PICTURE = 0.25  # seconds for which a repeated picture still vouches for the road
 
 _STEPS = np.linspace(0, 1, 21)
 _METRES = ("distance", "lateral", "ttc", "velocity")
+
+
+class Watch:
+    """Whether the road has been watched well enough, and for long enough, to be called clear."""
+
+    def __init__(self) -> None:
+        self._frames, self._seconds = 0, 0.0
+
+    def see(self, view: View, tick: Tick, health: Health, *, is_timed: bool, picture_age: float) -> bool:
+        is_sound = health == "ok" and view.thumbnail is not None and picture_age <= OLDEST_PICTURE
+        if not (is_sound and is_timed and view.road is not None):
+            self._frames, self._seconds = 0, 0.0
+        elif not self._frames or tick.is_new_recording or tick.interval > SLOW_STEP:
+            self._frames, self._seconds = 1, 0.0
+        elif not picture_age:
+            self._frames += 1
+            self._seconds += tick.interval
+        return self._frames >= CONFIRMING_FRAMES and self._seconds >= SETTLING_SECONDS
 
 
 class CollisionWarning:
@@ -42,13 +63,15 @@ class CollisionWarning:
         """`delay` is the age of the tracks. The vehicle drives on while the picture repeats."""
         self.warned = {track.id for track in tracks if self._is_in_path(track, vehicle, delay)}
 
-    def marked(self, people: Detections, health: Health) -> Detections:
-        """Tracked people with their `warning`. During a fault nobody has metres, or is known to be out of the way."""
+    def marked(self, people: Detections, health: Health, is_watched: bool) -> Detections:
+        """With `warning` and `status`. During a fault nobody has metres, or is known to be out of the way."""
         assert people.tracker_id is not None
         if people.distance is None:
             return people if health == "ok" else replace(people, health=health)
         if health == "ok":
-            return changed(people, warning=np.array([one in self.warned for one in people.tracker_id.tolist()], bool))
+            warning = np.array([one in self.warned for one in people.tracker_id.tolist()], bool)
+            status: Status = "clear" if is_watched and not self.warned else "unchecked"
+            return changed(people, warning=warning, status="warning" if warning.any() else status)
         unknown: dict[str, Any] = {name: getattr(people, name) * np.nan for name in _METRES}
         return replace(people, **unknown, warning=np.ones(len(people), bool), health=health)
 

@@ -168,9 +168,7 @@ def test_warn_adds_its_keys_and_track_alone_does_not(cli, tmp_path, write_video)
     person = last_person("--warn", "--speed", 8, "-o", "r.csv")
     assert (person["warning"], person["predicted"]) == (True, False)
     assert person["velocity"] == pytest.approx([-8, 0], abs=1)
-    assert (
-        Path("r.csv").read_text().splitlines()[0].endswith("ttc,velocity_ahead,velocity_left,predicted,warning,health")
-    )
+    assert Path("r.csv").read_text().splitlines()[0].endswith("velocity_left,predicted,warning,health,status")
     assert not last_person("--warn", "--warn-time", 0.5)["warning"]
     assert list(last_person("--track")) == ["box", "confidence", "track", "distance", "lateral", "ttc"]
 

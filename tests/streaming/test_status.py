@@ -1,0 +1,58 @@
+"""`clear` has to be earned."""
+
+import io
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import peddet
+from peddet.output.text_formats import comma_separated
+from peddet.sources.source import Frame
+from peddet.training.synthetic.drives import CAMERA, Drive, Person, roadside
+
+NOBODY = peddet.Detections([], [])
+STREET = Drive(replace(CAMERA, focal_length=375, size=(320, 256)), 8, [], roadside(np.random.default_rng(0), 80))
+TIMES = (np.arange(8) / 8).tolist()
+
+
+def statuses(tracker, has_picture=True):
+    return [tracker.update(NOBODY, time, frame=STREET.image(time) if has_picture else None).status for time in TIMES]
+
+
+def test_an_empty_road_is_clear_once_someone_could_have_been_confirmed():
+    assert statuses(peddet.Tracker(camera=STREET.camera)) == ["unchecked"] * 3 + ["clear"] * 5
+
+
+def test_nothing_is_clear_without_a_camera_or_a_picture_or_a_stream():
+    assert set(statuses(peddet.Tracker())) == {"unchecked"}
+    assert set(statuses(peddet.Tracker(camera=STREET.camera), has_picture=False)) == {"unchecked"}
+    assert peddet.Detector("classic", camera=STREET.camera)(STREET.image(0)).status == "unchecked"
+
+
+def test_a_gap_in_the_frames_has_to_be_made_up_for():
+    tracker = peddet.Tracker(camera=STREET.camera)
+    assert statuses(tracker)[-1] == "clear"
+    assert tracker.update(NOBODY, 2.0, frame=STREET.image(2)).status == "unchecked"
+
+
+def test_a_mask_cannot_turn_a_warning_into_an_all_clear(sight):
+    drive, tracker, masked = Drive(CAMERA, 8, [Person(20)]), peddet.Tracker(), peddet.Tracker()
+    for time in np.arange(12) / 10:
+        seen = sight(drive, time)
+        found, without = tracker.update(seen, time, 8), masked.update(seen[:0], time, 8)
+    assert (found.status, found[:0].status, without.status) == ("warning", "warning", "unchecked")
+
+
+def test_the_status_follows_the_health_and_the_warnings():
+    person = peddet.Detections([[0, 5, 4, 15]], [0.9], warning=[True], status="clear")
+    assert (person.status, replace(person, health="blind").status) == ("warning", "fault")
+
+
+@pytest.mark.parametrize(("health", "rows"), [("ok", []), ("blind", ["a.mp4,3,0.1,,,,,,,,blind,fault"])])
+def test_a_table_has_a_row_for_a_faulty_frame_with_nobody_in_it(health, rows):
+    text = io.StringIO()
+    with comma_separated(text) as record:
+        record(Frame(np.zeros((2, 2)), 3, 0.1, "a.mp4"), replace(NOBODY, distance=[], warning=[], health=health))
+    heading = "source,frame,time,x1,y1,x2,y2,confidence,distance,warning,health,status"
+    assert text.getvalue().splitlines() == [heading, *rows]
