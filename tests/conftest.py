@@ -40,7 +40,7 @@ def sample_labels(repository):
 
 @pytest.fixture(scope="session")
 def detector():
-    return peddet.Detector("classic")
+    return peddet.Detector("accurate")
 
 
 @pytest.fixture(scope="session")

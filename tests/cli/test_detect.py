@@ -36,7 +36,7 @@ def names(folder="."):
 
 
 def test_a_video_alone_gets_a_video_json_lines_and_a_summary(cli, clip):
-    outcome = cli("detect", "-m", "classic", clip)
+    outcome = cli("detect", clip)
     assert (outcome.status, outcome.out) == (0, "")
     assert names() == ["clip.mkv", "clip.peddet.jsonl", "clip.peddet.mp4"]
     for words in ("6 boxes in 3 frames", "frames a second", "wrote clip.peddet.mp4", "wrote clip.peddet.jsonl"):
@@ -49,9 +49,7 @@ def test_a_video_alone_gets_a_video_json_lines_and_a_summary(cli, clip):
 
 
 def test_every_format_holds_what_the_library_finds(cli, clip, detector):
-    outcome = cli(
-        "detect", "-m", "classic", clip, *["-o", "-", "-o", "r.csv", "-o", "r.json", "-o", "r.txt", "-o", "new/drawn"]
-    )
+    outcome = cli("detect", clip, *["-o", "-", "-o", "r.csv", "-o", "r.json", "-o", "r.txt", "-o", "new/drawn"])
     expected = [[f.index, *one.xyxy[0], *one.confidence] for f, found in detector.stream(clip) for one in found]
 
     def corners(x, y, width, height):
@@ -71,11 +69,7 @@ def test_every_format_holds_what_the_library_finds(cli, clip, detector):
 
 
 def test_stills_of_one_name_keep_their_own_pictures(cli, stills):
-    assert (
-        cli("detect", "-m", "classic", stills).status
-        == cli("detect", "-m", "classic", stills / "b.png", "--candidates").status
-        == 0
-    )
+    assert cli("detect", stills).status == cli("detect", stills / "b.png", "--candidates").status == 0
     assert names("stills.peddet") == ["a-2.png", "a.png", "b.png"]
     assert [(line["frame"], line["time"]) for line in lines("stills.peddet.jsonl")] == [(0, None), (1, None), (2, None)]
     assert cv2.imread("b.peddet.png").shape == (512, 1280, 3)
@@ -83,21 +77,19 @@ def test_stills_of_one_name_keep_their_own_pictures(cli, stills):
 
 def test_confidence_and_candidate_limits(cli, clip):
     def count(*options):
-        return len(
-            json.loads(cli("detect", "-m", "classic", clip, "-o", "-", *options).out.splitlines()[0])["detections"]
-        )
+        return len(json.loads(cli("detect", clip, "-o", "-", *options).out.splitlines()[0])["detections"])
 
     assert count("--confidence", 0) > count() > count("--max-candidates", 1) > count("--confidence", 1) == 0
 
 
 def test_a_name_does_not_become_a_formula(cli, clip):
-    cli("detect", "-m", "classic", clip.rename("=1+1.mkv"), "-o", "r.csv")
+    cli("detect", clip.rename("=1+1.mkv"), "-o", "r.csv")
     assert {row["source"] for row in csv.DictReader(Path("r.csv").read_text().splitlines())} == {"./=1+1.mkv"}
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows allows no such name")
 def test_a_carriage_return_in_a_name_stays_in_its_cell(cli, clip):
-    cli("detect", "-m", "classic", clip.rename("a\r=1+1.mkv"), "-o", "r.csv")
+    cli("detect", clip.rename("a\r=1+1.mkv"), "-o", "r.csv")
     with Path("r.csv").open(newline="") as file:
         assert {row["source"] for row in csv.DictReader(file)} == {"a\r=1+1.mkv"}
 
@@ -137,7 +129,7 @@ def test_a_bad_model_gets_one_line(cli, clip):
 
 def test_bad_files_do_not_stop_the_good_ones(cli, stills):
     (stills / "a.png").write_text("broken")
-    assert cli("detect", "-m", "classic", "absent.mp4", stills, "-o", "r.jsonl").status == 1
+    assert cli("detect", "absent.mp4", stills, "-o", "r.jsonl").status == 1
     assert [line["frame"] for line in lines("r.jsonl")] == [0, 2]
 
 
@@ -164,6 +156,6 @@ def test_an_interruption_keeps_the_frames_done(cli, clip, monkeypatch):
         return detect(self, heat, *timer)
 
     monkeypatch.setattr(Model, "detect", interrupted_on_the_blank_frame)
-    assert cli("detect", "-m", "classic", clip, "--threads", 1).status == 130
+    assert cli("detect", clip, "--threads", 1).status == 130
     with av.open("clip.peddet.mp4") as container:
         assert len(list(container.decode(video=0))) == len(lines("clip.peddet.jsonl")) == 2

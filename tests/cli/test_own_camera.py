@@ -25,7 +25,7 @@ def counts(image):
 
 def test_label_writes_pictures_twins_and_drafts(cli, tmp_path, scene, write_video, detector):
     images = [counts(scene.image(index)) for index in (0, 1, 0, 1, 20, 21, 40)]
-    outcome = cli("label", "-m", "classic", write_video(tmp_path / "drive.mkv", images), "--every", 2, "-o", "set")
+    outcome = cli("label", write_video(tmp_path / "drive.mkv", images), "--every", 2, "-o", "set")
     assert "1 near-identical frame skipped" in outcome.err and "model-labelled" in outcome.err
     public = COCO("set/labels.json")
     assert "model-labelled" in public.dataset["info"]["description"]

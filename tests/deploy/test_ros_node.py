@@ -168,7 +168,7 @@ def street(scene):
 def node(cli, tmp_path):
     (tmp_path / "car.toml").write_text(CAMERA)
     (tmp_path / "rough.toml").write_text("height = 1.48\nfield_of_view = 60")
-    return lambda *options, topic="thermal/image_raw": cli("ros", "-m", "classic", "--topic", topic, *options)
+    return lambda *options, topic="thermal/image_raw": cli("ros", "--topic", topic, *options)
 
 
 def positions(message):
@@ -280,7 +280,7 @@ def test_the_annotated_image_is_drawn_for_a_subscriber(graph, node, street):
 def test_a_compressed_topic_is_known_by_its_name(graph, cli, street):
     for content in (cv2.imencode(".png", street[0])[1], np.zeros(9, np.uint8), np.zeros(9, np.uint8)):
         graph.send("/boson/compressed", new("sensor_msgs/msg/CompressedImage", format="png", data=content.ravel()))
-    outcome = cli("ros", "-m", "classic", "--topic", "/boson/compressed")
+    outcome = cli("ros", "--topic", "/boson/compressed")
     assert [len(message.detections) for message in graph.heard["/peddet/detections"]] == [3]
     assert outcome.err.count("such images are skipped") == 1
 
@@ -296,7 +296,7 @@ def test_camera_info_replaces_the_file_s_lens(topic, graph, node, street, tmp_pa
         graph.send_frames(street[:1], f"/thermal/{topic}")
     outcome = node("--camera", "rough.toml", topic=f"/thermal/{topic}")
     before, after, _ = graph.heard["/peddet/detections"]
-    rough, true = (peddet.Detector("classic", camera=tmp_path / name)(street[0]) for name in ("rough.toml", "car.toml"))
+    rough, true = (peddet.Detector(camera=tmp_path / name)(street[0]) for name in ("rough.toml", "car.toml"))
     assert distances(before) == pytest.approx(rough.distance, nan_ok=True)
     assert distances(after) == pytest.approx(true.distance)
     assert len(true) == 3
@@ -310,7 +310,7 @@ def test_camera_info_may_describe_a_binned_region_of_the_sensor(graph, node, str
     graph.send("/thermal/camera_info", info)
     graph.send_frames(street[:1])
     node("--camera", "rough.toml")
-    true = peddet.Detector("classic", camera=tmp_path / "car.toml")(street[0])
+    true = peddet.Detector(camera=tmp_path / "car.toml")(street[0])
     assert len(true) == 3 and distances(graph.heard["/peddet/detections"][0]) == pytest.approx(true.distance)
 
 

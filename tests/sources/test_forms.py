@@ -11,6 +11,7 @@ import pytest
 import tifffile
 from PIL import Image
 
+import peddet
 from peddet import boxes
 from peddet.sources.heat.colours import known_palettes
 from peddet.training.synthetic.scenes import Scene
@@ -31,13 +32,15 @@ def comes_back(cli, clip, detector):
     """Asserts that `detect` on a source finds the clip's own boxes, and returns its messages."""
 
     def check(source, *options, lossless=False, back=lambda index, found: found):
-        outcome = cli("detect", "-m", "classic", source, "-o", "-", *options)
+        # In the 8-bit networks of `accurate`, the last digit of a rescaled frame can move a box by a pixel.
+        model, reference = ("classic", peddet.Detector("classic")) if lossless else ("accurate", detector)
+        outcome = cli("detect", source, "-m", model, "-o", "-", *options)
         lines = [json.loads(line) for line in outcome.out.splitlines()]
         assert (outcome.status, len(lines)) == (0, len(clip)), outcome.err
         overlaps, count = [], 0
         for index, (image, line) in enumerate(zip(clip, lines, strict=True)):
             found = back(index, np.reshape([one["box"] for one in line["detections"]], (-1, 4)))
-            overlaps += boxes.iou(detector(image).xyxy, found).max(axis=1, initial=0).tolist()
+            overlaps += boxes.iou(reference(image).xyxy, found).max(axis=1, initial=0).tolist()
             count += len(found)
         assert len(overlaps) >= 2 * len(clip)
         if lossless:

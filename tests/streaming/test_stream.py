@@ -35,12 +35,12 @@ def test_a_warning_is_given_once_for_a_video_and_for_the_first_three_stills(dete
 def test_python_s_filters_hide_no_warning_of_a_command(cli, clip):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        assert "is grey and not jet" in cli("detect", clip, "-m", "classic", "--palette", "jet", "-o", "-").err
+        assert "is grey and not jet" in cli("detect", clip, "--palette", "jet", "-o", "-").err
 
 
 def test_the_summary_tells_boxes_from_people(cli, clip):
-    assert cli("detect", clip, "-m", "classic", "-o", "-").err.startswith("12 boxes in 4 frames, at ")
-    tracked = cli("detect", clip, clip, "-m", "classic", "-o", "-", "--track")
+    assert cli("detect", clip, "-o", "-").err.startswith("12 boxes in 4 frames, at ")
+    tracked = cli("detect", clip, clip, "-o", "-", "--track")
     assert tracked.err.startswith("6 people tracked, as 12 boxes in 8 frames, at ")
 
 
@@ -79,7 +79,7 @@ def test_an_interruption_on_several_threads_keeps_the_first_frames(cli, tmp_path
     see = Steps.see
     monkeypatch.setattr(Steps, "see", interrupting)
     clip, before = write_video(tmp_path / "a.mkv", [scene.image(0)] * 30), workers()
-    assert cli("detect", clip, "-m", "classic", "-o", "r.jsonl", "--threads", 3).status == 130
+    assert cli("detect", clip, "-o", "r.jsonl", "--threads", 3).status == 130
     assert [json.loads(line)["frame"] for line in Path("r.jsonl").read_text().splitlines()] == list(range(13))
     assert workers() <= before
 
@@ -87,21 +87,21 @@ def test_an_interruption_on_several_threads_keeps_the_first_frames(cli, tmp_path
 def test_excluded_regions_report_nobody_and_are_ignored_in_draft_labels(cli, clip, scene, detector):
     everyone = detector(scene.image(0)).xyxy
     regions = boxes.to_xywh(everyone[:2]).round().astype(int).tolist()
-    some = peddet.Detector("classic", crop=(2, 2, 318, 254), exclude=regions)(scene.image(0))
+    some = peddet.Detector(crop=(2, 2, 318, 254), exclude=regions)(scene.image(0))
     assert len(some) == 1 and boxes.iou(some.xyxy, everyone[2:]) > 0.7
     options = [word for region in regions for word in ("--exclude", ",".join(map(str, region)))]
-    first = cli("detect", clip, "-m", "classic", "-o", "-", *options).out.splitlines()[0]
+    first = cli("detect", clip, "-o", "-", *options).out.splitlines()[0]
     assert [one["box"] for one in json.loads(first)["detections"]] == everyone[2:].round(2).tolist()
-    cli("label", clip, "-m", "classic", "-o", "drafts", *options)
+    cli("label", clip, "-o", "drafts", *options)
     labels = json.loads(Path("drafts/labels.json").read_text())["annotations"]
     assert [one["bbox"] for one in labels if one["iscrowd"]] == regions
 
 
 def test_a_region_that_cannot_be_meant_is_refused_or_named(cli, clip):
     with pytest.raises(ValueError, match="each region to exclude"):
-        peddet.Detector("classic", exclude=(0, 0, 10, 10))
+        peddet.Detector(exclude=(0, 0, 10, 10))
     assert cli("detect", clip, "--exclude", "0,0,10").status == 2
-    assert "no pixel at 0,400" in cli("detect", clip, "-m", "classic", "--exclude", "0,400,640,112", "-o", "-").err
+    assert "no pixel at 0,400" in cli("detect", clip, "--exclude", "0,400,640,112", "-o", "-").err
 
 
 @pytest.mark.parametrize(

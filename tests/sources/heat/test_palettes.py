@@ -22,7 +22,7 @@ def test_the_library_takes_a_palette_and_warns_without_one(detector, scene):
     colour = cv2.applyColorMap(scene.image(0), cv2.COLORMAP_TURBO)
     with warnings.catch_warnings():
         warnings.simplefilter("error")
-        named = peddet.Detector("classic", palette="turbo")(colour)
+        named = peddet.Detector(palette="turbo")(colour)
     with pytest.warns(peddet.PeddetWarning, match="fits, turbo"):
         guessed = detector(np.dstack([colour, scene.image(0)]))
     for found in (named, guessed):
@@ -36,19 +36,19 @@ def test_a_visible_light_picture_is_called_one(detector, photo):
 
 
 def test_a_palette_that_does_not_match_is_pointed_out(scene):
-    detector = peddet.Detector("classic", palette="viridis")
+    detector = peddet.Detector(palette="viridis")
     with pytest.warns(peddet.PeddetWarning, match="BGR order"):
         detector(cv2.applyColorMap(scene.image(0), cv2.COLORMAP_VIRIDIS)[..., ::-1])
     with pytest.warns(peddet.PeddetWarning, match="is grey"):
         detector(scene.image(0))
     with pytest.raises(ValueError, match="white-hot, black-hot, ironbow"):
-        peddet.Detector("classic", palette="lava")
+        peddet.Detector(palette="lava")
 
 
 def test_a_folder_in_colour_does_not_flood_the_terminal(cli, tmp_path, scene):
     for number in range(8):
         cv2.imwrite(str(tmp_path / f"{number}.png"), cv2.applyColorMap(scene.image(0), cv2.COLORMAP_JET))
-    assert cli("detect", "-m", "classic", ".", "-o", "-").err.count("fits, jet") == 3
+    assert cli("detect", ".", "-o", "-").err.count("fits, jet") == 3
 
 
 @pytest.mark.parametrize(
