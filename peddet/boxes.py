@@ -13,6 +13,20 @@ def heights(boxes: np.ndarray) -> np.ndarray:
     return boxes[:, 3] - boxes[:, 1]
 
 
+def widths(boxes: np.ndarray) -> np.ndarray:
+    return boxes[:, 2] - boxes[:, 0]
+
+
+def sizes(boxes: np.ndarray) -> np.ndarray:
+    """(n, 2) widths and heights."""
+    return boxes[:, 2:] - boxes[:, :2]
+
+
+def lengths(boxes: np.ndarray) -> np.ndarray:
+    """The longer sides, which measure people alike whether they stand or lie."""
+    return np.maximum(widths(boxes), heights(boxes))
+
+
 def centres(boxes: np.ndarray) -> np.ndarray:
     return (boxes[:, :2] + boxes[:, 2:]) / 2
 
@@ -39,6 +53,23 @@ def with_aspect(boxes: np.ndarray, aspect: float = PERSON_ASPECT) -> np.ndarray:
     return upright(centres(boxes), heights(boxes), aspect)
 
 
+def around(centre: np.ndarray, size: np.ndarray) -> np.ndarray:
+    """From (n, 2) centres and (n, 2) widths and heights."""
+    return np.concatenate([centre - size / 2, centre + size / 2], axis=1)
+
+
+def filled_out(boxes: np.ndarray) -> np.ndarray:
+    """No thinner than the usual person, since a pixel decides much of a thin box's overlap."""
+    least = PERSON_ASPECT * lengths(boxes)[:, None]
+    margin = (least - sizes(boxes)).clip(min=0) / 2
+    return np.concatenate([boxes[:, :2] - margin, boxes[:, 2:] + margin], axis=1)
+
+
+def transposed(boxes: np.ndarray) -> np.ndarray:
+    """The boxes in an image whose rows and columns are exchanged."""
+    return boxes[:, [1, 0, 3, 2]]
+
+
 def offsets(boxes: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """The (n, 3) moves from boxes to targets: right and down in box heights, and log of the height ratio."""
     shift = (centres(targets) - centres(boxes)) / heights(boxes)[:, None]
@@ -46,9 +77,9 @@ def offsets(boxes: np.ndarray, targets: np.ndarray) -> np.ndarray:
 
 
 def moved(boxes: np.ndarray, moves: np.ndarray) -> np.ndarray:
-    """Apply `offsets`."""
-    height = heights(boxes)
-    return upright(centres(boxes) + moves[:, :2] * height[:, None], height * np.exp(moves[:, 2]))
+    """Apply `offsets`. Each box keeps its shape."""
+    centre = centres(boxes) + moves[:, :2] * heights(boxes)[:, None]
+    return around(centre, sizes(boxes) * np.exp(moves[:, 2:]))
 
 
 def mirrored(boxes: np.ndarray, width: float) -> np.ndarray:

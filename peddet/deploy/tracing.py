@@ -38,6 +38,7 @@ _UFUNCS = {
     "isnan": "IsNaN",
     "less": "Less",
     "less_equal": "LessOrEqual",
+    "log": "Log",
     "matmul": "MatMul",
     "maximum": "Max",
     "minimum": "Min",

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from peddet.boxes import with_aspect
 from peddet.detection.features import FEATURE_VERSIONS
 from peddet.sources.heat.reader import heat_of
 from peddet.sources.source import checked_array
@@ -43,4 +44,4 @@ def describe(image: np.ndarray, boxes: ArrayLike) -> np.ndarray:
     usable = (abs(corners) <= MAX_COORDINATE).all(axis=1) & (corners[:, 2:] > corners[:, :2]).all(axis=1)
     if not usable.all():
         raise ValueError(f"expected x1, y1, x2, y2 with x1 < x2 and y1 < y2, got {corners[~usable][0].tolist()}")
-    return _FEATURES.describe(_FEATURES.normalise(heat), corners)
+    return _FEATURES.describe(_FEATURES.normalise(heat), with_aspect(corners))

@@ -14,7 +14,8 @@ from peddet.detection import storage
 from peddet.detection.detections import Detections, View, changed, thumbnail_of, upright_in
 from peddet.detection.features.foot_row import foot_rows
 from peddet.detection.model import Model
-from peddet.detection.pipeline import CANDIDATE_RANGE, HEIGHT_RANGE, Timer, untimed
+from peddet.detection.pipeline import HEIGHT_RANGE, Timer, untimed
+from peddet.detection.segmentation.segmenter import CANDIDATE_RANGE
 from peddet.errors import warn
 from peddet.road.camera import Camera, named_camera, road_in_frame
 from peddet.road.ground import Road

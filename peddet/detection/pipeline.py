@@ -16,7 +16,6 @@ from peddet.detection.segmentation.segmenter import Candidates, Segmenter
 from peddet.svm import linear
 
 HEIGHT_RANGE = (12, 10_000)
-CANDIDATE_RANGE = (1, 10_000)
 SMALL_FRAME_ROWS = 200  # a frame with fewer costs less to search for small people than a large one does for the usual
 MAX_REFINEMENT = 0.5  # in the units of boxes.offsets
 

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from peddet.boxes import Suppression
-from peddet.compute.onnx_graph import ExternalFilesError, OnnxGraph
+from peddet.compute.onnx_graph import ExternalFilesError
 from peddet.detection.classifier import Calibration, Classifier
-from peddet.detection.crop_network import CropNetwork, Shortlist
+from peddet.detection.crop_network import CROP_NETWORKS, CropNetwork, UprightNetwork
 from peddet.detection.features import FEATURE_VERSIONS, latest_version
 from peddet.detection.model import Model
-from peddet.detection.pipeline import CANDIDATE_RANGE, HEIGHT_RANGE, Pipeline
+from peddet.detection.pipeline import HEIGHT_RANGE, Pipeline
 from peddet.detection.provenance import Provenance
-from peddet.detection.segmentation.segmenter import SEGMENTERS, Segmenter
+from peddet.detection.segmentation.segmenter import CANDIDATE_RANGE, SEGMENTERS, Segmenter
 from peddet.errors import PeddetError
 from peddet.files import modelfile
 from peddet.files.modelfile import number
@@ -78,9 +78,9 @@ def pack_pipeline(pipeline: Pipeline) -> tuple[dict[str, Any], dict[str, np.ndar
     }
     arrays = {"seen": pipeline.provenance.seen, **_prefixed("segmenter.", segmenter_arrays)}
     if pipeline.crop_network:
-        header["shortlist"] = asdict(pipeline.crop_network.shortlist)
-        header["mirrors"] = pipeline.crop_network.mirrors
-        arrays["crop_network"] = np.frombuffer(pipeline.crop_network.graph.content, np.uint8)
+        network_header, network_arrays = pipeline.crop_network.pack()
+        header |= network_header
+        arrays |= network_arrays
     if pipeline.refinement is not None:
         arrays["refinement"] = pipeline.refinement
     for place, inherited in enumerate(pipeline.inherited_svms):
@@ -145,12 +145,7 @@ def _unpack_segmenter(path: Path, settings: Header, arrays: Arrays) -> Segmenter
 def _unpack_crop_network(header: Header, arrays: Arrays) -> CropNetwork | None:
     if "crop_network" not in arrays:
         return None
-    settings = header["shortlist"]
-    fewest = int(number(settings["fewest"], *CANDIDATE_RANGE))
-    shortlist = Shortlist(number(settings["network_weight"], 0), fewest, number(settings["plausible"]))
-    network = CropNetwork(OnnxGraph(arrays["crop_network"].tobytes()), shortlist, bool(header.get("mirrors", False)))
-    network.check()
-    return network
+    return CROP_NETWORKS[header.get("crop_network", UprightNetwork.kind)].unpack(header, arrays)
 
 
 def _pack_classifier(classifier: Classifier) -> tuple[dict[str, Any], dict[str, np.ndarray]]:

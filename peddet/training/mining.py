@@ -105,6 +105,7 @@ def untuned_settings(rows: Rows) -> Hyperparameters:
 
 def examples(pipeline: Pipeline, untuned: Classifier, view: View, rng: np.random.Generator) -> tuple[Rows, np.ndarray]:
     """One view's people and hard negatives, and the offsets of the people."""
+    view = view.shaped(pipeline.segmenter.aspect)
     described = pipeline.describe(view.image, pipeline.propose(view.image))
     rows = Rows.of(described.features, view.label(described.candidates), described.prior)
     positives = np.flatnonzero(rows.labels > 0)

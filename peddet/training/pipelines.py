@@ -75,6 +75,7 @@ def train_template(sampler: ViewSampler, rounds: int, start: Template | None = N
 
 
 def _examples(weights: np.ndarray | None, per_octave: int, view: View, rng: np.random.Generator) -> _Examples:
+    view = view.shaped(Template.aspect)
     # Before there is a template, a random one picks a random sample of vertical structures.
     ranking = rng.standard_normal(SIZE + 1, np.float32) if weights is None else weights
     windows = Windows(view.image, LEARNING_MIN_HEIGHT, per_octave=per_octave)

@@ -47,7 +47,7 @@ class HeldOut:
     def describe(cls, frames: Sequence[LabelledFrame], pipeline: Pipeline, jobs: int, title: str) -> "HeldOut":
         def columns(frame: LabelledFrame) -> tuple[np.ndarray, ...]:
             described = pipeline.run(frame.read())
-            labels = View.of(frame, described.image).label(described.candidates)
+            labels = View.of(frame, described.image).shaped(pipeline.segmenter.aspect).label(described.candidates)
             in_reach = reached(frame, described.candidates, Protocol(pipeline.min_height))
             return described.features, described.prior, labels, described.clipped, in_reach
 
@@ -187,4 +187,4 @@ def _columns(kind: type) -> list[str]:
 
 def _one_class(path: Path, split: str) -> PeddetError:
     cause = f"the candidates of {split} are all of one class"
-    return PeddetError(path, cause, "label whole frames, with upright people and some background in them")
+    return PeddetError(path, cause, "label whole frames, with people and some background in them")

@@ -12,7 +12,8 @@ from peddet.compute.threads import map_frames
 from peddet.detection.classifier import Classifier
 from peddet.detection.detector import Detector
 from peddet.detection.model import Model
-from peddet.detection.pipeline import CANDIDATE_RANGE, HEIGHT_RANGE
+from peddet.detection.pipeline import HEIGHT_RANGE
+from peddet.detection.segmentation.segmenter import CANDIDATE_RANGE
 from peddet.errors import PeddetWarning
 from peddet.evaluation.curve import Curve, Protocol, match
 from peddet.evaluation.labelled import LabelledFrame

@@ -19,7 +19,17 @@ class View:
 
     @classmethod
     def of(cls, frame: LabelledFrame, image: np.ndarray) -> "View":
-        return cls(image, boxes.with_aspect(frame.people), frame.ignored)
+        return cls(image, frame.people, frame.ignored)
+
+    def shaped(self, aspect: float | None) -> "View":
+        """With people as a segmenter of this aspect boxes them."""
+        if aspect is None:
+            return self
+        return View(self.image, boxes.with_aspect(self.people, aspect), self.ignored)
+
+    def transposed(self) -> "View":
+        """Whoever stood now lies."""
+        return View(self.image.T, boxes.transposed(self.people), boxes.transposed(self.ignored))
 
     def upside_down(self) -> "View":
         """A new background, in which whoever was there is ignored."""
@@ -28,11 +38,14 @@ class View:
 
     def on_its_side(self) -> "View":
         """Another such background."""
-        return View(self.image.T, self.people[:0], np.vstack([self.people, self.ignored])[:, [1, 0, 3, 2]])
+        return View(self.image.T, self.people[:0], boxes.transposed(np.vstack([self.people, self.ignored])))
+
+    def overlaps(self, candidates: np.ndarray) -> np.ndarray:
+        return boxes.iou(boxes.filled_out(candidates), boxes.filled_out(self.people))
 
     def label(self, candidates: np.ndarray) -> np.ndarray:
         """+1 on a person, -1 clear of everybody and of ignore regions, 0 where it is unclear."""
-        overlap = boxes.iou(candidates, self.people).max(axis=1, initial=0)
+        overlap = self.overlaps(candidates).max(axis=1, initial=0)
         clear = (overlap < NEGATIVE_IOU) & (boxes.share_inside(candidates, self.ignored) < 0.5)
         # A box around a small ignored person is mostly outside the region, yet no background.
         clear &= boxes.iou(candidates, self.ignored).max(axis=1, initial=0) < NEGATIVE_IOU
@@ -42,4 +55,4 @@ class View:
         """For each box on a person, the person whom it overlaps most."""
         if not len(candidates):
             return self.people[:0]
-        return self.people[boxes.iou(candidates, self.people).argmax(axis=1)]
+        return self.people[self.overlaps(candidates).argmax(axis=1)]

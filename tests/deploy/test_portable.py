@@ -111,7 +111,7 @@ def test_both_graphs_search_small_frames_further_and_mirror_the_second_look(form
 
 
 def test_an_int8_network_gives_nearly_the_same_in_floats(model, through, image):
-    network, cells = model.pipeline.segmenter.graph, learned.network_input(image)
+    network, cells = model.pipeline.segmenter.graph, learned.network_input(image, model.pipeline.segmenter.inputs)
     expected = network.run(cells)
     given = through(lambda x: operators.run_network(network, x, expected.shape), cells, portable=True)
     assert np.sqrt(((given - expected) ** 2).mean()) < 0.05 * expected.std()

@@ -26,11 +26,13 @@ from peddet.detection import crop_network as library_network
 from peddet.detection import storage
 from peddet.detection.features import contours as library_contours
 from peddet.detection.features import resampling
+from peddet.detection.features.resampling import Framing
 from peddet.detection.segmentation import LearnedSegmenter
 from peddet.detection.segmentation import cells as library_cells
 from peddet.detection.segmentation import channels as library_channels
 from peddet.detection.segmentation import edge_pairs as library_pairs
 from peddet.detection.segmentation import template as library_template
+from peddet.detection.segmentation.learned import UprightSegmenter
 from peddet.detection.segmentation.segmenter import SEGMENTERS, Candidates
 from peddet.svm.gaussian import GaussianSVM
 
@@ -39,8 +41,9 @@ in_both_graphs = pytest.mark.parametrize("portable", [False, True], ids=["plain"
 
 @pytest.fixture
 def found(rng):
-    """Of every size, and some across the image's edge or wholly outside it."""
-    return boxes.upright(rng.uniform(-20, (300, 170), (60, 2)), 10 ** rng.uniform(1.1, 3.1, 60)).astype(np.float32)
+    """Of every size and shape, and some across the image's edge or wholly outside it."""
+    sizes = 10 ** rng.uniform(1.1, 3.1, (60, 1)) * rng.uniform(0.3, 1, (60, 2))
+    return boxes.around(rng.uniform(-20, (300, 170), (60, 2)), sizes).astype(np.float32)
 
 
 @pytest.fixture
@@ -64,10 +67,9 @@ def without_empty_places(given):
 
 @in_both_graphs
 def test_patches(portable, through, image, found):
-    steps = boxes.heights(found) / 40
-    given = through(lambda x: Halvings(x).patches(traced(found), traced(steps), 21, 10), image, portable)
+    given = through(lambda x: Halvings(x).patches(Framing.of(traced(found)), 1 / 40, 21, 10), image, portable)
     np.testing.assert_allclose(
-        given, resampling.patches(image, found.astype(float), steps.astype(float), 21, 10), atol=1e-4
+        given, resampling.patches(image, Framing.of(found.astype(float)), 1 / 40, 21, 10), atol=1e-4
     )
 
 
@@ -103,9 +105,9 @@ def test_the_descriptor_of_boxes(through, image, found):
 
 
 def test_crops_and_their_scores(through, image, found):
-    given = through(lambda x: crop_network.crops(Halvings(x), traced(found)), image)
+    given = through(lambda x: crop_network.crops(Halvings(x), traced(found), 3), image)
     np.testing.assert_allclose(given, library_network.crops(image, found.astype(float)), atol=2e-3)
-    mirrored = through(lambda x: crop_network.crops(Halvings(x), traced(found), mirrored=True), image)
+    mirrored = through(lambda x: crop_network.crops(Halvings(x), traced(found), 3, mirrored=True), image)
     np.testing.assert_allclose(mirrored, given[..., ::-1], atol=1e-4)
     network = storage.load_model("accurate").pipeline.crop_network
     moved = through(lambda x: crop_network.score(network, Halvings(x), traced(found)).boxes, image)
@@ -133,7 +135,7 @@ def test_each_segmenter_proposes_the_librarys_candidates(name, min_height, throu
     expected = candidate_rows(segmenter.propose(image, min_height, 12))
     assert len(expected)
     # In int8, a rounding error in a cell can move the network's values by a whole step.
-    np.testing.assert_allclose(given, expected, atol=0.25 if segmenter.kind == "learned" else 0.02)
+    np.testing.assert_allclose(given, expected, atol=0.25 if isinstance(segmenter, LearnedSegmenter) else 0.02)
 
 
 @in_both_graphs
@@ -146,14 +148,15 @@ def test_the_learned_segmenters_channels(shape, portable, through, image):
 
 @in_both_graphs
 @pytest.mark.parametrize(("min_height", "scale"), [(16, 1), (24, 1), (60, 1), (130, 1), (24, 0.9), (60, 0.63)])
-def test_the_learned_segmenter_on_every_level(min_height, scale, portable, through, image, rng):
+@pytest.mark.parametrize("kind", [LearnedSegmenter, UprightSegmenter])
+def test_the_learned_segmenter_on_every_level(kind, min_height, scale, portable, through, image, rng):
     network = onnx.parser.parse_model("""<ir_version: 8, opset_import: ["": 13]>
-        one_layer (float[1, 12, R, C] cells) => (float[1, 4, r, c] outputs) {
+        one_layer (float[1, N, R, C] cells) => (float[1, n, r, c] outputs) {
             outputs = Conv<strides = [2, 2]>(cells, weights)
         }""")
-    weights = rng.normal(0, 0.3, (4, 12, 2, 2)).astype(np.float32)
+    weights = rng.normal(0, 0.3, (kind.outputs, kind.inputs, 2, 2)).astype(np.float32)
     network.graph.initializer.append(onnx.numpy_helper.from_array(weights, "weights"))
-    segmenter = LearnedSegmenter(OnnxGraph(network.SerializeToString()), floor=-0.5, scale=scale)
+    segmenter = kind(OnnxGraph(network.SerializeToString()), floor=-0.5, scale=scale)
     given = through(lambda x: candidate_rows(learned.propose(segmenter, x, min_height, 1000)), image, portable)
     given = without_empty_places(given)
     expected = segmenter.propose(image, min_height, 1000)

@@ -21,6 +21,21 @@ def test_crops_are_standardised_bilinear_samples(rng):
         rows, columns = (np.indices((64, 32)) - np.array([31.5, 15.5])[:, None, None]) * height / 48
         twin = map_coordinates(image, [rows + y - 0.5, columns + x - 0.5], order=1, mode="nearest")
         np.testing.assert_allclose(crop[0], (twin - twin.mean()) / (twin.std() + 0.01), atol=1e-3)
+        np.testing.assert_allclose(crop[1], twin, atol=1e-3)
+
+
+def test_a_crop_tells_its_boxes_shape():
+    found = np.array([[0.0, 0, 20, 50], [0, 0, 30, 40], [0, 0, 40, 40], [0, 0, 40, 30], [0, 0, 50, 10]])
+    shapes = crop_network.crops(np.zeros((60, 60), np.float32), found)[:, 2].mean(axis=(1, 2))
+    np.testing.assert_allclose(shapes, [0, 0.5, 1, 1.5, 2])
+
+
+def test_the_taught_moves_place_a_box_on_its_person(rng):
+    people = boxes.around(rng.uniform(0, 300, (200, 2)), rng.uniform(20, 80, (200, 2)))
+    sizes = boxes.sizes(people) * rng.uniform(0.8, 1.2, (200, 2))
+    astray = boxes.around(boxes.centres(people) + rng.normal(0, 2, (200, 2)), sizes)
+    network = crop_network.PostureNetwork(graph=None)
+    np.testing.assert_allclose(network.placed(astray, crop_network.moves(astray, people), mirrored=False), people)
 
 
 def test_the_shipped_network_moves_boxes_onto_people(scene):

@@ -23,14 +23,15 @@ FRAMES_A_VIDEO = 18
 TEACHER_ZOOM, OWN_ZOOM = 1.25, 1.5  # both miss fewer small people in an enlarged frame
 TEACHER_SUSPECTS, TEACHER_IS_CERTAIN, OWN_SUSPECTS = 0.5, 0.98, 0.4
 SAME_PERSON_IOU = 0.6
-WIDEST = 0.75  # of a box's height, as in the labelled sets
+RESERVED = ("0117_1620", "0114_1609")  # for choosing among models
 
 
 def write_labels(videos: Path, path: Path, model: Model) -> None:
     """A COCO file at `path`, with its frames beside it."""
     teacher, frames = Detr(), []
     path.parent.mkdir(parents=True, exist_ok=True)
-    for video in tqdm(sorted(videos.glob("*.mp4")), "labelling scenes", unit="video", leave=False, disable=None):
+    taught = [video for video in sorted(videos.glob("*.mp4")) if video.stem not in RESERVED]
+    for video in tqdm(taught, "labelling scenes", unit="video", leave=False, disable=None):
         every = list(Video(video).frames())
         for frame in spread(every, min(FRAMES_A_VIDEO, len(every) // 4)):
             still = path.with_name(f"{video.stem}-{frame.index:03}.png")
@@ -44,12 +45,12 @@ def write_labels(videos: Path, path: Path, model: Model) -> None:
 
 def _labels(image: np.ndarray, teacher: Detr, model: Model) -> tuple[np.ndarray, np.ndarray]:
     """The people and the ignore regions."""
-    found, chances = _teachers_suspects(image, teacher)
-    own = _own_suspects(image, model)
+    return _agreed(*_teachers_suspects(image, teacher), _own_suspects(image, model))
+
+
+def _agreed(found: np.ndarray, chances: np.ndarray, own: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     agreed = boxes.iou(boxes.with_aspect(found), boxes.with_aspect(own)).max(axis=1, initial=0) >= SAME_PERSON_IOU
-    upright = found[:, 2] - found[:, 0] < WIDEST * boxes.heights(found)
-    feet_in_view = found[:, 3] < len(image) - 2
-    sure = (agreed | (chances > TEACHER_IS_CERTAIN)) & upright & feet_in_view
+    sure = agreed | (chances > TEACHER_IS_CERTAIN)
     on_people = boxes.iou(boxes.with_aspect(own), boxes.with_aspect(found[sure])).max(axis=1, initial=0) >= 0.5
     return found[sure], np.vstack([found[~sure], own[~on_people]])
 

@@ -29,21 +29,21 @@ THERMAL_SUSPECT, PHOTOGRAPH_SUSPECT = 0.4, 0.2
 
 @dataclass(frozen=True)
 class Sets:
-    data: Path  # holds thermal/, crossings/, scenes/ and visible/
+    data: Path  # holds thermal/, crossings/, scenes/, visible/ and whole/
     thermal: Frames
     crossings: Frames
     scenes: Frames
 
     @classmethod
     def read(cls, data: Path, scene_labels: Path, model: Model, jobs: int) -> "Sets":
-        thermal = _with_suspects_ignored(_frames(data / "thermal" / "train.json"), model, THERMAL_SUSPECT, jobs)
-        crossings = _frames(data / "crossings" / "train.json")
+        thermal = _with_suspects_ignored(_frames(data / "whole" / "train.json"), model, THERMAL_SUSPECT, jobs)
+        crossings = _frames(data / "whole" / "crossings-train.json")
         crossings = [frame for frame in crossings if frame.sequence not in DAYS_SET_ASIDE.values()]
         return cls(data, thermal, crossings, _frames(scene_labels))
 
     def mosaics(self, model: Model, jobs: int) -> Mosaics:
         visible = self.data / "visible"
-        every = _frames(visible / "train.json")
+        every = _frames(self.data / "whole" / "photographs.json")
         partly = [frame for frame in every if frame.dataset in PARTLY_LABELLED]
         photographs = [frame for frame in every if frame.dataset not in PARTLY_LABELLED]
         photographs += _with_suspects_ignored(partly, model, PHOTOGRAPH_SUSPECT, jobs)

@@ -7,7 +7,6 @@ import math
 
 import numpy as np
 
-from peddet import boxes
 from peddet.deploy.operators import dilated
 from peddet.deploy.stages.resampling import Halvings
 from peddet.deploy.tracing import Tensor, portable, settled
@@ -18,14 +17,15 @@ from peddet.detection.features.contours import (
     CELL,
     GRID_COLUMNS,
     GRID_ROWS,
-    MARGIN,
+    PATCH_SHAPE,
     SIDE,
     SIZE,
+    STEP,
     STRONG,
     WEAK,
 )
+from peddet.detection.features.resampling import Framing
 
-_HEIGHT, _WIDTH = GRID_ROWS * CELL, GRID_COLUMNS * CELL
 _TAN_22_5 = math.tan(math.pi / 8)
 _SMOOTH, _DIFFERENCE = (1, 2, 1), (-1, 0, 1)
 _UNIT = 32  # of a gradient, so that its square fits in float16
@@ -33,8 +33,7 @@ _USUAL_STEPS = 4  # along a ridge from its strong points. Twice as many brought 
 
 
 def describe(halvings: Halvings, candidates: Tensor) -> Tensor:
-    steps = boxes.heights(candidates) * (MARGIN / _HEIGHT)
-    return described(halvings.patches(candidates, steps, _HEIGHT + 2 * APRON, _WIDTH + 2 * APRON))
+    return described(halvings.patches(Framing.of(candidates), STEP, *PATCH_SHAPE))
 
 
 def described(patches: Tensor) -> Tensor:

@@ -2,20 +2,13 @@
 
 import numpy as np
 
-from peddet import boxes
 from peddet.deploy import operators
 from peddet.deploy.stages import suppression
 from peddet.deploy.stages.resampling import Halvings
 from peddet.deploy.tracing import Tensor, portable
-from peddet.detection.crop_network import (
-    CONTRAST_FLOOR,
-    CROP_HEIGHT,
-    CROP_WIDTH,
-    EMBEDDING_SIZE,
-    PERSON_HEIGHT,
-    CropNetwork,
-    CropScores,
-)
+from peddet.detection.crop_network import CONTRAST_FLOOR, CROP_HEIGHT, CROP_WIDTH, STEP, CropNetwork, CropScores, shapes
+from peddet.detection.features.resampling import Framing
+from peddet.detection.segmentation.channels import HEAT_RANGE
 from peddet.detection.segmentation.segmenter import Candidates
 
 # A portable graph pays for every place on the shortlist, so it has them for only this share of the candidates.
@@ -33,13 +26,17 @@ def shortlisted(network: CropNetwork, halvings: Halvings, candidates: Candidates
 
 
 def score(network: CropNetwork, halvings: Halvings, candidates: Tensor, mirrored: bool = False) -> CropScores:
-    rows = operators.run_network(network.graph, crops(halvings, candidates, mirrored), (None, EMBEDDING_SIZE + 4))
-    return CropScores.of(rows, candidates, mirrored)
+    batch = crops(halvings, candidates, network.planes, mirrored)
+    return network.decoded(operators.run_network(network.graph, batch, (None, network.outputs)), candidates, mirrored)
 
 
-def crops(halvings: Halvings, candidates: Tensor, mirrored: bool = False) -> Tensor:
-    steps = boxes.heights(candidates) / PERSON_HEIGHT
-    patches = halvings.patches(candidates, steps, CROP_HEIGHT, CROP_WIDTH, mirrored)
+def crops(halvings: Halvings, candidates: Tensor, count: int, mirrored: bool = False) -> Tensor:
+    """The first `count` planes of each."""
+    framing = Framing.of(candidates)
+    patches = halvings.patches(framing, STEP, CROP_HEIGHT, CROP_WIDTH, mirrored)
     centred = _GAIN * (patches - patches.mean(axis=(1, 2), keepdims=True))
     deviation = np.sqrt((centred * centred).mean(axis=(1, 2), keepdims=True))
-    return (centred * (1 / (deviation + _GAIN * CONTRAST_FLOOR)))[:, None]
+    planes = [centred * (1 / (deviation + _GAIN * CONTRAST_FLOOR))]
+    if count > 1:
+        planes += [patches.clip(*HEAT_RANGE), shapes(framing)[:, None, None] + np.zeros((CROP_HEIGHT, CROP_WIDTH))]
+    return np.stack(planes, axis=1)

@@ -13,20 +13,28 @@ from peddet.deploy.stages import cells, suppression
 from peddet.deploy.tracing import Tensor, portable, traced
 from peddet.detection.segmentation.channels import (
     CELL,
+    CONTRASTS,
+    COUNT,
     DIRECTIONS,
     GRADIENT_FLOOR,
     GRADIENT_WINDOW,
+    HEAT_RANGE,
+    HEAT_WINDOW,
     INTENSITY_FLOOR,
     INTENSITY_LIMIT,
     INTENSITY_WINDOW,
+    LOG_CONTRAST_GAIN,
+    LOG_CONTRAST_OFFSET,
 )
 from peddet.detection.segmentation.learned import (
     BLOCK,
+    COARSE_SHORTEST,
     COMFORTABLE,
     FAINT,
     FAINT_PLACES,
     HEIGHT_SLACK,
-    SHORTEST,
+    LOG_HEIGHTS,
+    LOG_WIDTHS,
     STRIDE,
     TALLEST,
     TYPICAL_HEIGHT,
@@ -42,21 +50,22 @@ _OUTPUTS_A_CANDIDATE, _MOST_OUTPUTS = 8, 1024
 def propose(segmenter: LearnedSegmenter, image: Tensor, min_height: float, limit: int) -> Candidates:
     outputs, centres, steps, least_heights = [], [], [], []
     least = HEIGHT_SLACK * min_height
-    for level, step in _levels(image, min_height, segmenter.scale):
-        cells = _network_input(level)
+    for level, step in _levels(image, min_height, segmenter.scale, segmenter.shortest):
+        cells = _network_input(level, segmenter.inputs)
         rows, columns = (side * CELL // STRIDE for side in cells.shape[2:])
-        outputs.append(operators.run_network(segmenter.graph, cells, (1, 4, rows, columns)).reshape(4, -1))
+        planes = operators.run_network(segmenter.graph, cells, (1, segmenter.outputs, rows, columns))
+        outputs.append(planes.reshape(segmenter.outputs, -1))
         centres.append(np.indices((rows, columns))[::-1].reshape(2, -1).T + 0.5)
         steps.append(np.full(rows * columns, step, float))
         least_heights.append(np.full(rows * columns, least))
-        least = 4 * step * SHORTEST
+        least = 4 * step * COARSE_SHORTEST
 
     # The outputs of all levels are decoded at once.
     table = np.concatenate(outputs, axis=1)
     likely = _likely(table[0], segmenter.floor, limit)
     centre, step, least = (traced(np.concatenate(parts))[likely] for parts in (centres, steps, least_heights))
     found, log_odds = _decoded(table.T[likely], centre, step)
-    scores = suppression.only(boxes.heights(found) >= least, log_odds)
+    scores = suppression.only(boxes.lengths(found) >= least, log_odds)
     best = suppression.distinct(found, scores, limit, segmenter.floor)
     return suppression.leading(best, np.maximum(FAINT_PLACES, (best.scores > FAINT).sum(keepdims=True)))
 
@@ -69,14 +78,18 @@ def _likely(log_odds: Tensor, floor: float, limit: int) -> Tensor:
 
 
 def _decoded(outputs: Tensor, centres: Tensor, steps: Tensor) -> tuple[Tensor, Tensor]:
-    """The boxes and log-odds of (n, 4) outputs, which stand at these centres in strides of their levels."""
-    log_odds, shifts, log_height = outputs[:, 0], outputs[:, 1:3], outputs[:, 3]
-    found = boxes.upright((centres + shifts) * STRIDE, TYPICAL_HEIGHT * np.exp(log_height.clip(-2, 2)))
+    """The boxes and log-odds of rows of outputs, which stand at these centres in strides of their levels."""
+    log_odds, shifts = outputs[:, 0], outputs[:, 1:3]
+    log_width = log_height = outputs[:, 3].clip(*LOG_HEIGHTS)
+    if outputs.shape[1] > 4:
+        log_width = outputs[:, 4].clip(*LOG_WIDTHS)
+    sizes = np.exp(np.stack([log_width, log_height], axis=1)) * (TYPICAL_HEIGHT * np.array([boxes.PERSON_ASPECT, 1]))
+    found = boxes.around((centres + shifts) * STRIDE, sizes)
     return found * steps[:, None], log_odds
 
 
-def _levels(image: Tensor, min_height: float, scale: float) -> Iterator[tuple[Tensor, float]]:
-    if min_height < SHORTEST:
+def _levels(image: Tensor, min_height: float, scale: float, shortest: int) -> Iterator[tuple[Tensor, float]]:
+    if min_height < shortest:
         step = 0.5
         level = bilinear(image, 2 * image.shape[1], 2 * len(image))
     else:
@@ -92,16 +105,16 @@ def _levels(image: Tensor, min_height: float, scale: float) -> Iterator[tuple[Te
         yield level, step
 
 
-def _network_input(level: Tensor) -> Tensor:
-    cells = channels(level)
+def _network_input(level: Tensor, count: int) -> Tensor:
+    cells = channels(level, count)
     below, beside = (-side % (BLOCK // CELL) for side in cells.shape[1:])
     if below or beside:
         cells = np.pad(cells, ((0, 0), (0, below), (0, beside)))
     return cells[None]
 
 
-def channels(image: Tensor) -> Tensor:
-    """(12, rows, columns) of a tone-normalised image, whose edges are repeated to fill the last cells."""
+def channels(image: Tensor, count: int = COUNT) -> Tensor:
+    """(count, rows, columns) of a tone-normalised image, whose edges are repeated to fill the last cells."""
     below, beside = (-side % CELL for side in image.shape)
     if below or beside:
         image = np.pad(image, ((0, below), (0, beside)), mode="edge")
@@ -112,10 +125,17 @@ def channels(image: Tensor) -> Tensor:
     gradients = np.sqrt(gradients * (1 / (contrast + CELL**2 * GRADIENT_FLOOR)))
 
     intensities = cells.by_cell(block_means(image, 2), 2).reshape(4, *shape)
-    intensities = intensities - _local_mean(_mean_plane(intensities), INTENSITY_WINDOW)
+    brightness = _mean_plane(intensities)
+    intensities = intensities - _local_mean(brightness, INTENSITY_WINDOW)
     deviation = _local_mean(_mean_plane(abs(intensities)), INTENSITY_WINDOW)
     intensities = (intensities * (1 / INTENSITY_LIMIT / (deviation + INTENSITY_FLOOR))).clip(-1, 1)
-    return np.concatenate([gradients, intensities])
+    if count == CONTRASTS:
+        return np.concatenate([gradients, intensities])
+
+    heat = brightness.clip(*HEAT_RANGE)
+    excess = (heat - _local_mean(heat, HEAT_WINDOW)).clip(-1, 1)
+    log_contrast = np.minimum(LOG_CONTRAST_GAIN * np.log(deviation + INTENSITY_FLOOR) + LOG_CONTRAST_OFFSET, 1)
+    return np.concatenate([gradients, intensities, np.stack([heat, excess, abs(excess), log_contrast])])
 
 
 def _mean_plane(planes: Tensor) -> Tensor:

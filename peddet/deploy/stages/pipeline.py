@@ -13,6 +13,7 @@ from peddet.deploy.tracing import Tensor, portable
 from peddet.detection.model import Model
 from peddet.detection.pipeline import MAX_REFINEMENT, Described, Pipeline
 from peddet.detection.segmentation import EdgePairs, LearnedSegmenter, Template
+from peddet.detection.segmentation.learned import UprightSegmenter
 from peddet.detection.segmentation.segmenter import Candidates
 from peddet.svm import linear
 
@@ -29,6 +30,7 @@ SEGMENTERS: dict[str, Callable[..., Candidates]] = {
     EdgePairs.kind: edge_pairs.propose,
     LearnedSegmenter.kind: learned.propose,
     Template.kind: template.propose,
+    UprightSegmenter.kind: learned.propose,
 }
 
 
@@ -50,7 +52,7 @@ def _check(pipeline: Pipeline) -> None:
         raise NotExportable(f"uses feature version {pipeline.feature_version}, which has no ONNX graph")
     if pipeline.segmenter.kind not in SEGMENTERS:
         raise NotExportable(f"uses the segmenter {pipeline.segmenter.kind!r}, which has no ONNX graph")
-    if portable() and pipeline.segmenter.kind != LearnedSegmenter.kind:
+    if portable() and not isinstance(pipeline.segmenter, LearnedSegmenter):
         raise NotExportable(f"uses the segmenter {pipeline.segmenter.kind!r}, which has no portable graph")
 
 

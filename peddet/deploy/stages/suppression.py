@@ -9,8 +9,7 @@ from peddet import boxes
 from peddet.boxes import Suppression
 from peddet.deploy.operators import highest
 from peddet.deploy.tracing import Tensor, op, portable, settled
-from peddet.detection.pipeline import CANDIDATE_RANGE
-from peddet.detection.segmentation.segmenter import SAME_CANDIDATE_IOU, Candidates
+from peddet.detection.segmentation.segmenter import CANDIDATE_RANGE, SAME_CANDIDATE_IOU, Candidates
 
 ABSENT = -10_000.0
 _USUAL_CHAIN = 10  # of boxes that each overlap the next better one

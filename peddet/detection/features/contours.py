@@ -7,7 +7,6 @@ Pixels are whole numbers in flat float32 arrays, where they stay exact. A set of
 
 import numpy as np
 
-from peddet import boxes
 from peddet.compute import simd
 from peddet.compute.jit import compiled, inlined
 from peddet.compute.simd import LANES, Vector
@@ -140,6 +139,8 @@ CELL = 6  # px of the resampled patch
 MARGIN = 1.15  # the grid's height over the candidate's, so that the outline falls inside it
 
 APRON = 3  # px around the grid: one each for the blur, the gradient and the thinning
+STEP = MARGIN / (GRID_ROWS * CELL)  # between samples, as a share of the candidate's length
+PATCH_SHAPE = (GRID_ROWS * CELL + 2 * APRON, GRID_COLUMNS * CELL + 2 * APRON)
 _IN_GRID = (1 << GRID_COLUMNS * CELL) - 1 << APRON
 # The nearest of eight directions, turning from +x towards +y: by [horizontal, vertical][downward][rightward].
 ANGLE = np.array([[[5, 7], [3, 1]], [[4, 0], [4, 0]], [[6, 6], [2, 2]]])
@@ -151,8 +152,7 @@ def describe(image: np.ndarray, candidates: np.ndarray) -> np.ndarray:
 
 
 def patches(image: np.ndarray, candidates: np.ndarray) -> np.ndarray:
-    steps = boxes.heights(candidates) * (MARGIN / (GRID_ROWS * CELL))
-    return resampling.patches(image, candidates, steps, GRID_ROWS * CELL + 2 * APRON, GRID_COLUMNS * CELL + 2 * APRON)
+    return resampling.patches(image, resampling.Framing.of(candidates), STEP, *PATCH_SHAPE)
 
 
 def described(patches: np.ndarray) -> np.ndarray:

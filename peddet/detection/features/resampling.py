@@ -1,12 +1,36 @@
 """Bilinear samples of an image: a whole level of the pyramid, or patches of one size around boxes of any size."""
 
+from typing import NamedTuple
+
 import numpy as np
 
+from peddet import boxes
 from peddet.compute import simd
 from peddet.compute.jit import compiled, inlined
 from peddet.compute.simd import LANES
 
 SMALLEST_HALVED = 16  # px of an image's shorter side
+WIDEST_UNSQUEEZED = 0.5  # of a box's length
+
+
+class Framing(NamedTuple):
+    """How patches of one upright shape are laid over boxes."""
+
+    centres: np.ndarray  # (n, 2) x and y
+    spans: np.ndarray  # (n, 2) px of the image that a person's length in the patch covers, across it and down it
+    turned: np.ndarray  # (n,) whether the patch's columns run along the image's rows
+
+    @classmethod
+    def of(cls, found: np.ndarray) -> "Framing":
+        """Someone who lies is stood up, and someone who crouches is squeezed, so that all of them shows."""
+        width, height, length = boxes.widths(found), boxes.heights(found), boxes.lengths(found)
+        across = np.maximum(length, np.minimum(width, height) / WIDEST_UNSQUEEZED)
+        return cls(boxes.centres(found), np.stack([across, length], axis=1), width > height)
+
+    def to_image(self, pairs: np.ndarray) -> np.ndarray:
+        """From (n, 2) values across and down the patches to values along x and y, or back."""
+        swapped = np.stack([pairs[:, 1], pairs[:, 0]], axis=1)
+        return np.where(self.turned[:, None], swapped, pairs)
 
 
 def resized(image: np.ndarray, width: int, height: int) -> np.ndarray:
@@ -16,20 +40,33 @@ def resized(image: np.ndarray, width: int, height: int) -> np.ndarray:
     return out
 
 
-@compiled
-def patches(image: np.ndarray, found: np.ndarray, steps: np.ndarray, height: int, width: int) -> np.ndarray:
-    """(n, height, width) samples around each box's centre, `steps` pixels apart.
+def patches(image: np.ndarray, framing: Framing, step: float, height: int, width: int) -> np.ndarray:
+    """(n, height, width) samples, which are this share of the framing's spans apart.
 
-    So that they do not alias, each comes from the halving of the image whose pixels are nearest to its step.
+    So that they do not alias, each comes from the halving of the image whose pixels are nearest to its steps.
     """
-    out, done, zoom, left = np.empty((len(found), height, width), np.float32), 0.0, 1.0, len(found)
+    return _patches(image, framing.centres, framing.spans * step, framing.turned, height, width)
+
+
+@compiled
+def _patches(
+    image: np.ndarray, centres: np.ndarray, steps: np.ndarray, turned: np.ndarray, height: int, width: int
+) -> np.ndarray:
+    out, done, zoom, left = np.empty((len(centres), height, width), np.float32), 0.0, 1.0, len(centres)
+    lying = np.empty((width, height), np.float32)
     while True:
         last = min(image.shape) < SMALLEST_HALVED
         reach = 1e30 if last else 2 * zoom / 1.2
-        for n in range(len(found)):
-            if done <= steps[n] < reach:
-                x, y = (found[n, 0] + found[n, 2]) / 2, (found[n, 1] + found[n, 3]) / 2
-                fill(out[n], image, x / zoom, y / zoom, steps[n] / zoom, steps[n] / zoom)
+        for n in range(len(centres)):
+            if done <= (steps[n, 0] + steps[n, 1]) / 2 < reach:
+                x, y, across, down = centres[n, 0] / zoom, centres[n, 1] / zoom, steps[n, 0] / zoom, steps[n, 1] / zoom
+                if turned[n]:
+                    fill(lying, image, x, y, down, across)
+                    for row in range(height):
+                        for column in range(width):
+                            out[n, row, column] = lying[column, row]
+                else:
+                    fill(out[n], image, x, y, across, down)
                 left -= 1
         if last or not left:
             return out

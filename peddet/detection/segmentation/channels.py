@@ -1,4 +1,4 @@
-"""What the learned segmenter sees: 12 channels of 4x4 px cells, each relative to the cells around it."""
+"""What the learned segmenter sees: channels of 4x4 px cells. Twelve are local contrast, and four are heat."""
 
 import cv2
 import numpy as np
@@ -9,26 +9,37 @@ from peddet.compute.simd import LANES, Vector
 
 CELL = 4  # px
 DIRECTIONS = 8  # where brightness rises to: right, right-down, down, ... right-up
-COUNT = DIRECTIONS + 4  # then the cell's quarters' intensities, row by row
-GRADIENT_WINDOW, INTENSITY_WINDOW = 5, 9  # cells
+CONTRASTS = DIRECTIONS + 4  # then the cell's quarters' intensities, row by row
+COUNT = CONTRASTS + 4  # then its heat, its excess over wide surroundings with and without sign, and its log contrast
+GRADIENT_WINDOW, INTENSITY_WINDOW, HEAT_WINDOW = 5, 9, 25  # cells
+HEAT_RANGE = (-0.5, 1.5)
+LOG_CONTRAST_GAIN, LOG_CONTRAST_OFFSET = 0.5, 1.5  # bring it to about -1 to 1
 # Added to the local contrast of a tone-normalised frame, so that noise alone stays faint.
 GRADIENT_FLOOR, INTENSITY_FLOOR = 0.004, 0.01
 INTENSITY_LIMIT = 4.0  # mean absolute deviations
 
-MIRRORED = (4, 3, 2, 1, 0, 7, 6, 5, 9, 8, 11, 10)  # the channel that each becomes when left and right are swapped
+# The channel that each becomes when left and right are swapped.
+MIRRORED = (4, 3, 2, 1, 0, 7, 6, 5, 9, 8, 11, 10, *range(CONTRASTS, COUNT))
 
 _Vectors = tuple[Vector, ...]
 
 
 def channels(image: np.ndarray) -> np.ndarray:
-    """(12, rows, columns) float32 of a tone-normalised image, whose edges are repeated to fill the last cells."""
+    """(16, rows, columns) float32 of a tone-normalised image, whose edges are repeated to fill the last cells."""
     below, beside = (-side % CELL for side in image.shape)
     padded = cv2.copyMakeBorder(image, 1, 1 + below, 1, 1 + beside, cv2.BORDER_REPLICATE)
     planes, magnitude, brightness = _cell_means(padded)
     _normalise_gradients(planes, _local_mean(magnitude, GRADIENT_WINDOW))
     deviation = np.zeros_like(brightness)
     _centre_intensities(planes, _local_mean(brightness, INTENSITY_WINDOW), deviation)
-    _scale_intensities(planes, _local_mean(deviation, INTENSITY_WINDOW))
+    deviation = _local_mean(deviation, INTENSITY_WINDOW)
+    _scale_intensities(planes, deviation)
+
+    heat, excess, distance, log_contrast = planes[CONTRASTS:]
+    brightness.clip(*HEAT_RANGE, out=heat)
+    (heat - _local_mean(heat, HEAT_WINDOW)).clip(-1, 1, out=excess)
+    np.abs(excess, out=distance)
+    log_contrast[:] = (LOG_CONTRAST_GAIN * np.log(deviation + INTENSITY_FLOOR) + LOG_CONTRAST_OFFSET).clip(max=1)
     return planes
 
 
@@ -48,7 +59,7 @@ def _normalise_gradients(planes: np.ndarray, magnitude: np.ndarray) -> None:
 @compiled
 def _centre_intensities(planes: np.ndarray, mean: np.ndarray, deviation: np.ndarray) -> None:
     """Adds each cell's mean absolute deviation to `deviation`."""
-    for plane in range(DIRECTIONS, COUNT):
+    for plane in range(DIRECTIONS, CONTRASTS):
         for row in range(planes.shape[1]):
             for column in range(0, planes.shape[2], LANES):
                 centred = simd.load(planes, (plane, row, column)) - simd.load(mean, (row, column))
@@ -61,7 +72,7 @@ def _scale_intensities(planes: np.ndarray, deviation: np.ndarray) -> None:
     for row in range(planes.shape[1]):
         for column in range(0, planes.shape[2], LANES):
             gain = 1 / (INTENSITY_LIMIT * (simd.load(deviation, (row, column)) + INTENSITY_FLOOR))
-            for plane in range(DIRECTIONS, COUNT):
+            for plane in range(DIRECTIONS, CONTRASTS):
                 scaled = gain * simd.load(planes, (plane, row, column))
                 simd.store(planes, (plane, row, column), min(max(scaled, -1), 1))
 

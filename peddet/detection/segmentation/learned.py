@@ -1,6 +1,6 @@
 """Segmentation by a small convolutional network on gradient cells.
 
-The network knows people of about 17 to 150 px. Taller ones are found on levels that are each a quarter of the last.
+The network knows people of about 14 to 150 px. Larger ones are found on levels that are each a quarter of the last.
 """
 
 import math
@@ -19,33 +19,39 @@ from peddet.detection.segmentation import channels
 from peddet.detection.segmentation.segmenter import Candidates, Segmenter
 from peddet.files import modelfile
 
-STRIDE = 8  # px between outputs: log-odds, right and down in strides, and the log of height over TYPICAL_HEIGHT
-TYPICAL_HEIGHT = 48  # px
+STRIDE = 8  # px between outputs: log-odds, right and down in strides, and the logs of height and width
+TYPICAL_HEIGHT = 48  # px, of a box whose logs are 0. Its width is that of the usual person
+LOG_HEIGHTS, LOG_WIDTHS = (-2.0, 2.0), (-2.0, 3.0)
 BLOCK = 32  # px, the network's coarsest stride: its input is padded with zeros to whole blocks
-SHORTEST, COMFORTABLE, TALLEST = 20, 28, 128  # px of a level
+COMFORTABLE, TALLEST = 28, 128  # px of a level
+COARSE_SHORTEST = 20  # px of a coarser level, under which people are left to the level before
 HEIGHT_SLACK = 0.85  # the share of the least height that a box may have
 # Every candidate costs a crop. Those with faint log-odds are worth it only while there are few others.
 FAINT, FAINT_PLACES = -1.0, 14
 
 
 @dataclass(frozen=True, eq=False)
-class LearnedSegmenter(Segmenter, kind="learned"):
-    graph: OnnxGraph  # from (1, 12, rows, columns) cell channels to (1, 4, rows / 2, columns / 2) outputs
+class LearnedSegmenter(Segmenter, kind="postures"):
+    graph: OnnxGraph  # from (1, inputs, rows, columns) cell channels to (1, outputs, rows / 2, columns / 2)
     floor: float = -1.5  # the log-odds under which nothing is proposed
     scale: float = 1.0  # shrinks every level, which saves time and loses the smallest people first
 
     tunable: ClassVar = {"scale": (0.5, 1.0), "floor": (0.0, -2.0)}
+    aspect: ClassVar[float | None] = None
+    inputs: ClassVar[int] = channels.COUNT
+    outputs: ClassVar[int] = 5
+    shortest: ClassVar[int] = 16  # px: the frame is enlarged to find smaller people
 
     def propose(self, image: np.ndarray, min_height: float, limit: int) -> Candidates:
         found, scores = [np.empty((0, 4))], [np.empty(0, np.float32)]
         least = HEIGHT_SLACK * min_height
-        for level, step in levels(image, min_height, self.scale):
-            own, log_odds = decoded(self.graph.run(network_input(level))[0], self.floor)
+        for level, step in levels(image, min_height, self.scale, self.shortest):
+            own, log_odds = decoded(self.graph.run(network_input(level, self.inputs))[0], self.floor)
             own *= step
-            tall_enough = boxes.heights(own) >= least
-            found.append(own[tall_enough])
-            scores.append(log_odds[tall_enough])
-            least = 4 * step * SHORTEST
+            large_enough = boxes.lengths(own) >= least
+            found.append(own[large_enough])
+            scores.append(log_odds[large_enough])
+            least = 4 * step * COARSE_SHORTEST
         best = Candidates.distinct(np.concatenate(found), np.concatenate(scores), limit)
         count = max(FAINT_PLACES, np.count_nonzero(best.scores > FAINT))
         return Candidates(best.boxes[:count], best.scores[:count])
@@ -56,16 +62,27 @@ class LearnedSegmenter(Segmenter, kind="learned"):
     @classmethod
     def unpack(cls, settings: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> "LearnedSegmenter":
         graph = OnnxGraph(arrays["graph"].tobytes())
-        graph.check(np.zeros((1, channels.COUNT, 8, 16), np.float32), (1, 4, 4, 8))
+        graph.check(np.zeros((1, cls.inputs, 8, 16), np.float32), (1, cls.outputs, 4, 8))
         return cls(graph, modelfile.number(settings["floor"]), modelfile.number(settings.get("scale", 1), 0.1, 1))
 
 
-def levels(image: np.ndarray, min_height: float, scale: float = 1.0) -> Iterator[tuple[np.ndarray, float]]:
+class UprightSegmenter(LearnedSegmenter, kind="learned"):
+    """That of stored models whose network sees no heat and gives no width."""
+
+    aspect = boxes.PERSON_ASPECT
+    inputs = channels.CONTRASTS
+    outputs = 4
+    shortest = 20
+
+
+def levels(
+    image: np.ndarray, min_height: float, scale: float = 1.0, shortest: int = LearnedSegmenter.shortest
+) -> Iterator[tuple[np.ndarray, float]]:
     """The images that the network is given, each with the frame's pixels to one of its own."""
     if len(image) < HEIGHT_SLACK * min_height or image.shape[1] < boxes.PERSON_ASPECT * min_height:
         return
     step = 2.0 ** max(math.floor(math.log2(min_height / COMFORTABLE)), 0)
-    if min_height < SHORTEST:
+    if min_height < shortest:
         step = 0.5
     level = _resized(image, step)
     if scale < 1 and level.size:
@@ -97,10 +114,10 @@ def _resized(image: np.ndarray, step: float) -> np.ndarray:
     return whole
 
 
-def network_input(level: np.ndarray) -> np.ndarray:
-    """(1, 12, rows, columns): the level's cell channels, in whole blocks."""
-    cells = channels.channels(level)
-    count, rows, columns = cells.shape
+def network_input(level: np.ndarray, count: int = channels.COUNT) -> np.ndarray:
+    """(1, count, rows, columns): the level's first cell channels, in whole blocks."""
+    cells = channels.channels(level)[:count]
+    _, rows, columns = cells.shape
     below, beside = (-side % (BLOCK // channels.CELL) for side in (rows, columns))
     if not below and not beside:
         return cells[None]
@@ -111,16 +128,18 @@ def network_input(level: np.ndarray) -> np.ndarray:
 
 @compiled
 def decoded(outputs: np.ndarray, floor: float) -> tuple[np.ndarray, np.ndarray]:
-    """The boxes and log-odds of the (4, rows, columns) outputs whose log-odds exceed `floor`."""
+    """The boxes and log-odds of the outputs whose log-odds exceed `floor`."""
     _, rows, columns = outputs.shape
     found, scores, count = np.empty((rows * columns, 4)), np.empty(rows * columns, np.float32), 0
     for row in range(rows):
         for column in range(columns):
             if outputs[0, row, column] > floor:
                 x, y = (column + outputs[1, row, column] + 0.5) * STRIDE, (row + outputs[2, row, column] + 0.5) * STRIDE
-                # As boxes.upright, which compiled code cannot call.
-                half_height = TYPICAL_HEIGHT * math.exp(min(max(outputs[3, row, column], -2.0), 2.0)) / 2
-                half_width = boxes.PERSON_ASPECT * half_height
+                log_width = log_height = min(max(outputs[3, row, column], LOG_HEIGHTS[0]), LOG_HEIGHTS[1])
+                if len(outputs) > 4:
+                    log_width = min(max(outputs[4, row, column], LOG_WIDTHS[0]), LOG_WIDTHS[1])
+                half_height = TYPICAL_HEIGHT * math.exp(log_height) / 2
+                half_width = boxes.PERSON_ASPECT * TYPICAL_HEIGHT * math.exp(log_width) / 2
                 found[count, 0], found[count, 1] = x - half_width, y - half_height
                 found[count, 2], found[count, 3] = x + half_width, y + half_height
                 scores[count] = outputs[0, row, column]

@@ -10,6 +10,7 @@ import numpy as np
 from peddet import boxes
 
 SAME_CANDIDATE_IOU = 0.6
+CANDIDATE_RANGE = (1, 10_000)  # of a frame
 
 SEGMENTERS: dict[str, type["Segmenter"]] = {}  # by kind
 
@@ -36,6 +37,7 @@ class Segmenter(ABC):
     """
 
     kind: ClassVar[str]
+    aspect: ClassVar[float | None] = boxes.PERSON_ASPECT  # of every box, or None if each has its person's own width
     # The settings of `pack` that `peddet tune` may vary, each from its fastest value to its most thorough one.
     tunable: ClassVar[Mapping[str, tuple[float, float]]] = {}
 

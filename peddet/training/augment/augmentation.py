@@ -44,7 +44,7 @@ class Augmentation:
             image = cameras.enhanced(image, rng)
         elif "cameras" in self.kinds and rng.random() < 0.5:
             image = cameras.other_camera(image, rng)
-        return View(normalise(image), boxes.with_aspect(view.people), view.ignored)
+        return View(normalise(image), view.people, view.ignored)
 
     def _with_pasted_people(self, view: View, rng: np.random.Generator) -> View:
         image, people = view.image.copy(), view.people

@@ -17,6 +17,26 @@ class Cutout:
     texture: np.ndarray  # about 1 where covered
     box: np.ndarray  # in those arrays' pixels
 
+    def turned(self, degrees: float, flattening: float) -> "Cutout":
+        """About its centre, and then pressed down, as what lies on the ground looks from a little above."""
+        rows, columns = self.cover.shape
+        side = max(rows, columns) + 8
+        matrix = cv2.getRotationMatrix2D((columns / 2, rows / 2), degrees, 1)
+        matrix[:, 2] += ((side - columns) / 2, (side - rows) / 2)
+        matrix[1] *= flattening
+        cover = cv2.warpAffine(self.cover, matrix, (side, side))
+        texture = cv2.warpAffine(self.texture, matrix, (side, side), borderMode=cv2.BORDER_REPLICATE)
+        x, y, width, height = cv2.boundingRect((cover > 0.5).view(np.uint8))
+        left, top = max(x - 3, 0), max(y - 3, 0)
+        kept = np.s_[top : y + height + 3, left : x + width + 3]
+        return Cutout(cover[kept], texture[kept], np.array([x - left, y - top, x - left + width, y - top + height]))
+
+    @property
+    def flatness(self) -> float:
+        """Its height over its longer side."""
+        width, height = self.box[2:] - self.box[:2]
+        return height / max(width, height)
+
 
 def lift(image: np.ndarray, box: np.ndarray) -> Cutout | None:
     """A person who is plainly warmer than all that is beside them, or None."""
@@ -45,9 +65,11 @@ def paste(
     rng: np.random.Generator,
     centre: np.ndarray | None = None,
     faintest: float = 0.015,
+    hot: bool = False,
 ) -> np.ndarray | None:
     """Set it at `centre` or else anywhere, from colder than its background to hotter.
 
+    What is `hot` stands out by a third to all of a frame's range, as people do on a cold night.
     Returns its box, or None if that would leave the image or touch a `taken` box.
     """
     zoom = height / (cutout.box[3] - cutout.box[1])
@@ -72,5 +94,11 @@ def paste(
     strength = max(float(place.std()), faintest) * rng.uniform(1.5, 4)
     offset = rng.choice([1.0, 1.0, 0.6, 0.3, 0.0, -0.7])
     cover = cv2.GaussianBlur(cover, (0, 0), rng.uniform(0.4, 0.9))
-    place += cover * (np.median(place) + strength * (offset + rng.uniform(0.5, 1.1) * (texture - 1)) - place)
+    ground = np.median(place)
+    if hot:
+        strength, offset = max(1 - ground, 0.3) * rng.uniform(0.35, 1), 1.0
+    heat = ground + strength * (offset + rng.uniform(0.5, 1.1) * (texture - 1))
+    if hot and rng.random() < 0.5:
+        heat = np.minimum(heat, ground + strength * rng.uniform(0.9, 1.3))  # the camera's white
+    place += cover * (heat - place)
     return box

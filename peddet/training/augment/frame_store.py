@@ -15,7 +15,7 @@ from peddet.training.mining import spread
 from peddet.training.views import View
 
 MAX_PIXELS = 1_000_000_000  # of one store, at under 3 bytes each: a larger set is sampled
-LEAST_HEIGHT = 16  # px: enlarging a smaller person would teach that any blob is one
+LEAST_LENGTH = 14  # px: enlarging a smaller person would teach that any blob is one
 HALVINGS = 2
 BUSY_SPOTS = 64
 MAX_TILT = 0.06  # radians
@@ -39,7 +39,7 @@ class StoredFrame:
         edges = np.cumsum(abs(cv2.Sobel(levels[-1], cv2.CV_64F, 1, 0)) + 1)
         spots = np.searchsorted(edges, (np.arange(BUSY_SPOTS) + 0.5) / BUSY_SPOTS * edges[-1])
         rows, columns = np.unravel_index(spots, levels[-1].shape)
-        shapely = boxes.heights(frame.people) >= LEAST_HEIGHT
+        shapely = boxes.lengths(frame.people) >= LEAST_LENGTH
         ignored = np.vstack([frame.ignored, frame.people[~shapely]])
         return cls(levels, frame.people[shapely], ignored, np.column_stack([columns, rows]) * 2.0 ** (len(levels) - 1))
 
@@ -48,7 +48,7 @@ class StoredFrame:
         return np.array(self.levels[0].shape[::-1])
 
     def whole(self) -> View:
-        return View(_toned(self.levels[0]), boxes.with_aspect(self.people), self.ignored)
+        return View(_toned(self.levels[0]), self.people, self.ignored)
 
     def window(self, corner: np.ndarray, zoom: np.ndarray, size: np.ndarray, tilt: float) -> View:
         """`size` pixels of the zoomed frame from `corner` on, turned a little about their middle. Pairs are x, y."""

@@ -11,7 +11,7 @@ import numpy as np
 
 from peddet import boxes
 from peddet.evaluation.labelled import LabelledFrame
-from peddet.training.augment import cameras, cutouts, street_furniture
+from peddet.training.augment import bodies, cameras, cutouts, street_furniture
 from peddet.training.augment.augmentation import Augmentation
 from peddet.training.augment.frame_store import MAX_TILT, FrameStore
 from peddet.training.augment.outlines import Outlines
@@ -19,12 +19,17 @@ from peddet.training.views import View
 
 WIDTH, HEIGHT = 256, 160
 TILE_WIDTHS = (96, 160)
-PERSON_HEIGHTS = (19, 136)  # px, of the person that a tile is cut around
+PERSON_LENGTHS = (15, 136)  # px, of the person that a tile is cut around
 FALSE_ALARM_SHARE = 0.3  # of the tiles, once a segmenter has raised some
 PERSON_SHARE, CLOSE_UP_SHARE = 0.55, 0.06  # of the rest; the other tiles are cut around busy spots
 UPTURNED_SHARE = 0.2  # of the tiles around busy spots, which makes new backgrounds of them
+TRANSPOSED_SHARE = 0.09  # of all tiles, in which real people seem to lie
+SQUEEZED_SHARE = 0.12  # of all tiles, as when 16:9 is saved as a square or 4:3 as 16:9
+BODIES_A_MOSAIC, HOT_SHARE = 0.55, 0.6
+SHORTEST_LYING = 26  # px
+BLACK_HOT_SHARE = 0.17  # of the mosaics
 FAINTEST = 0.045  # contrast of what is pasted, which a camera's noise must not drown
-LEAST_SHOWN = (0.5, 0.6)  # of a person's width and height, below which they are ignored
+LEAST_SHOWN = (0.4, 0.45)  # of a person's width and height, below which they are ignored
 LIMB_HEIGHT = 200  # px: a small part of a taller person is background, as a coarser level finds the whole
 
 
@@ -51,27 +56,29 @@ class Mosaics:
     def draw(self, rng: np.random.Generator) -> View:
         """People keep their own widths."""
         view = self._tiled(np.array([WIDTH, HEIGHT]), rng)
-        taken = np.vstack([view.people, view.ignored])
-        for _ in range(rng.poisson(0.8)):
-            cutouts.paste(
-                view.image, street_furniture.drawn(rng), 24 * 2 ** rng.uniform(0, 2.3), taken, rng, faintest=FAINTEST
-            )
+        for _ in range(rng.poisson(1.0)):
+            _paste_furniture(view, rng)
+        for _ in range(rng.poisson(BODIES_A_MOSAIC)):
+            view = self._with_body(view, rng)
         if self.outlines and rng.random() < 0.2:
             view = _with_crowd(view, self.outlines, rng)
-        elif (self.outlines or self.lifted) and rng.random() < 0.5:
+        elif (self.outlines or self.lifted) and rng.random() < 0.45:
             view = self._with_group(view, rng)
         if len(view.people) and rng.random() < 0.2:
             view = _with_occluder(view, rng)
         if rng.random() < 0.3:
             view = _with_mast(view, rng)
-        return View(_through_a_camera(view.image, rng), view.people, view.ignored)
+        return View(_through_a_camera(np.ascontiguousarray(view.image), rng), view.people, view.ignored)
 
     def _tiled(self, size: np.ndarray, rng: np.random.Generator) -> View:
         """One tile in the top left corner, and more in whatever room it leaves."""
         wanted = size.copy()
         if size[0] > TILE_WIDTHS[1]:
             wanted[0] = rng.integers(*TILE_WIDTHS)
-        view = self._tile(wanted, rng)
+        if rng.random() < TRANSPOSED_SHARE:
+            view = _without_specks(self._tile(wanted[::-1], rng).transposed())
+        else:
+            view = self._tile(wanted, rng)
         rows, columns = view.image.shape
         if rows < size[1]:
             view = _joined(view, self._tiled(np.array([columns, size[1] - rows]), rng), axis=0)
@@ -85,15 +92,17 @@ class Mosaics:
         kind, upturned = rng.random(), False
         if supply.store.false_alarms and rng.random() < FALSE_ALARM_SHARE:
             frame, box = supply.store.false_alarms[rng.integers(len(supply.store.false_alarms))]
-            scale = min(2 ** rng.normal(0, 0.3) * min(PERSON_HEIGHTS[1] / (box[3] - box[1]), 1), _most_zoom(supply))
+            scale = min(
+                2 ** rng.normal(0, 0.3) * min(PERSON_LENGTHS[1] / max(box[2:] - box[:2]), 1), _most_zoom(supply)
+            )
             spot, play = (box[:2] + box[2:]) / 2, room / 2
         elif peopled and kind < PERSON_SHARE + CLOSE_UP_SHARE and room.min() >= 32:
             supply = _drawn(peopled, [own.for_people for own in peopled], rng)
             frame = supply.store.frame_with_people(rng)
             person = frame.people[rng.integers(len(frame.people))]
-            own_height = max(person[3] - person[1], 1)
-            lowest, tallest = PERSON_HEIGHTS
-            height = min(lowest * (tallest / lowest) ** rng.random() ** 1.1, room[1])
+            own_height = max(*(person[2:] - person[:2]), 1)
+            lowest, tallest = PERSON_LENGTHS
+            height = min(lowest * (tallest / lowest) ** rng.random(), room[1])
             if kind > PERSON_SHARE:
                 height = LIMB_HEIGHT * rng.uniform(1, 2)
             scale = min(max(height / own_height, 0.18), _most_zoom(supply))
@@ -105,31 +114,70 @@ class Mosaics:
             spot, play = frame.busy_spots[rng.integers(len(frame.busy_spots))], room / 2
             upturned = rng.random() < UPTURNED_SHARE
 
-        zoom = scale * np.array([2 ** rng.uniform(-0.2, 0.2), 1])
+        stretch = rng.uniform(-0.95, 0.45) if rng.random() < SQUEEZED_SHARE else rng.uniform(-0.2, 0.2)
+        zoom = scale * np.array([2**stretch, 1])
         whole = np.maximum(frame.size * zoom, 8).astype(int)
         size = np.minimum(room, whole)
         corner = np.clip(spot * zoom - size / 2 + play * rng.uniform(-0.5, 0.5, 2), 0, whole - size)
         view = _cut_to_size(frame.window(corner, zoom, size, rng.uniform(-MAX_TILT, MAX_TILT)))
         if upturned:
             view = view.upside_down()
-        return View(_regraded(view.image, 0.12 if supply.is_thermal else 0.5, rng), view.people, view.ignored)
+        return View(_regraded(view.image, 0.05 if supply.is_thermal else 0.5, rng), view.people, view.ignored)
 
     def _with_group(self, view: View, rng: np.random.Generator) -> View:
         """One to three synthetic people, each a little in front of the last."""
         taken, people = np.vstack([view.people, view.ignored]), view.people
-        height = 21 * 2 ** (2.5 * rng.random() ** 1.3)
+        height = 17 * 2 ** (2.8 * rng.random() ** 1.3)
         centre = rng.uniform((0, height / 2), (WIDTH, HEIGHT - height / 2))
         step = rng.choice([-1, 1]) * height
         for _ in range(rng.choice([1, 1, 2, 3])):
-            if self.outlines and (not self.lifted or rng.random() < 0.75):
-                person = self.outlines.person(rng)
-            else:
-                person = self.lifted[int(rng.integers(len(self.lifted)))]
+            person = self._standing_person(rng)
             box = cutouts.paste(view.image, person, height * rng.uniform(0.88, 1.12), taken, rng, centre, FAINTEST)
             if box is not None:
                 people = np.vstack([people, box])
             centre += (step * rng.uniform(0.18, 0.5), height * rng.uniform(-0.05, 0.1))
         return View(view.image, people, view.ignored)
+
+    def _standing_person(self, rng: np.random.Generator) -> cutouts.Cutout:
+        if self.outlines and (not self.lifted or rng.random() < 0.75):
+            return self.outlines.person(rng)
+        return self.lifted[int(rng.integers(len(self.lifted)))]
+
+    def _with_body(self, view: View, rng: np.random.Generator) -> View:
+        """A synthetic person in any posture. Some are real outlines, laid on the ground."""
+        if (self.outlines or self.lifted) and rng.random() < 0.22:
+            degrees = rng.choice([-90, 90]) + rng.normal(0, 12)
+            body = self._standing_person(rng).turned(degrees, rng.uniform(0.55, 1))
+        else:
+            body = bodies.drawn(rng)
+        height, hot = SHORTEST_LYING * 2 ** rng.uniform(0, 2.4) * body.flatness, rng.random() < HOT_SHARE
+        taken = np.vstack([view.people, view.ignored])
+        for _ in range(3):  # tries to find room
+            box = cutouts.paste(view.image, body, height, taken, rng, faintest=1.5 * FAINTEST, hot=hot)
+            if box is not None:
+                view = View(view.image, np.vstack([view.people, box]), view.ignored)
+                return _with_grass(view, box, rng) if rng.random() < 0.2 else view
+        return view
+
+
+def _paste_furniture(view: View, rng: np.random.Generator) -> None:
+    """Some of it lies and some is hot, so that neither makes a person."""
+    thing = street_furniture.drawn(rng)
+    if rng.random() < 0.25:
+        thing = thing.turned(rng.choice([-90, 90]) + rng.normal(0, 12), rng.uniform(0.55, 1))
+    height, taken = 18 * 2 ** rng.uniform(0, 2.7) * thing.flatness, np.vstack([view.people, view.ignored])
+    cutouts.paste(view.image, thing, height, taken, rng, faintest=FAINTEST, hot=rng.random() < 0.3)
+
+
+def _with_grass(view: View, box: np.ndarray, rng: np.random.Generator) -> View:
+    """Stalks and leaves hide specks of a person, and more of them towards the ground."""
+    x1, y1, x2, y2 = box.astype(int)
+    image = view.image.copy()
+    place = image[y1 : y2 + 1, x1 : x2 + 1]
+    specks = cv2.resize(rng.random((int(rng.integers(4, 14)), int(rng.integers(6, 20))), np.float32), place.shape[::-1])
+    density = np.linspace(rng.uniform(-0.2, 0.35), rng.uniform(0.4, 0.7), len(place), dtype=np.float32)[:, None]
+    place += (6 * (density - specks)).clip(0, 1) * (np.median(place[[0, -1]]) - place)
+    return View(image, view.people, view.ignored)
 
 
 def _drawn(supplies: Sequence[Supply], weights: Sequence[float], rng: np.random.Generator) -> Supply:
@@ -149,6 +197,12 @@ def _joined(first: View, second: View, axis: int) -> View:
         np.concatenate([first.people, second.people + shift]),
         np.concatenate([first.ignored, second.ignored + shift]),
     )
+
+
+def _without_specks(view: View) -> View:
+    """From afar, someone who lies is a warm bar, and so is every exhaust."""
+    counts = boxes.lengths(view.people) >= SHORTEST_LYING
+    return View(view.image, view.people[counts], np.vstack([view.ignored, view.people[~counts]]))
 
 
 def _cut_to_size(view: View) -> View:
@@ -194,6 +248,8 @@ def _with_occluder(view: View, rng: np.random.Generator) -> View:
     index = rng.integers(len(view.people))
     x1, y1, x2, y2 = view.people[index]
     height = y2 - y1
+    if x2 - x1 > height:
+        return view
     reach = height * rng.uniform(0.05, 0.6, 3)
     region = np.array([x1 - reach[0], y2 - height * rng.uniform(0.15, 0.4), x2 + reach[1], y2 + reach[2] / 2])
     region = region.clip(0, (WIDTH, HEIGHT) * 2).astype(int)
@@ -239,4 +295,7 @@ def _through_a_camera(image: np.ndarray, rng: np.random.Generator) -> np.ndarray
         image = cameras.other_camera(image, rng)
     elif kind < 0.8:
         image = cameras.raw(image, rng)
-    return image * np.float32(2 ** rng.uniform(-0.7, 0.4))
+    image = image * np.float32(2 ** rng.uniform(-0.5, 0.3))
+    if rng.random() < BLACK_HOT_SHARE:
+        return 1 - image * np.float32(2 ** rng.uniform(0, 0.6))  # tone leaves more of a dark tail beyond its range
+    return image

@@ -80,7 +80,17 @@ def _heap(pen: _Pen) -> None:
         pen.oval(pen.between(0.4, 0.6), pen.between(0.3, 0.7), pen.between(0.02, 0.14), pen.between(0.04, 0.28))
 
 
-_THINGS: tuple[Callable[[_Pen], None], ...] = (_wheel, _lamp, _sign, _cone, _palm, _heap)
+def _underbody(pen: _Pen) -> None:
+    """The warm parts of a car: its tyres, and an axle, a grille or an exhaust between them."""
+    tyre, level = pen.between(0.04, 0.12), pen.between(0.4, 0.55)
+    pen.block(pen.between(0.2, 0.45), level - pen.between(0.02, 0.25), level, pen.between(0.7, 1))
+    for x in (0.15, 0.85):
+        pen.oval(x, 0.55, tyre, pen.between(0.08, 0.14))
+    for _ in range(int(pen.between(0, 3))):
+        pen.oval(pen.between(0.25, 0.75), level, pen.between(0.03, 0.15), pen.between(0.02, 0.06))
+
+
+_THINGS: tuple[Callable[[_Pen], None], ...] = (_wheel, _lamp, _sign, _cone, _palm, _heap, _underbody)
 
 
 def drawn(rng: np.random.Generator) -> Cutout:

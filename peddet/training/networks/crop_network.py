@@ -8,6 +8,7 @@ from torch.nn import functional
 from peddet import boxes
 from peddet.compute.onnx_graph import OnnxGraph
 from peddet.detection import crop_network
+from peddet.detection.crop_network import PostureNetwork
 from peddet.detection.segmentation import learned
 from peddet.detection.segmentation.segmenter import Candidates
 from peddet.training.augment.mosaics import Mosaics
@@ -20,11 +21,12 @@ RATE = 1.5e-3
 PEOPLE_A_BATCH, OTHERS_A_BATCH = 96, 160
 MOSAICS_A_STEP, FIRST_MOSAICS = 3, 300
 POOL = 60_000  # crops of each class
-BOX_WEIGHT = 5.0
+BOX_WEIGHT = 6.5
+MOVE_WEIGHTS = (1, 1, 1, 0.4)  # labellers agree least on breadth
 
-JITTER = (0.04, 0.06, 0.09)  # deviations, in the units of boxes.offsets
+SHIFT, RESIZE = (0.09, 0.06), (0.16, 0.09)  # deviations of a jittered box, in its width and height
 NEAR_IOU = 0.35  # from which a box learns to move onto its person
-LEAST_HEIGHT = 17  # px
+LEAST_LENGTH = 13  # px
 FAINT = -2.0  # the segmenter's log-odds down to which its false alarms are gathered
 OTHERS_A_MOSAIC = 6
 EASIEST, HARDEST = 0.03, 0.4  # bounds on the chance of error by which a background crop is drawn again
@@ -34,47 +36,58 @@ class CropNet(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         layers: list[nn.Module] = []
-        for before, (channels, stride) in zip((1, *(channels for channels, _ in LAYERS)), LAYERS, strict=False):
+        before = PostureNetwork.planes
+        for channels, stride in LAYERS:
             layers += [nn.Conv2d(before, channels, 3, stride, 1, bias=False), nn.BatchNorm2d(channels), nn.ReLU(True)]
+            before = channels
         cells, size = crop_network.CROP_HEIGHT * crop_network.CROP_WIDTH // 64, crop_network.EMBEDDING_SIZE
         # The last normalisation gives the embedding about the variance that the 256 contour values have.
         layers += [nn.Flatten(), nn.Linear(cells * LAYERS[-1][0], size), nn.BatchNorm1d(size, affine=False)]
         self.embed = nn.Sequential(*layers)
-        self.heads = nn.Linear(size, 4)
+        self.heads = nn.Linear(size, 5)
 
     def forward(self, crops: torch.Tensor) -> torch.Tensor:
         embedding = self.embed(crops)
         return torch.cat([embedding, self.heads(functional.relu(embedding))], dim=1)
 
     def exported(self) -> OnnxGraph:
-        shape = (2, 1, crop_network.CROP_HEIGHT, crop_network.CROP_WIDTH)
+        shape = (2, PostureNetwork.planes, crop_network.CROP_HEIGHT, crop_network.CROP_WIDTH)
         return quantisation.exported(self, shape, "crops", {0: "count"})
 
 
 def examples(
     segmenter: learned.LearnedSegmenter, view: View, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Crops, and for each its label (0 if unclear) and the offsets to its person."""
-    view = View(view.image, boxes.with_aspect(view.people), view.ignored)
+    """Crops, and for each its label (0 if unclear) and the moves to its person."""
     outputs = segmenter.graph.run(learned.network_input(view.image))[0]
     proposed = Candidates.distinct(*learned.decoded(outputs, FAINT), 40).boxes
-    proposed = proposed[boxes.heights(proposed) >= LEAST_HEIGHT]
+    proposed = proposed[boxes.lengths(proposed) >= LEAST_LENGTH]
     others = proposed[view.label(proposed) < 0][:OTHERS_A_MOSAIC]
 
-    visible = view.people[boxes.heights(view.people) >= LEAST_HEIGHT]
-    near = np.vstack([proposed, boxes.moved(visible, rng.normal(0, JITTER, (len(visible), 3)))])
-    near = near[boxes.iou(near, view.people).max(axis=1, initial=0) >= NEAR_IOU]
+    visible = view.people[boxes.lengths(view.people) >= LEAST_LENGTH]
+    near = np.vstack([proposed, _jittered(visible, rng)])
+    near = near[view.overlaps(near).max(axis=1, initial=0) >= NEAR_IOU]
     whose = view.nearest_people(near)
-    targets = np.vstack([np.c_[view.label(near), boxes.offsets(near, whose)], np.tile([-1, 0, 0, 0], (len(others), 1))])
+    targets = np.vstack(
+        [np.c_[view.label(near), crop_network.moves(near, whose)], np.tile([-1, 0, 0, 0, 0], (len(others), 1))]
+    )
     return crop_network.crops(view.image, np.vstack([near, others])), targets.astype(np.float32)
+
+
+def _jittered(people: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    sizes = boxes.sizes(people)
+    centres = boxes.centres(people) + sizes * rng.normal(0, SHIFT, sizes.shape)
+    return boxes.around(centres, sizes * np.exp(rng.normal(0, RESIZE, sizes.shape)))
 
 
 class _Pool:
     """The latest crops, each drawn in proportion to its weight."""
 
     def __init__(self) -> None:
-        self.crops = np.zeros((POOL, 1, crop_network.CROP_HEIGHT, crop_network.CROP_WIDTH), np.float16)
-        self.targets = np.zeros((POOL, 4), np.float32)
+        self.crops = np.zeros(
+            (POOL, PostureNetwork.planes, crop_network.CROP_HEIGHT, crop_network.CROP_WIDTH), np.float16
+        )
+        self.targets = np.zeros((POOL, 5), np.float32)
         self.weights = np.zeros(POOL)
         self.added = 0
 
@@ -119,16 +132,19 @@ def _disturbed(
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """Mirror some and blend upturned backgrounds into some, so that a crop never looks the same twice."""
     dice = torch.from_numpy(rng.random((4, len(crops), 1, 1, 1), np.float32))
-    clutter = crops[rng.integers(PEOPLE_A_BATCH, len(crops), len(crops))].flip(2)
+    clutter = crops[rng.integers(PEOPLE_A_BATCH, len(crops), len(crops)), :1].flip(2)
     mirrored = dice[0] < 0.5
     targets[mirrored.flatten(), 1] *= -1
     blend = torch.where(dice[1] < 0.3, 0.5 * dice[2], 0)
     gain = (0.85 + 0.3 * dice[3]) / torch.sqrt(1 + blend**2)
-    return (torch.where(mirrored, crops.flip(3), crops) + blend * clutter) * gain, targets
+    crops = torch.where(mirrored, crops.flip(3), crops)
+    crops[:, :1] = (crops[:, :1] + blend * clutter) * gain
+    return crops, targets
 
 
 def _loss(heads: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
     labels, near = targets[:, 0], targets[:, 0] >= 0
     # Softened targets limit the pull of people who were never labelled.
     wrongness = functional.binary_cross_entropy_with_logits(heads[:, 0], 0.5 + 0.498 * labels, weight=labels.abs())
-    return wrongness + BOX_WEIGHT * functional.smooth_l1_loss(heads[near, 1:], targets[near, 1:], beta=0.05)
+    misplacement = functional.smooth_l1_loss(heads[near, 1:], targets[near, 1:], beta=0.05, reduction="none")
+    return wrongness + BOX_WEIGHT * (misplacement * torch.tensor(MOVE_WEIGHTS)).mean()

@@ -62,7 +62,7 @@ class Trainer:
         """From here on, mosaics often show what this segmenter takes for people in whole frames."""
 
         def false_alarms(view: View) -> np.ndarray:
-            found = LearnedSegmenter(proposer, TEMPTING).propose(view.image, learned.SHORTEST, limit=40).boxes
+            found = LearnedSegmenter(proposer, TEMPTING).propose(view.image, LearnedSegmenter.shortest, limit=40).boxes
             # What touches a person is too often a neighbour who has no box.
             apart = boxes.intersections(found, np.vstack([view.people, view.ignored])).sum(axis=1) == 0
             return found[apart][:FALSE_ALARMS_A_FRAME]

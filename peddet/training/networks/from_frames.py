@@ -11,7 +11,7 @@ import torch
 from peddet.boxes import Suppression
 from peddet.compute.onnx_graph import OnnxGraph
 from peddet.detection import storage
-from peddet.detection.crop_network import CropNetwork, Shortlist
+from peddet.detection.crop_network import PostureNetwork, Shortlist
 from peddet.detection.pipeline import Pipeline
 from peddet.detection.segmentation import LearnedSegmenter
 from peddet.evaluation.labelled import LabelledFrame
@@ -24,8 +24,8 @@ from peddet.training.networks.fitting import Trainer
 from peddet.training.networks.segmenter import SegmenterNet
 from peddet.training.recipe import Recipe
 
-MIN_HEIGHT, SMALL_FRAME_SHARE, CANDIDATES = 24, 0.6, 48
-FLOOR, SCALE = -1.5, 0.8  # of the segmenter. The full scale is slower, and better only on the smallest people
+MIN_HEIGHT, SMALL_FRAME_SHARE, CANDIDATES = 16, 0.75, 48
+FLOOR = -1.5  # of the segmenter
 SHORTLIST = Shortlist(network_weight=0.25, fewest=4, plausible=-2.0)
 # Networks seldom take a limb for a person, so boxes may overlap by much. A near head can still look like a far person.
 SUPPRESSION = Suppression(overlap=0.45, of_smaller=False, nesting=0.9)
@@ -39,10 +39,10 @@ _PARTS = ("segmenter", "crop_network")
 def pipeline_of(segmenter: OnnxGraph, crop_network: OnnxGraph) -> Pipeline:
     return Pipeline(
         "accurate",
-        LearnedSegmenter(segmenter, FLOOR, SCALE),
+        LearnedSegmenter(segmenter, FLOOR),
         MIN_HEIGHT,
         CANDIDATES,
-        CropNetwork(crop_network, SHORTLIST, mirrors=True),
+        PostureNetwork(crop_network, SHORTLIST, mirrors=True),
         suppression=SUPPRESSION,
         small_frame_share=SMALL_FRAME_SHARE,
     )

@@ -45,11 +45,11 @@ class _Examples(quantization.CalibrationDataReader):
 def quantised(graph: OnnxGraph, batches: Iterable[np.ndarray]) -> OnnxGraph:
     """In int8, over the ranges that the batches reach on average.
 
-    The last layer stays in float32 for its precision, and so does a kernel on one channel, which is faster that way.
+    The last layer stays in float32 for its precision, and so does a kernel on a few channels, which is faster that way.
     """
     model = onnx.load_from_string(graph.content)
     layers = [node for node in model.graph.node if node.op_type in ("Conv", "Gemm")]
-    thin = {tensor.name for tensor in model.graph.initializer if list(tensor.dims[1:]) == [1, 3, 3]}
+    thin = {tensor.name for tensor in model.graph.initializer if len(tensor.dims) == 4 and tensor.dims[1] <= 3}
     in_float32 = [node.name for node in layers if node is layers[-1] or node.input[1] in thin]
     logging.disable(logging.WARNING)  # the quantiser's advice goes to the root logger
     try:

@@ -18,13 +18,14 @@ from peddet.training.views import View
 
 RATE = 2.5e-3
 BATCH, NEW_A_BATCH, POOL = 15, 5, 1000  # mosaics: making one costs half as much as learning from it
-TAUGHT_HEIGHTS = (16, 150)  # px
-BACKGROUND_HEIGHT = 190  # px: a taller person is left to a coarser level
-CORE, RING = 0.11, 1.7  # the reach of a person's outputs in heights, and of those that learn only the box, in cores
+TAUGHT_LENGTHS = (13, 150)  # px
+BACKGROUND_LENGTH = 190  # px: a larger person is left to a coarser level
+CORE = (0.18, 0.11)  # the reach of a person's outputs, in their box's shorter and longer side
+RING = 1.7  # the reach of those that learn only the box, in cores
 BOX_WEIGHT = 1.5
 SURE = 0.6  # a "false alarm" that scores higher is often a person without a box, so it weighs no more
 
-SCORE_WEIGHT, IS_PERSON, BOX_SHARE, RIGHT, DOWN, HEIGHT = range(6)  # the planes of the targets
+SCORE_WEIGHT, IS_PERSON, BOX_SHARE, RIGHT, DOWN, HEIGHT, WIDTH = range(7)  # the planes of the targets
 
 
 def _convolution(before: int, after: int, stride: int = 1) -> nn.Sequential:
@@ -51,10 +52,10 @@ class SegmenterNet(nn.Module):
         self.up16 = nn.Sequential(_Residual(64), nn.Upsample(scale_factor=2))
         self.up8 = nn.Sequential(_convolution(64, 32), nn.Upsample(scale_factor=2))
         self.mix = _convolution(32, 32)
-        self.head = nn.Conv2d(32, 4, 1)
+        self.head = nn.Conv2d(32, 5, 1)
         with torch.no_grad():
             self.head.weight *= 0.1
-            self.head.bias = nn.Parameter(torch.tensor([-4.0, 0, 0, 0]))
+            self.head.bias = nn.Parameter(torch.tensor([-4.0, 0, 0, 0, 0]))
 
     def forward(self, cells: torch.Tensor) -> torch.Tensor:
         fine = self.down8(cells)
@@ -66,48 +67,49 @@ class SegmenterNet(nn.Module):
 
 
 def targets(view: View) -> np.ndarray:
-    """(6, rows, columns) for the network's outputs. Each belongs to the person whose centre is relatively nearest."""
+    """(7, rows, columns) for the network's outputs. Each belongs to the person whose centre is relatively nearest."""
     ys, xs = ((np.arange(side // STRIDE) + 0.5) * STRIDE for side in view.image.shape)
-    out = np.zeros((6, len(ys), len(xs)), np.float32)
+    out = np.zeros((7, len(ys), len(xs)), np.float32)
     out[SCORE_WEIGHT] = 1
-    out[HEIGHT] = TYPICAL_HEIGHT
-    heights = boxes.heights(view.people)
-    taught = (heights >= TAUGHT_HEIGHTS[0]) & (heights <= TAUGHT_HEIGHTS[1])
-    ignored = np.vstack([view.ignored, view.people[~taught & (heights < BACKGROUND_HEIGHT)]])
+    out[HEIGHT] = out[WIDTH] = TYPICAL_HEIGHT
+    lengths = boxes.lengths(view.people)
+    taught = (lengths >= TAUGHT_LENGTHS[0]) & (lengths <= TAUGHT_LENGTHS[1])
+    ignored = np.vstack([view.ignored, view.people[~taught & (lengths < BACKGROUND_LENGTH)]])
     for x1, y1, x2, y2 in (ignored / STRIDE).clip(0).tolist():
         out[SCORE_WEIGHT, int(y1) : int(y2) + 1, int(x1) : int(x2) + 1] = 0
     if not taught.any():
         return out
 
-    heights, centres = heights[taught, None, None], boxes.centres(view.people[taught])
+    people = view.people[taught]
+    centres, sizes = boxes.centres(people), boxes.sizes(people)
+    is_lying = sizes[:, :1] > sizes[:, 1:]
+    reach = np.maximum(sizes * np.where(is_lying, CORE[::-1], CORE), 0.65 * STRIDE)
     right, down = centres[:, 0, None, None] - xs, centres[:, 1, None, None] - ys[:, None]
-    least = 0.65 * STRIDE
-    distance = np.maximum(
-        abs(right) / np.maximum(0.7 * CORE * heights, least), abs(down) / np.maximum(CORE * heights, least)
-    )
+    distance = np.maximum(abs(right) / reach[:, 0, None, None], abs(down) / reach[:, 1, None, None])
     owner, nearest = distance.argmin(axis=0), distance.min(axis=0)
     in_core, in_ring = nearest <= 1, nearest <= RING
     # A tall person has many outputs, which must not drown the one or two of a small person.
-    share = np.bincount(owner[in_core], minlength=len(heights)).clip(1)[owner] ** -0.7 * 2
+    share = np.bincount(owner[in_core], minlength=len(people)).clip(1)[owner] ** -0.7 * 2
     out[SCORE_WEIGHT] = np.where(in_core, share, out[SCORE_WEIGHT] * np.where(in_ring, 0.2, 1))
     out[IS_PERSON] = in_core
     out[BOX_SHARE] = share * np.where(in_core, 1, 0.2 * in_ring)
     out[RIGHT] = centres[owner, 0] - xs
     out[DOWN] = centres[owner, 1] - ys[:, None]
-    out[HEIGHT] = heights[owner, 0, 0]
+    out[WIDTH], out[HEIGHT] = sizes.clip(2).T[:, owner]
     return out
 
 
 def loss(outputs: torch.Tensor, wanted: torch.Tensor) -> torch.Tensor:
     """A focal loss that draws the score towards the box's IoU (Li et al., 2020), and an L1 loss on the box."""
-    log_odds, right, down, log_height = outputs.unbind(1)
-    height = wanted[:, HEIGHT]
-    across = (right * STRIDE - wanted[:, RIGHT]).abs() / height / boxes.PERSON_ASPECT
-    along = (down * STRIDE - wanted[:, DOWN]).abs() / height
+    log_odds, right, down, log_height, log_width = outputs.unbind(1)
+    height, width = wanted[:, HEIGHT], wanted[:, WIDTH]
+    across = (right * STRIDE - wanted[:, RIGHT]).abs() / torch.maximum(width, boxes.PERSON_ASPECT * height)
+    along = (down * STRIDE - wanted[:, DOWN]).abs() / torch.maximum(height, boxes.PERSON_ASPECT * width)
+    breadth = (log_width - torch.log(width / (boxes.PERSON_ASPECT * TYPICAL_HEIGHT))).abs()
     size = (log_height - torch.log(height / TYPICAL_HEIGHT)).abs()
-    box_loss = (wanted[:, BOX_SHARE] * (0.7 * across + along + size)).sum()
+    box_loss = (wanted[:, BOX_SHARE] * (0.7 * across + along + size + 0.5 * breadth)).sum()
     with torch.no_grad():
-        rough_iou = torch.exp(-torch.maximum(2 * across, size) - torch.maximum(2 * along, size))
+        rough_iou = torch.exp(-torch.maximum(2 * across, 0.7 * breadth) - torch.maximum(2 * along, size))
         quality = wanted[:, IS_PERSON] * (0.4 + 0.6 * rough_iou)
     focus = (log_odds.sigmoid() - quality).clamp(max=SURE) ** 2
     entropy = functional.binary_cross_entropy_with_logits(log_odds, quality, reduction="none")

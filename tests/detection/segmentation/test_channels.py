@@ -23,12 +23,15 @@ def plain_channels(image):
     quarters = np.array([halved[y::2, x::2] for y in (0, 1) for x in (0, 1)])
     quarters -= uniform_filter(quarters.mean(axis=0), 9, mode="nearest")
     deviation = uniform_filter(abs(quarters).mean(axis=0), 9, mode="nearest")
-    return np.concatenate([gradients, (quarters / (4 * (deviation + 0.01))).clip(-1, 1)])
+    heat = block_means(halved, 2).clip(-0.5, 1.5)
+    excess = (heat - uniform_filter(heat, 25, mode="nearest")).clip(-1, 1)
+    heats = [heat, excess, abs(excess), np.minimum(np.log(deviation + 0.01) / 2 + 1.5, 1)]
+    return np.concatenate([gradients, (quarters / (4 * (deviation + 0.01))).clip(-1, 1), heats])
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (7, 3), (40, 64), (33, 131)])
 def test_channels_equal_their_plain_twin(rng, shape):
-    image = rng.random(shape, np.float32) ** 4
+    image = rng.random(shape, np.float32) ** 4 * 6 - 1
     np.testing.assert_allclose(channels.channels(image), plain_channels(image), atol=1e-3)
 
 

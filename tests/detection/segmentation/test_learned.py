@@ -34,6 +34,8 @@ def test_outputs_decode_to_the_boxes_that_they_state():
     found, scores = learned.decoded(outputs, floor=-3)
     np.testing.assert_allclose(found, [[14 - 0.41 * 48, 16 - 48, 14 + 0.41 * 48, 16 + 48]], atol=1e-4)
     assert scores.tolist() == [1.5]
+    with_width = np.concatenate([outputs, np.full((1, 3, 5), np.log(200 / (0.41 * 48)), np.float32)])
+    np.testing.assert_allclose(learned.decoded(with_width, floor=-3)[0], [[-86, -32, 114, 64]], atol=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -15,10 +15,13 @@ from peddet.training.views import View  # noqa: E402
 
 
 def test_targets_decode_to_their_people_and_spare_ignore_regions():
-    people = boxes.upright(np.array([[30.0, 41], [41, 43], [150, 80]]), np.array([25.0, 30, 120]))
+    standing = boxes.upright(np.array([[30.0, 41], [41, 43], [150, 80]]), np.array([25.0, 30, 120]))
+    people = np.vstack([standing, [[10, 130, 100, 148], [70, 20, 110, 62]]])
     wanted = segmenter.targets(View(np.zeros((160, 256)), people, np.array([[200.0, 0, 231, 31]])))
-    right, down, height = wanted[[segmenter.RIGHT, segmenter.DOWN, segmenter.HEIGHT]]
-    outputs = np.array([wanted[segmenter.IS_PERSON], right / 8, down / 8, np.log(height / 48)])
+    right, down, height, width = wanted[[segmenter.RIGHT, segmenter.DOWN, segmenter.HEIGHT, segmenter.WIDTH]]
+    outputs = np.array(
+        [wanted[segmenter.IS_PERSON], right / 8, down / 8, np.log(height / 48), np.log(width / 48 / 0.41)]
+    )
     overlap = boxes.iou(learned.decoded(outputs, floor=0.5)[0], people)
     assert overlap.max(axis=0).min() > 0.999 and overlap.max(axis=1).min() > 0.999
     assert not wanted[segmenter.SCORE_WEIGHT, :4, 25:29].any()
@@ -54,7 +57,7 @@ def test_both_networks_learn_synthetic_walkers_from_nothing(sample_labels, scene
     monkeypatch.setattr("peddet.training.networks.crop_network.FIRST_MOSAICS", 30)
     trainer = fitting.Trainer(Mosaics.of(coco.read_labels(sample_labels / "train.json").frames, 1), 0, print, pace=2)
     proposer = trainer.fit_segmenter(tmp_path / "segmenter.npz", 60).int8
-    judge = crop_network.CropNetwork(trainer.fit_crop_network(tmp_path / "crops.npz", 25, proposer).int8)
+    judge = crop_network.PostureNetwork(trainer.fit_crop_network(tmp_path / "crops.npz", 25, proposer).int8)
     image, people = tone.normalise(scene.image(0)), scene.labels(0)[0]
     candidates = LearnedSegmenter(proposer).propose(image, 24, 32).boxes
     assert boxes.iou(candidates[:5], people).max() > 0.5
