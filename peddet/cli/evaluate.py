@@ -40,7 +40,7 @@ def evaluate(
         Path | None, typer.Option(metavar="PAGE.html", help="Write a page of misses and false alarms, with causes.")
     ] = None,
     by: Annotated[
-        Literal["dataset", "sequence", "kind"] | None, typer.Option(help="Break the figures down by this.")
+        Literal["dataset", "sequence", "kind", "shape"] | None, typer.Option(help="Break the figures down by this.")
     ] = None,
     camera: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A camera's TOML file, for the miss rate by distance.")
@@ -113,7 +113,7 @@ def breakdown_table(figures: Figures, at_threshold: bool = False) -> str:
     """Sequences, if they were asked for, take the place of data sets."""
     groups = [("all", figures), *figures.get("by_sequence", figures["by_dataset"]).items()]
     groups += [*figures["by_height"].items(), *figures.get("by_distance", {}).items()]
-    groups += figures.get("by_kind", {}).items()
+    groups += [*figures.get("by_kind", {}).items(), *figures.get("by_shape", {}).items()]
     further = _AT_THRESHOLD if at_threshold and figures["at_threshold"] else {}
     if further and "by_kind" in figures:
         further = further | {"loosely_found": ("loosely found %", "{:.1f}")}
@@ -122,6 +122,10 @@ def breakdown_table(figures: Figures, at_threshold: bool = False) -> str:
     if point := figures["at_threshold"]:
         rates = f"{point['fppi']:.3f} false alarms a frame, {point['miss_rate']:.1f}% missed"
         lines.append(f"  at its default confidence of {point['confidence']:.2f}: {rates}")
+    coco = "AP50 {ap50:.3f}, AP50:95 {ap50_95:.3f}".format(**figures["coco"])
+    lines.append(f"  as COCO scores it, with boxes as they are and people of all sizes: {coco}")
+    if "by_shape" in figures:
+        lines.append("  upright, wide and cut: matched with boxes as they are")
     if "loosely_found" in further:
         lines.append("  loosely found: matched, or a box lies 60% inside the label and is 60% as tall")
     return "\n".join(lines)

@@ -23,6 +23,7 @@ from peddet.evaluation.summary import (
     by_kind,
     by_name,
     by_people,
+    by_shape,
     matches_of,
     summarise,
 )
@@ -98,7 +99,7 @@ def compare(
     truth: LabelledSet,
     protocol: Protocol,
     *,
-    by_sequence: bool = False,
+    by: str | None = None,
     distance_bands: Groups | None = None,
     kinds: Groups | None = None,
 ) -> list[Figures]:
@@ -107,7 +108,9 @@ def compare(
     scored = []
     for one in outputs:
         figures = {"name": one.name, **summarise(one.frames, protocol, one.threshold), "difference": None}
-        if by_sequence:
+        if by == "shape":
+            figures["by_shape"] = by_shape(one.frames, protocol, one.threshold)
+        if by == "sequence":
             figures["by_sequence"] = by_name(one.frames, _sequence_names(named), protocol, one.threshold)
         if distance_bands:
             figures["by_distance"] = by_people(one.frames, distance_bands, protocol, one.threshold)

@@ -20,6 +20,7 @@ class Protocol:
     min_height: float = 30
     max_height: float = math.inf
     aspect: float | None = boxes.PERSON_ASPECT  # None keeps every box's own width
+    iou: float = MATCH_IOU  # for a match, and the share of a box that an ignore region must hold
 
     def shaped(self, found: np.ndarray) -> np.ndarray:
         return found if self.aspect is None else boxes.with_aspect(found, self.aspect)
@@ -37,7 +38,7 @@ class Protocol:
     def __str__(self) -> str:
         people = f"people of {self.min_height:g} px or taller" if self.min_height else "people of any height"
         widths = "box widths kept" if self.aspect is None else f"box widths set to {self.aspect:g} x height"
-        return f"{people}, {widths}, a match at IoU {MATCH_IOU}"
+        return f"{people}, {widths}, a match at IoU {self.iou:g}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,12 +67,12 @@ def match(frame: LabelledFrame, found: np.ndarray, scores: np.ndarray, protocol:
 
     overlap = boxes.iou(found, people)
     person = np.full(len(found), -1)
-    for index in np.flatnonzero(overlap.max(axis=1, initial=0) >= MATCH_IOU):
+    for index in np.flatnonzero(overlap.max(axis=1, initial=0) >= protocol.iou):
         best = overlap[index].argmax()
-        if overlap[index, best] >= MATCH_IOU:
+        if overlap[index, best] >= protocol.iou:
             person[index] = best
             overlap[:, best] = 0
-    counts = (person >= 0) | (boxes.share_inside(found, ignored) < 0.5)
+    counts = (person >= 0) | (boxes.share_inside(found, ignored) < protocol.iou)
     return Matches(scores[counts], found[counts], person[counts], people)
 
 
@@ -90,7 +91,7 @@ def loosely_found(frame: LabelledFrame, found: np.ndarray, scores: np.ndarray, p
 def reached(frame: LabelledFrame, candidates: np.ndarray, protocol: Protocol) -> np.ndarray:
     """For each person who counts, whether some candidate would match them."""
     people, _ = protocol.truth(frame)
-    return boxes.iou(people, protocol.shaped(candidates)).max(axis=1, initial=0) >= MATCH_IOU
+    return boxes.iou(people, protocol.shaped(candidates)).max(axis=1, initial=0) >= protocol.iou
 
 
 REFERENCE_RATES = np.logspace(-2, 0, 9)  # false alarms a frame
@@ -142,8 +143,11 @@ class Curve:
         return int(accepted.sum()), int((~accepted).sum())
 
     def log_average_miss_rate(self) -> float:
+        """A rate at which nobody is missed counts as half a person, or its logarithm would outweigh all the others."""
         miss_rates = [self.miss_rate_at(rate) for rate in REFERENCE_RATES]
-        return float(np.exp(np.log(np.maximum(miss_rates, 1e-10)).mean()))
+        if not any(miss_rates):
+            return 0.0
+        return float(np.exp(np.log(np.maximum(miss_rates, 0.5 / self.people)).mean()))
 
     def average_precision(self) -> float:
         """COCO's: the best precision at or past each of 101 recalls, averaged."""

@@ -1,4 +1,4 @@
-"""A detector's figures on a labelled set: overall, and by data set, sequence, height, distance and kind."""
+"""A detector's figures on a labelled set: overall, and by data set, sequence, height, distance, kind and shape."""
 
 import math
 from collections import Counter, defaultdict
@@ -20,6 +20,10 @@ from peddet.road.ground import Road
 BAND_EDGES = (0, 10, 20, 30, 50, 80, math.inf)  # metres ahead
 NO_DISTANCE = "no distance"  # their feet are at or above the horizon
 
+CUT_WITHIN = 2  # px of a border
+WIDEST_UPRIGHT = 0.62  # of a box's height
+COCO_IOUS, COCO_MOST_BOXES = np.linspace(0.5, 0.95, 10), 100
+
 Groups = dict[str, list[np.ndarray]]  # for each group's name, a mask of every frame's people who count
 
 
@@ -31,12 +35,28 @@ def groups_by_kind(frames: Sequence[LabelledFrame], protocol: Protocol) -> Group
     return {spellings[kind]: [own == kind for own in kinds] for kind, _ in sizes.most_common()}
 
 
+def groups_by_shape(frames: Sequence[LabelledFrame], protocol: Protocol) -> Groups:
+    groups: Groups = {"upright": [], "wide": [], "cut": []}
+    for frame in frames:
+        people = frame.people[protocol.counts(frame.people)]
+        margins = np.hstack([people[:, :2], _shape(frame)[::-1] - people[:, 2:]])
+        cut = (margins <= CUT_WITHIN).any(axis=1)
+        wide = ~cut & (boxes.widths(people) > WIDEST_UPRIGHT * boxes.heights(people))
+        groups["upright"].append(~cut & ~wide)
+        groups["wide"].append(wide)
+        groups["cut"].append(cut)
+    return groups
+
+
+def _shape(frame: LabelledFrame) -> tuple[int, ...]:
+    return frame.size[::-1] if frame.size else frame.read().shape
+
+
 def groups_by_distance(frames: Sequence[LabelledFrame], camera: Camera, camera_name: str, protocol: Protocol) -> Groups:
     """Warns if the camera does not fit the people."""
     distances, plausible = [], []
     for frame in frames:
-        shape = frame.size[::-1] if frame.size else frame.read().shape
-        road = road_in_frame(camera, shape, camera_name)
+        road = road_in_frame(camera, _shape(frame), camera_name)
         people, _ = protocol.truth(frame)
         distances.append(road.locate(boxes.centres(people)[:, 0], people[:, 3])[0])
         plausible.append(_could_stand(road, people))
@@ -96,11 +116,24 @@ def summarise(frames: Sequence[FrameDetections], protocol: Protocol, threshold: 
     by_dataset = by_name(frames, [one.frame.dataset for one in frames], protocol, threshold)
     return {
         **_figures_of_frames(frames, protocol, threshold),
+        "coco": coco_figures(frames),
         "by_dataset": {name: by_dataset[name] for name in sorted(by_dataset) if name},
         "by_height": {
             name: _figures_of_frames(frames, band, threshold) for name, band in _height_bands(protocol).items()
         },
     }
+
+
+def coco_figures(frames: Sequence[FrameDetections]) -> Figures:
+    """Average precision as COCO scores it: boxes as they are, people of all sizes, and a frame's best 100 boxes."""
+    if not any(len(one.frame.people) for one in frames):
+        return {"ap50": None, "ap50_95": None}
+    best = []
+    for one in frames:
+        order = np.argsort(-one.scores, kind="stable")[:COCO_MOST_BOXES]
+        best.append(FrameDetections(one.frame, one.boxes[order], one.scores[order]))
+    precisions = [curve_of(best, Protocol(0, aspect=None, iou=iou)).average_precision() for iou in COCO_IOUS]
+    return {"ap50": precisions[0], "ap50_95": float(np.mean(precisions))}
 
 
 def by_name(
@@ -129,6 +162,12 @@ def by_people(
         curve = Curve.of([frame.only_of(mask) for frame, mask in zip(matches, masks, strict=True)])
         figures[name] = _figures(curve, None if in_reach is None else in_reach[np.concatenate(masks)], threshold)
     return figures
+
+
+def by_shape(frames: Sequence[FrameDetections], protocol: Protocol, threshold: float | None) -> dict[str, Figures]:
+    """As `by_people`, with boxes as they are, since one width for all would hide what is asked for."""
+    groups = groups_by_shape([one.frame for one in frames], protocol)
+    return by_people(frames, groups, replace(protocol, aspect=None), threshold)
 
 
 def by_kind(

@@ -84,9 +84,7 @@ def evaluate(request: Request, say: Callable[[str], None]) -> Evaluation:
     heading = f"{request.labels.resolve().name}{' (synthetic)' if truth.synthetic else ''}: {protocol}"
     if request.scene:
         heading += ", each sequence's scene learned by the models"
-    figures = comparison.compare(
-        outputs, truth, protocol, by_sequence=request.by == "sequence", distance_bands=bands, kinds=kinds
-    )
+    figures = comparison.compare(outputs, truth, protocol, by=request.by, distance_bands=bands, kinds=kinds)
     return Evaluation(heading, truth.synthetic, outputs, figures)
 
 

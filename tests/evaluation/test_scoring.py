@@ -11,7 +11,7 @@ from peddet.evaluation import coco
 from peddet.evaluation.curve import Curve, Protocol, match
 from peddet.evaluation.labelled import LabelledFrame, LabelledSet
 from peddet.evaluation.results import read as read_results
-from peddet.evaluation.summary import FrameDetections, summarise
+from peddet.evaluation.summary import FrameDetections, by_shape, summarise
 
 AS_LABELLED = Protocol(0, aspect=None)
 
@@ -49,6 +49,44 @@ def test_each_step_of_the_protocol():
     ]
     matches = match(labelled, np.array(found, float), np.array([6, 5, 4, 3, 2, 1]), Protocol())
     assert (matches.scores.tolist(), matches.person.tolist(), len(matches.people)) == ([6, 5, 1], [0, -1, -1], 1)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_cocos_figures_agree_with_pycocotools(tmp_path, seed):
+    rng = np.random.default_rng(seed)
+    detected, results = [], []
+    for number in range(1, 20):
+        labelled = rng.uniform(8, 90, (6, 4)).round(2)
+        count = 130 if number == 1 else 8
+        found, scores = labelled[rng.integers(0, 6, count)] + rng.uniform(-4, 4, (count, 4)), rng.random(count).round(2)
+        one = frame(*np.split(boxes.from_xywh(labelled), [rng.integers(7)]), number)
+        detected.append(FrameDetections(one, boxes.from_xywh(found), scores))
+        for box, score in zip(found.tolist(), scores.tolist(), strict=True):
+            results.append({"image_id": number, "category_id": 1, "bbox": box, "score": score})
+    coco.write_labels(LabelledSet(tmp_path / "truth.json", [one.frame for one in detected]))
+    labels = COCO(tmp_path / "truth.json")
+    scorer = COCOeval(labels, labels.loadRes(results), "bbox")
+    scorer.evaluate()
+    scorer.accumulate()
+    scorer.summarize()
+    expected = {"ap50_95": scorer.stats[0], "ap50": scorer.stats[1]}
+    assert summarise(detected, Protocol())["coco"] == pytest.approx(expected, abs=1e-9)
+
+
+def test_shapes_are_matched_as_they_are():
+    upright, wide, cut = [10, 10, 30, 60], [60, 10, 160, 50], [170, 40, 199, 90]
+    labelled = LabelledFrame(1, Path("x.png"), np.array([upright, wide, cut], float), np.empty((0, 4)), (200, 100))
+    narrow = [102, 10, 118, 50]  # a match for the wide one, if both were given the usual width
+    found = FrameDetections(labelled, np.array([upright, narrow, cut], float), np.ones(3))
+    missed = {name: row["at_threshold"]["miss_rate"] for name, row in by_shape([found], Protocol(), 0.5).items()}
+    assert missed == {"upright": 0, "wide": 100, "cut": 0}
+
+
+def test_a_small_groups_log_average_stays_near_its_miss_rates():
+    is_hit = np.array([True] * 6 + [False] * 50 + [True])
+    curve = Curve(-np.arange(57.0), is_hit, people=7, frames=100)
+    assert curve.log_average_miss_rate() == pytest.approx((1 / 7) ** (7 / 9) * (0.5 / 7) ** (2 / 9))
+    assert Curve(np.ones(7), np.ones(7, bool), people=7, frames=100).log_average_miss_rate() == 0
 
 
 def test_a_person_of_exactly_the_least_height_counts():
