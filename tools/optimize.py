@@ -2,7 +2,7 @@
 
 It is `peddet optimize` and then `peddet select`, with fixed settings. It resumes runs/NAME if that exists, and
 writes models/NAME.npz. `accurate` first trains the shipped networks further in runs/networks. That takes an hour or
-more, the folders crossings, scenes, tuning and visible beside DATA,
+more, the folders crossings, scenes, tuning, visible and whole beside DATA,
 and `pip install ".[network]" huggingface_hub safetensors`.
 """
 
@@ -21,7 +21,6 @@ from peddet.detection import storage
 from peddet.detection.model import Model
 from peddet.detection.pipeline import Pipeline
 from peddet.detection.provenance import RESEARCH_ONLY, Provenance
-from peddet.detection.segmentation import LearnedSegmenter
 from peddet.evaluation import coco
 from peddet.evaluation.curve import Curve, Protocol, match
 from peddet.runs import select
@@ -36,8 +35,8 @@ NETWORKS = ROOT / "runs" / "networks"
 VECTORS = {"classic": 256, "accurate": 400, "paper": 400}
 FINALISTS = 4
 OTHER_CAMERAS = ("tuning/streets.json", "crossings/tuning.json")  # which help to choose among the finalists of accurate
-SEGMENTER_STEPS, SEGMENTER_PACE = 38_000, 0.6
-MINING_STEPS = (14_000, 26_000)  # at which the segmenter's false alarms are gathered anew
+SEGMENTER_STEPS, SEGMENTER_PACE = 30_000, 0.6
+MINING_STEPS = (2_000, 10_000, 20_000)  # at which the segmenter's false alarms are gathered anew
 CROP_STEPS, CROP_PACE = 11_000, 0.5
 BUDGETS: dict[str, dict[str, Any]] = {
     "classic": {"generations": 12},
@@ -60,8 +59,6 @@ def trained_networks(data: Path, folder: Path, jobs: int) -> Pipeline:
     sets.write_splits(folder / "splits")
 
     trainer = fitting.Trainer(sets.mosaics(shipped, jobs), 0, say, SEGMENTER_PACE)
-    assert isinstance(shipped.pipeline.segmenter, LearnedSegmenter)
-    trainer.gather_false_alarms(shipped.pipeline.segmenter.graph, jobs)
     for until in (*MINING_STEPS, SEGMENTER_STEPS):
         segmenter = trainer.fit_segmenter(folder / "segmenter.npz", SEGMENTER_STEPS, start["segmenter"], until)
         trainer.gather_false_alarms(segmenter.int8, jobs)

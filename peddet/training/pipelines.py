@@ -149,7 +149,7 @@ PIPELINES = {
     "accurate": TrainingPlan(
         _shipped_networks,
         # The harder augmentations help behind a network, and harm a linear template that ranks alone.
-        augmentations=("cameras", "enhancement", "backgrounds", "pasting"),
+        augmentations=("cameras", "enhancement", "backgrounds", "pasting", "postures"),
         refit_fusions=CAUTIOUS_FUSIONS,
         refinement_penalty=None,
     ),

@@ -29,7 +29,7 @@ class View:
 
     def transposed(self) -> "View":
         """Whoever stood now lies."""
-        return View(self.image.T, boxes.transposed(self.people), boxes.transposed(self.ignored))
+        return View(self.image.T.copy(), boxes.transposed(self.people), boxes.transposed(self.ignored))
 
     def upside_down(self) -> "View":
         """A new background, in which whoever was there is ignored."""

@@ -10,7 +10,7 @@ from peddet import boxes
 from peddet.compute.threads import map_frames
 from peddet.detection.features import Normalise, tone
 from peddet.evaluation.labelled import LabelledFrame
-from peddet.training.augment import cameras, cutouts, street_furniture
+from peddet.training.augment import bodies, cameras, cutouts, street_furniture
 from peddet.training.views import View
 
 MAX_LIFTED_FRAMES = 5000
@@ -20,7 +20,7 @@ MAX_LIFTED_FRAMES = 5000
 class Augmentation:
     """The ways in which training varies its frames."""
 
-    kinds: frozenset[str] = frozenset({"cameras"})  # also "enhancement", "backgrounds" and "pasting"
+    kinds: frozenset[str] = frozenset({"cameras"})  # also "enhancement", "backgrounds", "pasting" and "postures"
     people: Sequence[cutouts.Cutout] = ()  # to paste
 
     @classmethod
@@ -39,11 +39,15 @@ class Augmentation:
             view = _cluttered(view, rng)
         if self.people and rng.random() < 0.5:
             view = self._with_pasted_people(view, rng)
+        if "postures" in self.kinds:
+            view = _in_other_shapes(view, rng)
         image = view.image
         if "enhancement" in self.kinds and rng.random() < 0.3:
             image = cameras.enhanced(image, rng)
         elif "cameras" in self.kinds and rng.random() < 0.5:
             image = cameras.other_camera(image, rng)
+        if "postures" in self.kinds and rng.random() < 0.1:
+            image = 1 - image  # black-hot
         return View(normalise(image), view.people, view.ignored)
 
     def _with_pasted_people(self, view: View, rng: np.random.Generator) -> View:
@@ -73,6 +77,25 @@ def _reframed(view: View, rng: np.random.Generator) -> View:
         image = image[:, ::-1]
         people, ignored = boxes.mirrored(people, size[0]), boxes.mirrored(ignored, size[0])
     return View(image, people, ignored)
+
+
+def _in_other_shapes(view: View, rng: np.random.Generator) -> View:
+    """Perhaps with a synthetic body in any posture, and now and then on its side, or squeezed as 16:9 to a square."""
+    if rng.random() < 0.4:
+        body, image, taken = bodies.drawn(rng), view.image.copy(), np.vstack([view.people, view.ignored])
+        height = 30 * 2 ** rng.uniform(0, 2.8) * body.flatness
+        if (box := cutouts.paste(image, body, height, taken, rng, faintest=0.07, hot=rng.random() < 0.7)) is not None:
+            view = View(image, np.vstack([view.people, box]), view.ignored)
+    kind = rng.random()
+    if kind < 0.04:
+        return view.transposed()
+    if kind < 0.1:
+        rows, columns = view.image.shape
+        narrow = max(round(columns * 9 / 16), 1)
+        factors = np.array([narrow / columns, 1] * 2)
+        image = cv2.resize(view.image, (narrow, rows), interpolation=cv2.INTER_AREA)
+        return View(image, view.people * factors, view.ignored * factors)
+    return view
 
 
 def _turned(view: View, rng: np.random.Generator) -> View:

@@ -60,7 +60,7 @@ def test_enhancement_keeps_warm_above_cold(figure, rng):
 
 def test_every_kind_gives_finite_views(sample_labels, rng):
     frames = coco.read_labels(sample_labels / "val.json").frames
-    augmentation = Augmentation.of(["cameras", "enhancement", "backgrounds", "pasting"], frames, 1)
+    augmentation = Augmentation.of(["cameras", "enhancement", "backgrounds", "pasting", "postures"], frames, 1)
     assert augmentation.people
     assert all(np.isfinite(augmentation.view(frame, rng).image).all() for frame in frames * 3)
     assert all(np.isfinite(street_furniture.drawn(rng).texture).all() for _ in range(100))
