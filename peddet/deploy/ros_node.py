@@ -20,14 +20,15 @@ from peddet.compute.signals import on_request_to_stop
 from peddet.compute.threads import limited
 from peddet.detection.detections import Detections
 from peddet.detection.detector import Detector
-from peddet.errors import UsageError, warn
+from peddet.errors import UsageError, say, warn
 from peddet.output import drawing, ros_messages
 from peddet.road import intrinsics
 from peddet.road.camera import Camera
 from peddet.sources import ros_images
+from peddet.sources.motion import SIDEWAYS, TWIST_CONTENTS, is_sideways
 from peddet.sources.ros_images import Clock
 from peddet.sources.source import Control, Source, StampedFrame
-from peddet.streaming.motion import MAX_SPEED, MAX_YAW_RATE, Vehicle
+from peddet.streaming.motion import Vehicle
 from peddet.streaming.steps import Settings
 from peddet.streaming.stream import FrameResult, Stream
 from peddet.streaming.tally import Tally
@@ -170,15 +171,20 @@ class Odometry:
     def __init__(self, node: Any) -> None:
         self._heard = -math.inf
         self._latest = Vehicle()
-        subscribe(node, "nav_msgs/msg/Odometry", "odom", lambda message: self._take(message.twist.twist))
-        subscribe(node, "geometry_msgs/msg/TwistStamped", "twist", lambda message: self._take(message.twist))
+        self._named: set[str] = set()
+        odom, twist = node.resolve_topic_name("odom"), node.resolve_topic_name("twist")
+        subscribe(node, "nav_msgs/msg/Odometry", "odom", lambda message: self._take(odom, message.twist.twist))
+        subscribe(node, "geometry_msgs/msg/TwistStamped", "twist", lambda message: self._take(twist, message.twist))
 
     def now(self) -> Vehicle:
         return self._latest if time.monotonic() - self._heard <= MOTION_SECONDS else Vehicle()
 
-    def _take(self, twist: Any) -> None:
-        if abs(twist.linear.x) <= MAX_SPEED and abs(twist.angular.z) <= MAX_YAW_RATE:  # and so not NaN
-            self._latest = Vehicle(twist.linear.x, twist.angular.z)
+    def _take(self, topic: str, twist: Any) -> None:
+        if topic not in self._named:
+            self._named.add(topic)
+            say(f"{topic}: reading {TWIST_CONTENTS}")
+        if math.isfinite(twist.linear.x + twist.angular.z):
+            self._latest = Vehicle(doubt=SIDEWAYS) if is_sideways(twist) else Vehicle(twist.linear.x, twist.angular.z)
             self._heard = time.monotonic()
 
 

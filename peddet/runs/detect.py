@@ -120,7 +120,7 @@ class _Loop:
             output = FrameOutput(source, frame, found, candidates, result.area.road)
             write(output)
             self.tally.count(source, found)
-            self.tally.events.see(source, frame.source, result.time, found)
+            self.tally.events.see(source, frame.source, result.time, found, result.vehicle)
             if job.is_live:
                 self.tally.dropped = frame.index + 1 - self.tally.frames
             if self.show:

@@ -17,7 +17,7 @@ from peddet.errors import PeddetError, UsageError, reading, warn, writing
 from peddet.files.text import listed
 from peddet.sources import bag_files, ros_images
 from peddet.sources.bag_files import ZSTD_MAGIC, DamagedError, Message, Storage, Topic, UnsupportedError, zstd
-from peddet.sources.motion import LIMITS, MotionLog, Signal
+from peddet.sources.motion import LIMITS, SIDEWAYS, TWIST_CONTENTS, MotionLog, Signal, is_sideways
 from peddet.sources.ros_images import Clock
 from peddet.sources.source import Control, Source, StampedFrame
 
@@ -223,6 +223,7 @@ def _unpacked_copy(path: Path) -> Iterator[Path]:
 _ODOMETRY, _BARE_TWIST = "nav_msgs/msg/Odometry", "geometry_msgs/msg/Twist"
 _TYPES = (_ODOMETRY, _BARE_TWIST, f"{_BARE_TWIST}Stamped", f"{_BARE_TWIST}WithCovarianceStamped")
 _MOVED = 2.0  # metres
+_SKIDDING = 0.02  # the share of its messages in which a vehicle may really move sideways
 
 
 def named_log(bag: Bag, name: str) -> MotionLog:
@@ -231,10 +232,7 @@ def named_log(bag: Bag, name: str) -> MotionLog:
     if chosen is None:
         remedy = f"name a CSV file or one of {_names(topics)}" if topics else "name a CSV file, as the bag has none"
         raise UsageError(name, f"is no file, and no odometry or twist topic of {bag.name}", remedy)
-    log = _read(bag, chosen)
-    if log is None:
-        raise UsageError(name, "has a pose that moves but no speed", "name another topic, or a CSV file")
-    return log
+    return _read(bag, chosen)
 
 
 def only_log(bag: Bag) -> MotionLog | None:
@@ -244,12 +242,9 @@ def only_log(bag: Bag) -> MotionLog | None:
         warn(bag.name, f"has several topics of motion, and none is used; give --motion one of {_names(topics)}")
     if len(topics) != 1:
         return None
-    log = _read(bag, topics[0])
-    if log is None:
-        warn(bag.name, f"{_names(topics)} has a pose that moves but no speed, so it is not used")
-    elif topics[0].type == _BARE_TWIST:
+    if topics[0].type == _BARE_TWIST:
         warn(bag.name, f"the speed is taken from {_names(topics)}; if that is only a command, give --motion or --speed")
-    return log
+    return _read(bag, topics[0])
 
 
 def _topics(bag: Bag) -> list[Topic]:
@@ -260,19 +255,21 @@ def _names(topics: list[Topic]) -> str:
     return listed([topic.name for topic in topics])
 
 
-def _read(bag: Bag, topic: Topic) -> MotionLog | None:
-    """None for odometry that leaves its twist empty, which would end all warnings as if the vehicle stood."""
+def _read(bag: Bag, topic: Topic) -> MotionLog:
     rows, places = [], []
     for recorded, content in bag.contents(topic):
         twist = _twist(content)
-        rows.append((recorded / 1e9, twist.linear.x, twist.angular.z))
+        rows.append((recorded / 1e9, twist.linear.x, twist.angular.z, is_sideways(twist)))
         if topic.type == _ODOMETRY:
             places.append((content.pose.pose.position.x, content.pose.pose.position.y))
-    times, speeds, yaw_rates = np.reshape(rows, (-1, 3)).T
+    times, speeds, yaw_rates, sideways = np.reshape(rows, (-1, 4)).T
+    flaw = ""
     if places and not speeds.any() and math.dist(places[0], places[-1]) > _MOVED:
-        return None
+        flaw = "has a pose that moves but no speed"
+    elif sideways.sum() > _SKIDDING * len(rows):
+        flaw = SIDEWAYS
     speed, yaw_rate = Signal.of(times, speeds, LIMITS["speed"]), Signal.of(times, yaw_rates, LIMITS["yaw_rate"])
-    return MotionLog(_names([topic]), speed, yaw_rate, is_recorded=True)
+    return MotionLog(_names([topic]), TWIST_CONTENTS, speed, yaw_rate, is_recorded=True, flaw=flaw)
 
 
 def _twist(content: Any) -> Any:

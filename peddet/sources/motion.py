@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice, repeat
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -22,6 +22,9 @@ MAX_BYTES = 512 << 20
 SHORT_GAP, LONG_GAP = 0.5, 1.5
 LIMITS = {"speed": 150.0, "yaw_rate": 5.0}  # metres and radians a second. More is a code for "not available".
 USUAL_MOST = {"speed": 90.0, "yaw_rate": 1.6}  # a log with a fifth of its values above these is in another unit
+
+TWIST_CONTENTS = "the speed from linear.x in m/s, and the yaw rate from angular.z in rad/s"
+SIDEWAYS = "moves sideways, as does a GPS velocity that is east and north"
 
 _DEGREE = math.pi / 180
 # For each quantity, the names of its column and the factor of each unit, without case, spaces or punctuation.
@@ -74,9 +77,21 @@ class Signal:
 @dataclass(frozen=True)
 class MotionLog:
     name: str
+    contents: str  # which columns or fields are read, and in which units
     speed: Signal
     yaw_rate: Signal | None
     is_recorded: bool = False  # in the bag, on its recorder's clock
+    has_unit: bool = True  # whether the speed's is stated
+    flaw: str = ""  # why none of it can be used
+
+    @property
+    def span(self) -> tuple[float, float]:
+        return self.speed.times[0], self.speed.times[-1]
+
+
+def is_sideways(twist: Any) -> bool:
+    """Whether a ROS Twist is no road vehicle's own."""
+    return bool(abs(twist.linear.y) > 0.5 + 0.2 * abs(twist.linear.x))
 
 
 def read_table(path: Path) -> MotionLog:
@@ -87,7 +102,7 @@ def read_table(path: Path) -> MotionLog:
     if "yaw_rate" in values and np.isnan(values["yaw_rate"]).all():
         del values["yaw_rate"]
     signals = {name: _signal(path, name, times, column, sheet.rows) for name, column in values.items()}
-    return MotionLog(str(path), signals["speed"], signals.get("yaw_rate"))
+    return MotionLog(str(path), text.listed(sheet.names), signals["speed"], signals.get("yaw_rate"))
 
 
 def _read_sheet(path: Path) -> tuple["Sheet", dict[str, tuple[int, float]]]:

@@ -1,4 +1,4 @@
-"""Warnings and faults as episodes, each from its first frame to its last."""
+"""Warnings, faults and failures of the motion log as episodes, each from its first frame to its last."""
 
 import math
 from collections import Counter
@@ -6,13 +6,14 @@ from dataclasses import dataclass, field
 
 from peddet.detection.detections import Detections
 from peddet.streaming.clock import LONGEST_GAP
+from peddet.streaming.motion import UNKNOWN, Vehicle
 
-WARNING = "warning"
+WARNING, MOTION = "warning", "motion"
 
 
 @dataclass
 class Episode:
-    kind: str  # WARNING, or a state of health
+    kind: str  # WARNING, MOTION while a log is not used, or a state of health
     source: str
     start: float  # seconds
     end: float
@@ -36,7 +37,7 @@ class Events:
     def warnings(self) -> int:
         return sum(episode.kind == WARNING for episode in self.episodes)
 
-    def see(self, source: object, file: str, time: float, found: Detections) -> None:
+    def see(self, source: object, file: str, time: float, found: Detections, vehicle: Vehicle = UNKNOWN) -> None:
         """`file` holds this frame of `source`, and `time` is on the stream's clock."""
         interval = time - self._latest
         if source is not self._source:
@@ -49,7 +50,8 @@ class Events:
             self.fault_frames[found.health] += 1
 
         current = {}
-        for begun in _begun(file, time, found):
+        doubts = [Episode(MOTION, file, time, time)] if vehicle.doubt else []
+        for begun in doubts + _begun(file, time, found):
             key = (begun.kind, begun.track)
             current[key] = self._open.get(key, begun)
             current[key].end = time

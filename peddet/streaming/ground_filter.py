@@ -6,12 +6,13 @@ person's own unit, in which their size alone gives their distance, and learns fr
 those units make a metre. When the feet leave the frame, the row of the head carries on.
 """
 
+import copy
 import math
 
 import numpy as np
 
 from peddet.streaming.metres import Observation
-from peddet.streaming.motion import Vehicle
+from peddet.streaming.motion import UNKNOWN, Vehicle
 
 AHEAD, LEFT, AHEAD_RATE, LEFT_RATE, UNITS_PER_METRE, SIZE_BIAS, PITCH_BIAS = range(7)
 _POSITION, _VELOCITY = slice(0, 2), slice(2, 4)
@@ -59,7 +60,15 @@ class GroundFilter:
             left_rate_error = math.hypot(WALKING_SPEED, UNKNOWN_YAW_RATE * ahead)
         errors = [ahead, ahead, ahead_rate_error, left_rate_error, 1, SIZE_BIAS_ERROR, PITCH_ERROR]
         self._covariance = np.diag(np.square(errors))
+        self._unaided: GroundFilter | None = None
         self.correct(first)
+        if vehicle.is_known:
+            self._unaided = GroundFilter(first, UNKNOWN)
+
+    @property
+    def unaided(self) -> "GroundFilter":
+        """The same person by the picture alone, as if nothing had been said of the vehicle's motion."""
+        return self._unaided or self
 
     @property
     def position(self) -> np.ndarray:
@@ -88,9 +97,16 @@ class GroundFilter:
             return math.nan
         return max(float(self.position[0] / -self.velocity[0]), 0.0)
 
+    @property
+    def closing_error(self) -> float:
+        """The standard deviation of the speed at which they come nearer."""
+        return math.sqrt(self._covariance[AHEAD_RATE, AHEAD_RATE]) / self._scale
+
     def judge_closing(self, seconds: float) -> None:
         """Call once a frame, after any correction, with the time since the frame before."""
-        error = math.sqrt(self._covariance[AHEAD_RATE, AHEAD_RATE]) / self._scale
+        if self._unaided:
+            self._unaided.judge_closing(seconds)
+        error = self.closing_error
         closing_speed = -self.velocity[0]
         if closing_speed < max(EXPECTED_CERTAINTY * error, SLOWEST_APPROACH):
             self._closing, self._nearing_for = False, 0.0
@@ -117,6 +133,10 @@ class GroundFilter:
         return math.sqrt(max(gradient @ self._covariance[:4, :4] @ gradient, 0)) / self._scale
 
     def advance(self, seconds: float, vehicle: Vehicle) -> None:
+        if vehicle.is_known and not self._unaided:
+            self._unaided = copy.deepcopy(self)
+        if self._unaided:
+            self._unaided.advance(seconds, UNKNOWN)
         self.age += seconds
         weight = 1 - math.exp(-seconds / PACE_SECONDS)
         self._recent_sideways_speed += weight * (self.sideways_speed - self._recent_sideways_speed)
@@ -153,6 +173,8 @@ class GroundFilter:
         self._covariance = step @ self._covariance @ step.T + noise
 
     def correct(self, seen: Observation) -> None:
+        if self._unaided:
+            self._unaided.correct(seen)
         if math.isfinite(seen.size):
             ahead = self._unit_size / seen.size
             error = ahead - self._state[AHEAD] - ahead * self._state[SIZE_BIAS]

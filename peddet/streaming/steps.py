@@ -15,6 +15,7 @@ from peddet.detection.detections import Detections, changed
 from peddet.errors import UsageError
 from peddet.road.camera import Camera, named_camera
 from peddet.sources.motion import MotionLog
+from peddet.streaming.agreement import Agreement
 from peddet.streaming.clock import Clock, Stamp
 from peddet.streaming.health import HealthCheck
 from peddet.streaming.metres import Metres
@@ -80,6 +81,7 @@ class Steps:
         self._scene = Scene()
         self._metres = Metres()
         self._tracking = Tracking() if settings.track else None
+        self._agreement = Agreement()
         self._warning = CollisionWarning(settings.warn_time, settings.vehicle_width)
         self._watch = Watch()
 
@@ -95,7 +97,7 @@ class Steps:
             found = changed(found, view=replace(view, scene_weight=0))
 
         tick = self._clock.see(stamp, view.shape)
-        vehicle = self._motion.see(stamp, tick, measured)
+        vehicle = self._motion.see(stamp, tick, measured, self._agreement.verdict)
         health, is_repeat = self._health.see(view.thumbnail if self._is_video else None, tick, vehicle, stamp.source)
         found = self._scene.see(found)
         found = self._metres.see(found)
@@ -104,8 +106,10 @@ class Steps:
 
         tracking, warning = self._tracking, self._warning
         focal_length = self._metres.focal_length
-        tracking.see(found, tick, vehicle, is_repeat=is_repeat, focal_length=focal_length, warned=warning.warned)
-        warning.see(tracking.tracks, vehicle, tracking.age)
+        proven = self._motion.proven(vehicle)
+        tracking.see(found, tick, proven, is_repeat=is_repeat, focal_length=focal_length, warned=warning.warned)
+        self._agreement.see(tracking.tracks, found, self._motion.claimed, tick.time, warning.warned)
+        warning.see(tracking.tracks, proven, tracking.age, self._agreement.excused)
         is_timed = stamp.time is not None or bool(self._settings.fps)
         is_watched = self._watch.see(view, tick, health, is_timed=is_timed, picture_age=tracking.age)
         found = warning.marked(tracking.report(warning.warned), health, is_watched)

@@ -54,7 +54,11 @@ class Track:
         self._unmeasured += watched
         self.image.advance(seconds, shake)
         if self.ground is not None:
+            if not vehicle.is_known:  # what a log has brought in goes with it
+                self.ground = self.ground.unaided
             self.ground.advance(seconds, vehicle)
+            if self.ground.position[0] < -PAST_CONTACT:
+                self.ground = self.ground.unaided
             if self.ground.position[0] < -PAST_CONTACT or self._unmeasured > RECKONING_SECONDS:
                 self.ground = None
 

@@ -103,7 +103,7 @@ class Tracking:
         shake = SHAKE * focal_length
         if not shake and view.shape:
             shake = SHAKE / 2 * view.shape[0]
-        self._background.see(None if vehicle.speed else view.thumbnail, seconds)
+        self._background.see(view.thumbnail, seconds)
         self.tracks = [one for one in self.tracks if _is_remembered(one, watched, view.searched, one.id in warned)]
         for track in self.tracks:
             track.advance(min(seconds, LONGEST_PREDICTION), watched, shake, vehicle)

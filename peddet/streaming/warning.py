@@ -10,13 +10,12 @@ import numpy as np
 from peddet.detection.detections import Detections, Health, Status, View, changed
 from peddet.streaming.clock import SLOW_STEP, Tick
 from peddet.streaming.ground_filter import GroundFilter
-from peddet.streaming.motion import Vehicle
+from peddet.streaming.motion import STANDING, UNKNOWN, Vehicle
 from peddet.streaming.track import CONFIRMING_FRAMES, Track
 
 WARN_TIME, VEHICLE_WIDTH = 2.0, 1.8  # seconds and metres, unless the user says otherwise
 HALF_A_PERSON = 0.25  # metres
 DOUBT_ALLOWED = 0.3  # metres. Where the path is less certain than this, it must meet the vehicle more squarely
-STANDING = 0.3  # metres a second, under which the vehicle can hit nobody
 # A warning ends only when the path is clear by this much more, so that it does not flicker.
 RELEASE_METRES, RELEASE_SECONDS = 0.4, 0.7
 # Someone who walks towards the lane may still stop at the kerb, so their warning can wait.
@@ -59,9 +58,23 @@ class CollisionWarning:
         self.vehicle_width = vehicle_width
         self.warned: Set[int] = frozenset()  # the ids of the people in the vehicle's path
 
-    def see(self, tracks: list[Track], vehicle: Vehicle, delay: float) -> None:
-        """`delay` is the age of the tracks. The vehicle drives on while the picture repeats."""
-        self.warned = {track.id for track in tracks if self._is_in_path(track, vehicle, delay)}
+    def see(self, tracks: list[Track], vehicle: Vehicle, delay: float, excused: Set[int]) -> None:
+        """`delay` is the age of the tracks. The vehicle drives on while the picture repeats.
+
+        Whoever is in the path by the picture alone is warned of too, unless their id is `excused`.
+        """
+        warned = set()
+        for track in tracks:
+            if not track.confirmed or track.ground is None:
+                continue
+            already = track.id in self.warned
+            has_second_opinion = vehicle.is_known and track.id not in excused
+            if self._is_in_path(track.ground, vehicle, delay, already):
+                warned.add(track.id)
+            elif has_second_opinion and self._is_in_path(track.ground.unaided, UNKNOWN, delay, already):
+                warned.add(track.id)
+                track.ground = track.ground.unaided  # so that their metres and seconds are those of the warning
+        self.warned = warned
 
     def marked(self, people: Detections, health: Health, is_watched: bool) -> Detections:
         """With `warning` and `status`. During a fault nobody has metres, or is known to be out of the way."""
@@ -75,9 +88,8 @@ class CollisionWarning:
         unknown: dict[str, Any] = {name: getattr(people, name) * np.nan for name in _METRES}
         return replace(people, **unknown, warning=np.ones(len(people), bool), health=health)
 
-    def _is_in_path(self, track: Track, vehicle: Vehicle, delay: float) -> bool:
-        person, already = track.ground, track.id in self.warned
-        if not track.confirmed or person is None or math.isnan(person.time_to_collision):
+    def _is_in_path(self, person: GroundFilter, vehicle: Vehicle, delay: float, already: bool) -> bool:
+        if math.isnan(person.time_to_collision):
             return False
         if vehicle.speed is not None and vehicle.speed < STANDING:
             return False

@@ -319,8 +319,8 @@ def test_a_published_speed_overrides_the_flag_while_it_is_fresh(graph, node, str
         linear, angular = new("geometry_msgs/msg/Vector3", x=speed), new("geometry_msgs/msg/Vector3", z=yaw_rate)
         return new("geometry_msgs/msg/Twist", linear=linear, angular=angular)
 
-    def see(self, stamp, tick, measured):
-        told.append((tick.time, *real_see(self, stamp, tick, measured)))
+    def see(self, stamp, tick, measured, verdict):
+        told.append((tick.time, *real_see(self, stamp, tick, measured, verdict)[:2]))
         monkeypatch.setattr(ros_node, "MOTION_SECONDS", 60 if len(told) < 4 else -1)
         return Vehicle(*told[-1][1:])
 

@@ -1,0 +1,127 @@
+"""The agreement step: whether the picture bears out what is said of the vehicle's motion.
+
+Everyone is also followed by the picture alone, and a warning from that stands whatever a log says. The log can only
+excuse someone, by explaining what the picture shows: a walker before a vehicle that is seen to stand, or someone
+beside a bend who only seems to cross. So a wrong log may add a warning, but takes none away.
+"""
+
+import math
+from collections import deque
+from collections.abc import Set
+
+import cv2
+import numpy as np
+
+from peddet.detection.detections import Detections
+from peddet.streaming.ground_filter import GroundFilter
+from peddet.streaming.motion import STANDING, Vehicle, Verdict
+from peddet.streaming.track import Track
+
+SETTLED = 0.5  # seconds for which someone must be followed before their velocity says anything
+ON_FOOT = 2.5  # metres a second
+METRES_ERROR = 0.3  # the share by which the picture's speeds may be off, as through a wrong pitch
+NOT_CROSSING = 0.6  # metres a second sideways
+LAST_EXCUSE = 1.0  # seconds before contact, from which a bend excuses nobody
+
+STILL_SECONDS = (0.7, 1.5)  # the least and the most over which a background is compared
+STILL_LIKENESS = 0.92  # the correlation of its edges. A flat or noisy one falls short, and so proves nothing.
+
+
+class Agreement:
+    def __init__(self) -> None:
+        self.verdict = Verdict()
+        self.excused: Set[int] = frozenset()  # the ids of those whom the picture alone is not to warn of
+        self._contradiction = ""
+        self._crossing: set[int] = set()  # the ids of those who have moved sideways, if the log is right
+        self._standstill = _Standstill()
+
+    def see(self, tracks: list[Track], found: Detections, claimed: Vehicle, time: float, warned: Set[int]) -> None:
+        """`claimed` is what the log or the sensors say, whether or not it was used."""
+        stands = claimed.speed is not None and abs(claimed.speed) < STANDING
+        self._standstill.see(found if stands else None, time)
+        self.excused = frozenset()
+        if claimed.speed is None and claimed.yaw_rate is None:
+            self.verdict = Verdict()
+            return
+        people = {track.id: track.ground.unaided for track in tracks if track.confirmed and track.ground}
+        settled = {number: person for number, person in people.items() if person.age >= SETTLED}
+        self._crossing &= {track.id for track in tracks}
+        self._crossing |= {one for one in settled if abs(_own_velocity(settled[one], claimed)[1]) > NOT_CROSSING}
+
+        is_confirmed = any(_confirms(person, claimed) for person in settled.values())
+        if is_confirmed:
+            self._contradiction = ""
+        elif any(_contradicts(person, claimed) for person in settled.values()):
+            self._contradiction = "disagrees with how the people in the picture move"
+        objection = self._contradiction
+
+        nearing = {number: person for number, person in people.items() if not math.isnan(person.time_to_collision)}
+        if stands and nearing:
+            if self._standstill.is_seen():
+                self._contradiction = objection = ""
+                self.excused = {number for number, person in nearing.items() if -person.velocity[0] <= ON_FOOT}
+            elif warned and not objection:
+                objection = "says that the vehicle stands, which the picture does not confirm"
+        elif claimed.yaw_rate and not objection:
+            followed = nearing.keys() & settled.keys() - self._crossing
+            self.excused = {number for number in followed if _only_seems_to_cross(people[number], claimed)}
+        self.verdict = Verdict(is_confirmed, objection)
+
+
+def _own_velocity(person: GroundFilter, vehicle: Vehicle) -> np.ndarray:
+    """How the person moves over the road, ahead and to the left, if the vehicle moves as is claimed."""
+    ahead, left = person.position
+    driving = -person.velocity[0] if vehicle.speed is None else vehicle.speed
+    return person.velocity + np.array([driving, 0]) + (vehicle.yaw_rate or 0) * np.array([-left, ahead])
+
+
+def _confirms(person: GroundFilter, vehicle: Vehicle) -> bool:
+    tolerance = ON_FOOT + METRES_ERROR / 2 * abs(vehicle.speed or 0)
+    return math.hypot(*_own_velocity(person, vehicle)) + person.closing_error <= tolerance
+
+
+def _contradicts(person: GroundFilter, vehicle: Vehicle) -> bool:
+    fastest = max(abs(vehicle.speed or 0), abs(person.velocity[0]))
+    return math.hypot(*_own_velocity(person, vehicle)) - 2 * person.closing_error > ON_FOOT + METRES_ERROR * fastest
+
+
+def _only_seems_to_cross(person: GroundFilter, vehicle: Vehicle) -> bool:
+    """Whether most of their drift across the picture is the vehicle's turning."""
+    is_explained = abs(_own_velocity(person, vehicle)[1]) < abs(person.sideways_speed) / 2
+    return is_explained and not _contradicts(person, vehicle) and person.time_to_collision > LAST_EXCUSE
+
+
+class _Standstill:
+    """Whether the background has kept its place while the vehicle was said to stand."""
+
+    def __init__(self) -> None:
+        self._recent: deque[tuple[float, Detections]] = deque()
+
+    def see(self, found: Detections | None, time: float) -> None:
+        """None ends a standstill."""
+        if found is None:
+            self._recent.clear()
+            return
+        self._recent.append((time, found))
+        while not 0 <= time - self._recent[0][0] <= STILL_SECONDS[1] or len(self._recent) > 100:
+            self._recent.popleft()
+
+    def is_seen(self) -> bool:
+        """Boxes without their picture are taken at the log's word, since they are never called clear."""
+        (start, first), (end, last) = self._recent[0], self._recent[-1]
+        assert first.view is not None and last.view is not None
+        before, after = first.view.thumbnail, last.view.thumbnail
+        if after is None:
+            return True
+        if before is None or before.shape != after.shape or end - start < STILL_SECONDS[0]:
+            return False
+        is_background = np.ones(after.shape, bool)
+        left, top, right, bottom = last.view.searched
+        scale = np.tile([after.shape[1] / (right - left), after.shape[0] / (bottom - top)], 2)
+        for x1, y1, x2, y2 in (np.concatenate([first.xyxy, last.xyxy]) - (left, top, left, top)) * scale:
+            margin = 3 + (y2 - y1) / 8
+            rows, columns = (slice(max(int(a - margin), 0), max(int(b + margin), 0)) for a, b in ((y1, y2), (x1, x2)))
+            is_background[rows, columns] = False
+        # Only upright edges, since a drive keeps its sky above its road.
+        old, new = (cv2.Sobel(one.astype(np.float64), -1, 1, 0, ksize=5)[is_background] for one in (before, after))
+        return bool(old @ new > STILL_LIKENESS * math.sqrt((old @ old) * (new @ new)))
