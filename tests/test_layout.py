@@ -66,6 +66,8 @@ def test_imports_point_down_the_list_of_layers(repository):
         used = set(imported_layers(path.read_text(), package)) - {"__version__"}
         if path.name == "detector.py":  # `Detector.stream` is the front door to what follows the detector
             used.remove("streaming")
+        if path.name == "detections.py":  # and `Detections.plot` is the one to drawing
+            used.remove("output")
         assert used <= set(LAYERS[LAYERS.index(layer) :]), path
         if layer in ("tables", "search", "svm"):
             assert not used & IMAGE_LAYERS, path

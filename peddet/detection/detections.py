@@ -1,13 +1,18 @@
 """The people found in one frame."""
 
 import math
+import sys
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass, field, replace
-from typing import Any, Literal, get_args
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import numpy as np
 
 from peddet.road.ground import Road
+from peddet.sources.source import checked_array
+
+if TYPE_CHECKING:
+    import supervision
 
 Health = Literal["ok", "frozen", "blind", "clock"]
 Status = Literal["clear", "warning", "fault", "unchecked"]
@@ -34,6 +39,7 @@ _COLUMNS: dict[str, tuple[type, tuple[int, ...]]] = {
     "predicted": (np.bool_, ()),
     "warning": (np.bool_, ()),
 }
+_MEASURED = ("upright", "feet", "embedding", "distance", "lateral")  # the columns that a tracker reads
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,6 +162,53 @@ class Detections:
     def __iter__(self) -> Iterator["Detections"]:
         return (self[index] for index in range(len(self)))
 
+    def plot(self, image: np.ndarray, *, time: float | None = None, speed: float | None = None) -> np.ndarray:
+        """Draw these people as `peddet detect` does.
+
+        Args:
+            image: their frame, of any type that a Detector takes. Raw counts are stretched. It is never changed.
+            time: seconds to show.
+            speed: the vehicle's, in metres a second, to show beside warnings.
+
+        Returns:
+            A BGR uint8 picture. A frame of under 600 px is enlarged a whole number of times. With `warning`, a panel
+            to its right shows the status and the view from above.
+
+        Example:
+            >>> import numpy as np, peddet
+            >>> counts = np.random.default_rng(0).integers(7000, 8000, (512, 640), np.uint16)
+            >>> peddet.Detections([[10, 20, 30, 70]], [0.9]).plot(counts).shape
+            (512, 640, 3)
+        """
+        # This import points up the layers, so that users need no other object.
+        from peddet.output.drawing import annotate
+
+        return annotate(checked_array(image), self, seconds=time, speed=speed)
+
+    def to_supervision(self) -> "supervision.Detections":
+        """Convert to the Detections of supervision, which you install yourself.
+
+        Returns:
+            A copy, whose class is 0 and "person". The other columns, such as `distance`, are in its `data`.
+
+        Example:
+            >>> import peddet
+            >>> people = peddet.Detections([[10, 20, 30, 70]], [0.9], distance=[12.5]).to_supervision()
+            >>> people.area.tolist(), people.data["distance"].tolist()
+            ([1000.0], [12.5])
+        """
+        import supervision
+
+        data: dict[str, Any] = {name: column.copy() for name, column in self._columns().items()}
+        tracker_id = data.pop("tracker_id", None)
+        return supervision.Detections(
+            xyxy=self.xyxy.copy(),
+            confidence=self.confidence.copy(),
+            class_id=np.zeros(len(self), int),
+            tracker_id=tracker_id,
+            data=data | {"class_name": np.full(len(self), "person")},
+        )
+
     def _take(self, rows: np.ndarray, view: "View | None") -> "Detections":
         columns = {name: column[rows] for name, column in self._columns().items()}
         return changed(self, xyxy=self.xyxy[rows], confidence=self.confidence[rows], **columns, view=view)
@@ -177,6 +230,18 @@ def _refuse(is_wrong: np.ndarray, values: np.ndarray, expected: str, remedy: str
     if is_wrong.any():
         row = int(is_wrong.nonzero()[0][0])
         raise ValueError(f"expected {expected}, got {values[row].tolist()} in row {row}; {remedy}")
+
+
+def as_detections(boxes: Any) -> Detections:
+    """peddet's own, or supervision's. Of those, every box is taken for a person, and a sure one if it has no score."""
+    if isinstance(boxes, Detections):
+        return boxes
+    supervision = sys.modules.get("supervision")
+    if supervision is None or not isinstance(boxes, supervision.Detections):
+        raise TypeError(f"expected a peddet.Detections or one of supervision, got {type(boxes).__name__}")
+    confidence = np.ones(len(boxes)) if boxes.confidence is None else boxes.confidence
+    measured = {name: boxes.data[name] for name in _MEASURED if name in boxes.data}
+    return Detections(boxes.xyxy, confidence, **measured)
 
 
 def upright_in(xyxy: np.ndarray, searched: np.ndarray, widest: float = WIDEST_UPRIGHT) -> np.ndarray:

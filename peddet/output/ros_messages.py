@@ -8,12 +8,13 @@ from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import cv2
 import numpy as np
 
 from peddet import boxes
 from peddet.detection.detections import Detections
 from peddet.road.ground import Road
-from peddet.sources.source import Frame, StampedFrame
+from peddet.sources.source import UNTIMED_RATE, Frame, StampedFrame
 
 DETECTIONS, WARNING = "vision_msgs/msg/Detection2DArray", "std_msgs/msg/Bool"
 TEXT = "std_msgs/msg/String"
@@ -66,7 +67,8 @@ def _pose(types: Types, person: Detections, road: Road | None) -> Any:
 
 DETECTIONS_TOPIC, WARNING_TOPIC = "/peddet/detections", "/peddet/warning"  # as the node names them
 STATUS_TOPIC, HEALTH_TOPIC = "/peddet/status", "/peddet/health"
-UNTIMED_RATE = 30  # frames a second, for those that have no time of their own
+PICTURE_TOPIC = "/peddet/image/compressed"
+_JPEG_QUALITY = 85
 
 # The fields of vision_msgs 4, which ROS 2 has had since Humble and rosbags does not bring.
 _VISION_MSGS = {
@@ -91,8 +93,8 @@ def typestore() -> Any:
 
 
 @contextmanager
-def recording(file: BinaryIO) -> Iterator[Callable[[Frame, Detections, Road | None], None]]:
-    """Yields a function that adds a frame's detections. They reach `file` when the block ends without an error."""
+def recording(file: BinaryIO) -> Iterator[Callable[[Frame, Detections, Road | None, np.ndarray | None], None]]:
+    """Yields a function that adds a frame's results. They reach `file` when the block ends without an error."""
     from rosbags.rosbag2 import StoragePlugin, Writer
 
     with tempfile.TemporaryDirectory(prefix="peddet-") as folder:  # rosbags writes only a new folder
@@ -109,7 +111,7 @@ class _Recorder:
         self._store = typestore()
         self._connections: dict[str, Any] = {}
 
-    def add(self, frame: Frame, found: Detections, road: Road | None) -> None:
+    def add(self, frame: Frame, found: Detections, road: Road | None, picture: np.ndarray | None) -> None:
         if isinstance(frame, StampedFrame):
             stamp, frame_id, recorded = frame.stamp, frame.frame_id, frame.recorded
         else:
@@ -124,6 +126,10 @@ class _Recorder:
             self._write(STATUS_TOPIC, recorded, types(TEXT)(data=found.status))
         if warning or found.stale:
             self._write(HEALTH_TOPIC, recorded, types(TEXT)(data=found.health))
+        if picture is not None:
+            jpeg = cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])[1].ravel()
+            image = types("sensor_msgs/msg/CompressedImage")(header=header, format="jpeg", data=jpeg)
+            self._write(PICTURE_TOPIC, recorded, image)
 
     def _write(self, topic: str, recorded: int, message: Any) -> None:
         kind = message.__msgtype__

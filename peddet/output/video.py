@@ -14,6 +14,8 @@ from peddet.files import atomic
 
 DEFAULT_RATE = 30  # frames a second, for pictures that have no time of their own
 _TICKS = 90_000  # a second
+# Any slower preset costs a third of what detection does. Deblocking is cheap, and keeps the labels clean.
+_X264 = {"preset": "ultrafast", "crf": "25", "deblock": "0:0"}
 
 
 AddPicture = Callable[[np.ndarray, float | None], None]  # takes a BGR picture and its time in seconds
@@ -44,7 +46,7 @@ def encoding(draft: atomic.Draft, threads: int) -> Iterator[AddPicture]:
 class _Encoder:
     def __init__(self, container: av.container.OutputContainer, threads: int) -> None:
         self._container = container
-        self._stream = container.add_stream("libx264", DEFAULT_RATE, {"preset": "superfast", "crf": "23", "bf": "0"})
+        self._stream = container.add_stream("libx264", DEFAULT_RATE, _X264)
         self._codec = self._stream.codec_context
         self._codec.pix_fmt = "yuv420p"
         self._stream.time_base = self._codec.time_base = Fraction(1, _TICKS)
@@ -81,6 +83,8 @@ class _Encoder:
 
 def _fitted(picture: np.ndarray, width: int, height: int) -> np.ndarray:
     """Pad to the video's even size, first scaling a picture of another size to fit."""
+    if picture.shape[:2] == (height, width):
+        return picture
     scale = min(width / picture.shape[1], height / picture.shape[0])
     if not (0 <= width - picture.shape[1] <= 1 and 0 <= height - picture.shape[0] <= 1):
         size = (max(1, int(picture.shape[1] * scale)), max(1, int(picture.shape[0] * scale)))

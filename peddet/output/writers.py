@@ -51,6 +51,7 @@ class Job:
 
     sources: Sequence[Source]
     destinations: Sequence[Destination]
+    pictures_in_bags: bool = False
 
     @property
     def is_live(self) -> bool:
@@ -58,17 +59,22 @@ class Job:
 
     @property
     def draws(self) -> bool:
-        return any(place.is_folder or place.suffix in (".mp4", *PICTURE_SUFFIXES) for place in self.destinations)
+        has_pictures = (place.is_folder or place.suffix in (".mp4", *PICTURE_SUFFIXES) for place in self.destinations)
+        return self.pictures_in_bags or any(has_pictures)
 
 
-def plan(sources: Sequence[Source], outputs: Sequence[str], other_inputs: Iterable[Path] = ()) -> list[Job]:
+def plan(
+    sources: Sequence[Source], outputs: Sequence[str], other_inputs: Iterable[Path] = (), pictures_in_bags: bool = False
+) -> list[Job]:
     """One job for the named outputs or, with none, a job for each source with outputs named after it."""
     if outputs:
-        jobs = [Job(sources, list(dict.fromkeys(map(Destination.named, outputs))))]
+        jobs = [Job(sources, list(dict.fromkeys(map(Destination.named, outputs))), pictures_in_bags)]
     else:
         names = Names()
         jobs = [Job([source], _defaults(source, names.unique(source.name))) for source in sources]
     checked = [(job, place) for job in jobs for place in job.destinations if place.path != STANDARD_OUTPUT]
+    if pictures_in_bags and not any(place.suffix == ".mcap" for _, place in checked):
+        raise UsageError("--mcap-pictures", "has no effect here", "name an .mcap file with -o")
     inputs = [file for source in sources for file in source.files]
     image_folders = {folder for file in filter(is_image, inputs) for folder in (file.parent, file.resolve().parent)}
     atomic.refuse_overwriting((place.path for _, place in checked), (*inputs, *other_inputs, *image_folders))
@@ -125,17 +131,20 @@ class FrameOutput:
     found: Detections
     candidates: np.ndarray | None = None
     road: Road | None = None
+    speed: float | None = None  # the vehicle's
 
     @cached_property
     def picture(self) -> np.ndarray:
-        return drawing.annotate(self.frame.image, self.found, self.candidates)
+        return drawing.annotate(
+            self.frame.image, self.found, self.candidates, seconds=self.frame.time, speed=self.speed
+        )
 
 
 Writer = Callable[[FrameOutput], object]
 
 
 # The longest side of a picture that each format's encoder takes, where a frame can have a longer one.
-_LONGEST_SIDES = {".mp4": 16_384, ".webp": 16_383, ".jpg": 65_500, ".jpeg": 65_500, ".png": 1_000_000}
+_LONGEST_SIDES = {".mp4": 16_384, ".webp": 16_383, ".jpg": 65_500, ".jpeg": 65_500, ".mcap": 65_500, ".png": 1_000_000}
 
 
 class Outputs:
@@ -194,7 +203,12 @@ class Outputs:
         self._formats.enter_context(writing(path))
         if destination.suffix == ".mcap":
             add_to_bag = self._formats.enter_context(ros_messages.recording(self._files.draft(path).file))
-            return lambda result: add_to_bag(result.frame, result.found, result.road)
+            return lambda result: add_to_bag(
+                result.frame,
+                result.found,
+                result.road,
+                _fitting_picture(path, result) if self._job.pictures_in_bags else None,
+            )
         text = self._formats.enter_context(self._files.text(path))
         record = self._formats.enter_context(text_formats.FORMATS[destination.suffix](text))
         return lambda result: record(result.frame, result.found)

@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -66,6 +67,41 @@ class StampedFrame(Frame):
     recorded: int = field(kw_only=True)  # when the recorder got it, in nanoseconds
 
 
+UNTIMED_RATE = 30  # frames a second, for those that have no time of their own
+
+
+class Excerpt:
+    """The stretches of a source that are wanted, each from its start up to but not including its end.
+
+    They are in seconds from the first frame. `fps` replaces the frames' own times, so with 1 they are frame numbers.
+    """
+
+    def __init__(self, stretches: Iterable[tuple[float, float]], fps: float | None = None) -> None:
+        self._fps = fps
+        self._starts: list[float] = []
+        self._ends: list[float] = []
+        for start, end in sorted(stretches):
+            if self._ends and start <= self._ends[-1]:
+                self._ends[-1] = max(self._ends[-1], end)
+            else:
+                self._starts.append(start)
+                self._ends.append(end)
+
+    def holds(self, index: int, time: float | None, ahead: float = 0) -> bool:
+        """Whether a frame is wanted, or one that comes within so many seconds after it."""
+        seconds = self._seconds(index, time)
+        stretch = bisect_right(self._ends, seconds)
+        return stretch < len(self._ends) and self._starts[stretch] <= seconds + ahead
+
+    def is_over(self, index: int, time: float | None) -> bool:
+        return not self._ends or self._seconds(index, time) >= self._ends[-1]
+
+    def _seconds(self, index: int, time: float | None) -> float:
+        if self._fps or time is None:
+            time = index / (self._fps or UNTIMED_RATE)
+        return round(time, 6)  # as results give it
+
+
 def _raise(error: PeddetError) -> None:
     raise error
 
@@ -76,6 +112,7 @@ class Control:
 
     on_error: Callable[[PeddetError], None] = _raise  # if it returns, the other files still come
     stop: Event = field(default_factory=Event)  # ends the wait for a live frame
+    excerpt: Excerpt | None = None  # its frames keep their numbers and times. A source may skip decoding the others
 
 
 class Source(ABC):
@@ -95,13 +132,28 @@ class Source(ABC):
         control = control or Control()
         if self.notice:
             warn(*self.notice)
+        frames = self._read(control)
+        if control.excerpt:
+            frames = self._within(control.excerpt, frames)
         try:
-            yield from without_repeats(_undisguised(frame) for frame in self._read(control))
+            yield from without_repeats(_undisguised(frame) for frame in frames)
         except PeddetError as error:
             control.on_error(error)
 
     @abstractmethod
     def _read(self, control: Control) -> Iterator[Frame]: ...
+
+    def _within(self, excerpt: Excerpt, frames: Iterator[Frame]) -> Iterator[Frame]:
+        has_any = False
+        for frame in frames:
+            if excerpt.is_over(frame.index, frame.time):
+                break
+            if excerpt.holds(frame.index, frame.time):
+                has_any = True
+                yield frame
+        if not has_any:
+            subject = self.files[0] if len(self.files) == 1 else self.name
+            raise PeddetError(subject, "has no frame in that time", "count --start and --end from its first frame")
 
 
 def _undisguised(frame: Frame) -> Frame:

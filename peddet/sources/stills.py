@@ -45,6 +45,8 @@ class Stills(Source):
 
     def _read(self, control: Control) -> Iterator[Frame]:
         for index, path in enumerate(self.files):
+            if control.excerpt and not control.excerpt.holds(index, None):
+                continue
             try:
                 yield read_still(path, index)
             except PeddetError as error:

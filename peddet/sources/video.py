@@ -7,7 +7,7 @@ import time
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from itertools import islice
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -20,7 +20,7 @@ from peddet.errors import PeddetError, reading, warn
 from peddet.sources import live, stills
 from peddet.sources.heat import colours, counts
 from peddet.sources.heat.pixels import MAX_PIXELS, Orientation, first_field
-from peddet.sources.source import Control, Frame, Picture, Recording, check_size
+from peddet.sources.source import Control, Excerpt, Frame, Picture, Recording, check_size
 
 Container = av.container.InputContainer
 
@@ -60,22 +60,29 @@ class Video(Recording):
 
     def _read(self, control: Control) -> Iterator[Frame]:
         name = str(self.path)
-        index = 0
+        excerpt = control.excerpt
+        decoded = index = 0
         start = time = None
         first_damage = ""
         with _opened(self.path) as container:
             coloured = self._coloured_tracks() if len(_video_tracks(container)) > 1 else set()
-            for picture in pictures(name, container, thermal_track(name, container, coloured)):
+            track = thermal_track(name, container, coloured)
+            seeking = _Seeking(excerpt if has_timestamps(container) else None)
+            for picture in pictures(name, container, track, seeking.needed(container.demux(track))):
                 if picture is None:
-                    if not first_damage:
+                    if not first_damage and (not excerpt or excerpt.holds(index, time, ahead=_LEAD)):
                         first_damage = f"frame {index} ({time:.1f} s)" if time else f"frame {index}"
                     continue
                 if start is None:
-                    start = picture.time
+                    start = seeking.origin = picture.time
                 time = None if picture.time is None or start is None else picture.time - start
+                index = decoded + seeking.skipped
+                decoded += 1
+                if excerpt and excerpt.is_over(index, time):
+                    break
                 yield Frame(picture.image, index, time, name, pixel_aspect=picture.pixel_aspect)
                 index += 1
-        if not index:
+        if not decoded:
             raise stills.unsupported_format(self.path) or PeddetError(
                 name, "no frame of this video can be decoded", _REMEDY
             )
@@ -95,6 +102,53 @@ class Video(Recording):
                 if len(coloured) == len(tracks):
                     break
         return {index for index, has_colour in coloured.items() if has_colour}
+
+
+_REORDERED = 17  # frames, the most that a decoder holds back
+_LEAD = 0.5  # seconds before a wanted frame from which packets are decoded, since they are not in the order of time
+_MOST_HELD = 2000  # packets between key frames
+
+
+class _Seeking:
+    """Leaves out the packets that no wanted frame needs.
+
+    FFmpeg's own seek cannot say how many frames it passed, and fails without an index. Counting packets keeps the
+    frames' numbers exact, and costs a hundredth of decoding them.
+    """
+
+    def __init__(self, excerpt: Excerpt | None) -> None:
+        self._excerpt = excerpt
+        self.origin: float | None = None  # the first frame's time. Nothing is left out until it is known
+        self.skipped = 0
+
+    def needed(self, packets: Iterator[Any]) -> Iterator[Any]:
+        if self._excerpt is None:
+            yield from packets
+            return
+        held: list[Any] = []  # since the last key frame, in case a later one is wanted
+        latest_wanted = 0
+        is_closed = True  # no frame leans on those before its key frame
+        pairs: Iterator[tuple[Any, Any]] = pairwise(chain(packets, [None]))
+        for number, (packet, following) in enumerate(pairs):
+            is_last = following is None  # an empty packet, which drains the decoder
+            if packet.is_keyframe and number and not is_last and None not in (packet.pts, following.pts):
+                is_closed &= following.pts > packet.pts
+            if is_last or (packet.is_keyframe and is_closed):
+                self.skipped += len(held)
+                held = []
+            held.append(packet)
+            if not is_closed or len(held) > _MOST_HELD or self._is_wanted(self._excerpt, number, packet):
+                latest_wanted = number
+            if is_last or number <= latest_wanted + _REORDERED:
+                yield from held
+                held = []
+
+    def _is_wanted(self, excerpt: Excerpt, number: int, packet: Any) -> bool:
+        if self.origin is None or packet.pts is None:
+            return True
+        time = float(packet.pts * packet.time_base) - self.origin
+        is_near = excerpt.holds(number, time, ahead=_LEAD) or excerpt.holds(number + _REORDERED, time)
+        return is_near or excerpt.is_over(number, time)  # the first frame past the end stops the reading
 
 
 @contextmanager
@@ -167,9 +221,11 @@ def has_timestamps(container: Container) -> bool:
     return not (has_none or form.name.endswith("pipe"))
 
 
-def pictures(name: object, container: Container, track: av.VideoStream) -> Iterator[Picture | None]:
-    """Each picture of a track, and None at each sign of damage."""
-    packets = container.demux(track)
+def pictures(
+    name: object, container: Container, track: av.VideoStream, packets: Iterator[Any] | None = None
+) -> Iterator[Picture | None]:
+    """Each picture of a track, or of some of its packets, and None at each sign of damage."""
+    packets = packets or container.demux(track)
     converter = _Converter(name, track)
     is_timed = has_timestamps(container)
     started = False

@@ -183,13 +183,13 @@ def test_the_picture_shows_the_warning_and_the_person_from_above():
     found = peddet.Detections([[100, 200, 130, 280]], [0.9], **road)
     warned, calm = (
         cv2.inRange(drawing.annotate(np.zeros((512, 640), np.uint8), one), drawing.DANGER, drawing.DANGER)
-        for one in (found, replace(found, warning=[False]))
+        for one in (found, replace(found, warning=[False], status="clear"))
     )
     assert not calm.any()
     assert warned[:, 0].all()
-    # The view is 184 x 86 px, and shows 40 m ahead, 3 m behind and 10 m to each side.
-    dot = np.argwhere(warned[20:170, 540:620]).mean(axis=0) + np.array([20, 540])
-    assert dot == pytest.approx([184 * 20 / 43, 640 - 86 * 0.75], abs=2)
+    # The view is 200 px wide, under a header of 84 px, and its 428 rows show 40 m ahead and 3 m behind.
+    dot = np.argwhere(warned[84:, 640:]).mean(axis=0)
+    assert dot == pytest.approx([428 * 20 / 43, 100 - 428 * 5 / 43], abs=2)
 
 
 def test_a_box_just_short_of_the_lower_edge_gives_no_size_if_the_legs_run_on():
