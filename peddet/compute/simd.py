@@ -52,7 +52,7 @@ def load(typing: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
-def peek(typing: Any, array: Any, index: Any) -> Any:
+def load_unchecked(typing: Any, array: Any, index: Any) -> Any:
     """`load` without its check, for an array that has LANES spare values after the last one that is asked for."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -88,14 +88,14 @@ def added(typing: Any, left: Any, right: Any) -> Any:
 
 
 @intrinsic
-def dealt(typing: Any, vectors: Any) -> Any:
+def deinterleave(typing: Any, vectors: Any) -> Any:
     """Of n vectors in a row, every nth lane from the first, then from the second, and so on."""
     return vectors(vectors), _reordering(np.arange(vectors.count * LANES).reshape(LANES, -1).T)
 
 
 @intrinsic
-def interleaved(typing: Any, vectors: Any) -> Any:
-    """The reverse of `dealt`."""
+def interleave(typing: Any, vectors: Any) -> Any:
+    """The reverse of `deinterleave`."""
     return vectors(vectors), _reordering(np.arange(vectors.count * LANES).reshape(-1, LANES).T.reshape(-1, LANES))
 
 

@@ -130,16 +130,6 @@ def with_moved_segmenter(model: Model, training_set: TrainingSet) -> Model:
     return replace(model, pipeline=replace(model.pipeline, segmenter=moved))
 
 
-def unjudged(start: Model, sampler: ViewSampler, recipe: Recipe) -> Pipeline:
-    """Every change at once, which is how runs without the setting `guarded` must resume."""
-    pipeline = start.pipeline
-    segmenter = pipeline.segmenter
-    if isinstance(segmenter, Template):
-        sampler = replace(sampler, features=pipeline.features)
-        segmenter = pipelines.train_template(sampler, recipe.template_rounds, start=segmenter)
-    return replace(inheriting(start), segmenter=segmenter)
-
-
 FOLDS = 3
 AMPLE_RECORDINGS = 20  # with people in val and test, which then judge alone
 STRETCHES = 12  # of time, that stand in for recordings where there is only one

@@ -42,21 +42,13 @@ class _Examples:
     offsets: np.ndarray  # from near_people to the people
 
 
-def train_template(sampler: ViewSampler, rounds: int, start: Template | None = None) -> Template:
-    """Every round sees each frame in a new variation, and adds what the last template got wrong.
-
-    With a `start`, the weights are drawn towards it and not towards zero.
-    """
-    anchor, cost, stiffness = None, COST, 0.0
-    per_octave = LEARNING_LEVELS_PER_OCTAVE
-    if start:
-        anchor, stiffness = start.weights, STIFFNESS
-        per_octave = start.levels_per_octave
-        cost *= min(sum(len(frame.people) for frame in sampler.frames) / AMPLE_PEOPLE, 1)
+def train_template(sampler: ViewSampler, rounds: int) -> Template:
+    """Every round sees each frame in a new variation, and adds what the last template got wrong."""
     features, labels = np.empty((0, SIZE), np.float32), np.empty(0)
-    weights, near_people, offsets = anchor, [], []
+    weights, near_people, offsets = None, [], []
     for number in range(1, rounds + 1):
-        examples = sampler.map(partial(_examples, weights, per_octave), f"template, round {number} of {rounds}")
+        title = f"template, round {number} of {rounds}"
+        examples = sampler.map(partial(_examples, weights, LEARNING_LEVELS_PER_OCTAVE), title)
         people = np.vstack([one.people for one in examples])
         background = np.vstack([one.background for one in examples])
         near_people += [one.near_people for one in examples]
@@ -64,12 +56,10 @@ def train_template(sampler: ViewSampler, rounds: int, start: Template | None = N
 
         features = np.vstack([features, people, background])
         labels = np.r_[labels, np.ones(len(people)), -np.ones(len(background))]
-        weights = linear.fit_linear_svm(features, labels, np.full(len(labels), cost), anchor, stiffness)
+        weights = linear.fit_linear_svm(features, labels, np.full(len(labels), COST))
         matters = (labels > 0) | (linear.predict(weights, features) > -1.2)
         features, labels = features[matters], labels[matters]
     assert weights is not None
-    if start:
-        return replace(start, weights=weights)
     alignment = linear.fit_ridge(np.vstack(near_people), np.vstack(offsets), ALIGNMENT_PENALTY)
     return Template(weights, alignment, GATE_SHARE, LEVELS_PER_OCTAVE)
 
@@ -162,5 +152,5 @@ def training_plan(name: str, adapting: bool) -> TrainingPlan:
     plan = PIPELINES.get(name, PIPELINES["classic"])
     if not adapting:
         return plan
-    # Here a few people adjust what many have taught.
+    # Small sets need stronger regularisation.
     return replace(plan, fusion=FUSION, refit_fusions=CAUTIOUS_FUSIONS, refinement_penalty=10 * REFINEMENT_PENALTY)

@@ -149,11 +149,11 @@ def prepare(
     start: Model | None = None,
     pipeline: Pipeline | None = None,
 ) -> Prepared:
-    """A `pipeline` is taken as it is, and leaves only the SVM to learn. Without one, a `start` is adapted."""
+    """A `pipeline` is taken as it is, and leaves only the SVM to learn. Without one, that of `start` is taken."""
     plan = training_plan(recipe.pipeline, adapting=start is not None)
     sampler = sampler_for(splits["train"].frames, recipe, plan, jobs)
     if pipeline is None and start:
-        pipeline = adaptation.unjudged(start, sampler, recipe)
+        pipeline = adaptation.inheriting(start)
     elif pipeline is None:
         pipeline = replace(plan.first_stages(sampler, recipe), name=recipe.pipeline)
     mined = mining.mine(replace(sampler, features=pipeline.features), pipeline, plan.fusion, recipe.mining_rounds)

@@ -39,12 +39,12 @@ def canny(patch: np.ndarray) -> np.ndarray:
 
 @inlined
 def _blank(size: int) -> np.ndarray:
-    return np.zeros(size + 2 * LANES, np.float32)[:size]  # with room to peek past the end
+    return np.zeros(size + 2 * LANES, np.float32)[:size]  # with room to load past the end
 
 
 @inlined
 def _at(pixels: np.ndarray, k: int) -> Vector:
-    return simd.peek(pixels, (k,))
+    return simd.load_unchecked(pixels, (k,))
 
 
 @inlined

@@ -23,7 +23,7 @@ def gradient_planes(level: np.ndarray) -> np.ndarray:
     (BORDER, BORDER) starts at pixel (1, 1), the first that has a central difference.
     """
     rows, columns = (level.shape[0] - 2) // CELL, (level.shape[1] - 2) // CELL
-    planes = np.empty((FALLING + 2, rows + 2 * BORDER, columns + 2 * BORDER), np.float32)[:-1]  # one spare, to peek
+    planes = np.empty((FALLING + 2, rows + 2 * BORDER, columns + 2 * BORDER), np.float32)[:-1]  # one spare plane
     for row in range(rows):
         for column in range(0, columns, LANES):
             sums = _cell_sums(level, CELL * row, CELL * column)
@@ -65,7 +65,7 @@ def _five_across(level: np.ndarray, y: int, x: int) -> _Vectors:
 @inlined
 def _three_across(level: np.ndarray, y: int, x: int) -> _Vectors:
     thirds = simd.load(level, (y, x)), simd.load(level, (y, x + LANES)), simd.load(level, (y, x + 2 * LANES))
-    return simd.dealt(thirds)
+    return simd.deinterleave(thirds)
 
 
 @inlined
@@ -96,13 +96,13 @@ def window_sums(planes: np.ndarray, plane: int, height: int, width: int) -> np.n
     tall, sums = np.zeros(columns + LANES, np.float32), np.empty((rows - height + 1, columns + LANES), np.float32)
     for row in range(rows - height + 1):
         for x in range(0, columns, LANES):
-            total = simd.peek(planes, (plane, row, x))
+            total = simd.load_unchecked(planes, (plane, row, x))
             for down in range(1, height):
-                total += simd.peek(planes, (plane, row + down, x))
+                total += simd.load_unchecked(planes, (plane, row + down, x))
             simd.store(tall, (x,), total)
         for x in range(0, columns - width + 1, LANES):
-            total = simd.peek(tall, (x,))
+            total = simd.load_unchecked(tall, (x,))
             for across in range(1, width):
-                total += simd.peek(tall, (x + across,))
+                total += simd.load_unchecked(tall, (x + across,))
             simd.store(sums, (row, x), total)
     return sums

@@ -90,7 +90,7 @@ def _cell_means(padded: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]
                 sums = _column_sums(padded, CELL * row + 1, CELL * column + x + 1)
                 for line in range(len(sums)):
                     simd.store(strip, (line, x), sums[line])
-            total = 0 * simd.peek(strip, (0, 0))
+            total = 0 * simd.load_unchecked(strip, (0, 0))
             for direction in range(DIRECTIONS):
                 left, right = _halves_of_cells(strip, direction)
                 mean = (left + right) * (1 / CELL**2)
@@ -117,12 +117,14 @@ def _column_sums(padded: np.ndarray, y: int, x: int) -> _Vectors:
 @inlined
 def _halves_of_cells(strip: np.ndarray, line: int) -> _Vectors:
     """The sums of each cell's left two columns and of its right two. A lane is a cell."""
-    return simd.dealt((_pair_sums(strip, line, 0), _pair_sums(strip, line, 2 * LANES)))
+    return simd.deinterleave((_pair_sums(strip, line, 0), _pair_sums(strip, line, 2 * LANES)))
 
 
 @inlined
 def _pair_sums(strip: np.ndarray, line: int, x: int) -> Vector:
-    even, odd = simd.dealt((simd.peek(strip, (line, x)), simd.peek(strip, (line, x + LANES))))
+    even, odd = simd.deinterleave(
+        (simd.load_unchecked(strip, (line, x)), simd.load_unchecked(strip, (line, x + LANES)))
+    )
     return even + odd
 
 

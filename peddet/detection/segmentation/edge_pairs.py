@@ -57,7 +57,7 @@ def pair_strength(planes: np.ndarray) -> np.ndarray:
             upper, upper_edges = _half_body(rising, falling, row + 1, x + 1)
             lower, lower_edges = _half_body(rising, falling, row + 1 + half_down, x + 1)
             inside = upper_edges + lower_edges
-            ring = simd.peek(all_rising, (row, x)) + simd.peek(all_falling, (row, x)) - inside
+            ring = simd.load_unchecked(all_rising, (row, x)) + simd.load_unchecked(all_falling, (row, x)) - inside
             simd.store(scores, (row, x), np.sqrt(upper * lower) / (ring + CLUTTER_WEIGHT * inside + NOISE_FLOOR))
     return scores
 
@@ -66,5 +66,7 @@ def pair_strength(planes: np.ndarray) -> np.ndarray:
 def _half_body(rising: np.ndarray, falling: np.ndarray, row: int, x: int) -> tuple[Vector, Vector]:
     """The weaker of its two facing edges, and all its edges."""
     left, right = (row, x), (row, x + BODY_COLUMNS // 2)
-    opening, closing = simd.peek(rising, left), simd.peek(falling, right)
-    return min(opening, closing), opening + closing + simd.peek(rising, right) + simd.peek(falling, left)
+    opening, closing = simd.load_unchecked(rising, left), simd.load_unchecked(falling, right)
+    return min(opening, closing), opening + closing + simd.load_unchecked(rising, right) + simd.load_unchecked(
+        falling, left
+    )

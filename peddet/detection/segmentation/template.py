@@ -45,7 +45,7 @@ def normalised(planes: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     `wanted` has a flag for each row's runs of LANES cells. A cell is right if it and both its sides are wanted.
     """
     _, rows, columns = planes.shape
-    # Both have room to peek past their ends.
+    # Both have room to load past their ends.
     lines = np.zeros((MAGNITUDE + 1, columns + 2 + LANES), np.float32)
     magnitudes = np.empty((2, rows, columns), np.float32)
     for row in range(rows):
@@ -73,14 +73,16 @@ def normalised(planes: np.ndarray, wanted: np.ndarray) -> np.ndarray:
         for run in range(count):
             x = starts[run]
             gain = 1 / (_blend_across(lines, MAGNITUDE, x, 1 / 3) + CONTRAST_FLOOR)
-            warmth = (simd.peek(planes, (INTENSITY, row, x)) - _blend_across(lines, INTENSITY, x, 1 / 3)) * gain
-            magnitude = simd.peek(magnitudes, (0, row, x))
+            warmth = (
+                simd.load_unchecked(planes, (INTENSITY, row, x)) - _blend_across(lines, INTENSITY, x, 1 / 3)
+            ) * gain
+            magnitude = simd.load_unchecked(magnitudes, (0, row, x))
             last = simd.paired(
                 2 * UNIT * magnitude / (magnitude + HALF_MAGNITUDE), 2 * UNIT * warmth / (1 + abs(warmth))
             )
             east, south = _directions(lines, 0, x, gain), _directions(lines, 2, x, gain)
             west, north = _directions(lines, 4, x, gain), _directions(lines, 6, x, gain)
-            by_cell = simd.interleaved((east, south, west, north, last))
+            by_cell = simd.interleave((east, south, west, north, last))
             for k in range(len(by_cell)):
                 simd.store(features, (row, len(by_cell) * x + k * LANES), by_cell[k])
     return features.view(np.int16).reshape(rows + 1, columns, CHANNELS)
@@ -97,14 +99,14 @@ def _directions(lines: np.ndarray, axis: int, x: int, gain: Vector) -> Vector:
 def _blend_down(planes: np.ndarray, plane: int, row: int, x: int, side: float) -> Vector:
     """The filter [side, 1 - 2 side, side], repeating the plane's edges."""
     above, below = max(row - 1, 0), min(row + 1, planes.shape[1] - 1)
-    sides = simd.peek(planes, (plane, above, x)) + simd.peek(planes, (plane, below, x))
-    return side * sides + (1 - 2 * side) * simd.peek(planes, (plane, row, x))
+    sides = simd.load_unchecked(planes, (plane, above, x)) + simd.load_unchecked(planes, (plane, below, x))
+    return side * sides + (1 - 2 * side) * simd.load_unchecked(planes, (plane, row, x))
 
 
 @inlined
 def _blend_across(lines: np.ndarray, line: int, x: int, side: float) -> Vector:
-    sides = simd.peek(lines, (line, x)) + simd.peek(lines, (line, x + 2))
-    return side * sides + (1 - 2 * side) * simd.peek(lines, (line, x + 1))
+    sides = simd.load_unchecked(lines, (line, x)) + simd.load_unchecked(lines, (line, x + 2))
+    return side * sides + (1 - 2 * side) * simd.load_unchecked(lines, (line, x + 1))
 
 
 FEWEST_WINDOWS = 400  # of a level: small ones are cheap, and one near person can fill them
@@ -119,7 +121,7 @@ def vertical_structure(planes: np.ndarray) -> np.ndarray:
     for row in range(len(structure)):
         for x in range(0, structure.shape[1], LANES):
             body = row + 1, x + 1
-            simd.store(structure, (row, x), min(simd.peek(rising, body), simd.peek(falling, body)))
+            simd.store(structure, (row, x), min(simd.load_unchecked(rising, body), simd.load_unchecked(falling, body)))
     return structure
 
 

@@ -108,7 +108,10 @@ def _peaks(scores: np.ndarray, level: int, floor: float) -> np.ndarray:
             simd.store(tall, (x + 1,), max(beside, simd.load(scores, (row, x))))
         tall[columns + 1] = UNSCORED
         for x in range(0, columns, LANES):
-            highest = max(max(simd.peek(tall, (x,)), simd.peek(tall, (x + 1,))), simd.peek(tall, (x + 2,)))
+            highest = max(
+                max(simd.load_unchecked(tall, (x,)), simd.load_unchecked(tall, (x + 1,))),
+                simd.load_unchecked(tall, (x + 2,)),
+            )
             here, in_row = simd.load(scores, (row, x)), (1 << min(columns - x, LANES)) - 1
             peaks = simd.above(here, floor) & ~simd.above(highest, here) & in_row
             while peaks:
