@@ -40,7 +40,7 @@ def groups_by_shape(frames: Sequence[LabelledFrame], protocol: Protocol) -> Grou
     for frame in frames:
         people = frame.people[protocol.counts(frame.people)]
         margins = np.hstack([people[:, :2], _shape(frame)[::-1] - people[:, 2:]])
-        cut = (margins <= CUT_WITHIN).any(axis=1)
+        cut = np.asarray((margins <= CUT_WITHIN).any(axis=1))
         wide = ~cut & (boxes.widths(people) > WIDEST_UPRIGHT * boxes.heights(people))
         groups["upright"].append(~cut & ~wide)
         groups["wide"].append(wide)
