@@ -75,19 +75,19 @@ class Body:
         heat = np.zeros((rows, columns), np.float32)
         far_to_near = np.argsort([limb.start[2] + limb.end[2] for limb in limbs])
         for index in far_to_near:
-            temperature = max(self.temperatures[limbs[index].part] + rng.normal(0, 0.06), 0.05)
+            temperature = max(self.temperatures[limbs[index].part] + rng.normal(0, 0.04), 0.03)
             _draw_limb(heat, ends[index], radii[index], temperature)
-        heat = _creased(heat, rng)
+        heat = _creased(_with_seams(heat, rng), rng)
         x, y, width, height = cv2.boundingRect((heat > 0).view(np.uint8))
         texture = cv2.GaussianBlur(np.where(heat > 0, heat, np.float32(1)), (0, 0), 0.8)
         for grain in (3, 9):
-            texture += rng.uniform(0, 0.16) * _noise(heat.shape, grain, rng)
+            texture *= 1 + rng.uniform(0, 0.18) * _noise(heat.shape, grain, rng)
         return Cutout((heat > 0).astype(np.float32), texture, np.array([x, y, x + width, y + height]))
 
 
 def drawn(rng: np.random.Generator) -> Cutout:
-    """Anyone, from any side. Those who lie come up most often, since real frames have none."""
-    body = Body.random(rng.choice([*POSTURES, "lying", "stooping"]), rng)
+    """Anyone, from any side. The postures that real frames lack come up most often."""
+    body = Body.random(rng.choice([*POSTURES, "lying", "stooping", "stooping", "crouching"]), rng)
     return body.seen(rng.uniform(0, 360), rng.uniform(*ELEVATIONS), rng)
 
 
@@ -130,10 +130,11 @@ def _limbs(posture: Posture, rng: np.random.Generator) -> list[Limb]:
 
 
 def _temperatures(rng: np.random.Generator) -> dict[str, float]:
-    trunk = rng.uniform(0.08, 0.5) if rng.random() < 0.3 else rng.uniform(0.6, 1.2)  # a winter coat hides the heat
+    trunk = rng.uniform(0.05, 0.35) if rng.random() < 0.33 else rng.uniform(0.6, 1.2)  # a winter coat hides the heat
     legs = rng.uniform(0.6, 1.25)
-    head, hands = rng.uniform(0.9, 1.8), rng.uniform(0.6, 1.6)
-    arms, feet = trunk + rng.uniform(-0.1, 0.25), legs * rng.uniform(0.5, 1.1)
+    head = trunk if rng.random() < 0.12 else rng.uniform(0.9, 1.8)  # under a hood
+    hands = rng.uniform(0.6, 1.6)
+    arms, feet = trunk * rng.uniform(0.9, 1.3), legs * rng.uniform(0.5, 1.1)
     return {"head": head, "trunk": trunk, "arms": arms, "hands": hands, "legs": legs, "feet": feet}
 
 
@@ -158,6 +159,16 @@ def _draw_limb(heat: np.ndarray, ends: np.ndarray, radii: np.ndarray, temperatur
     points = (ends[:, None] + radii[:, None] * _CIRCLE).reshape(-1, 2)
     hull = cv2.convexHull((points * 2**_SUBPIXEL_BITS).astype(np.int32))
     cv2.fillConvexPoly(heat, hull, (temperature,), shift=_SUBPIXEL_BITS)
+
+
+def _with_seams(heat: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Thin warm lines, where a coat lets heat through."""
+    seams = np.zeros_like(heat)
+    for _ in range(rng.integers(14)):
+        start = rng.uniform(0, heat.shape[::-1])
+        ends = np.rint([start, start + rng.normal(0, 9, 2)]).astype(int).tolist()
+        cv2.line(seams, *ends, (rng.uniform(0.2, 0.6),))
+    return np.maximum(heat, seams * (heat > 0))
 
 
 def _creased(heat: np.ndarray, rng: np.random.Generator) -> np.ndarray:

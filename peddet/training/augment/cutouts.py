@@ -26,16 +26,33 @@ class Cutout:
         matrix[1] *= flattening
         cover = cv2.warpAffine(self.cover, matrix, (side, side))
         texture = cv2.warpAffine(self.texture, matrix, (side, side), borderMode=cv2.BORDER_REPLICATE)
-        x, y, width, height = cv2.boundingRect((cover > 0.5).view(np.uint8))
-        left, top = max(x - 3, 0), max(y - 3, 0)
-        kept = np.s_[top : y + height + 3, left : x + width + 3]
-        return Cutout(cover[kept], texture[kept], np.array([x - left, y - top, x - left + width, y - top + height]))
+        return _trimmed(cover, texture)
+
+    def bent(self, degrees: float) -> "Cutout":
+        """A standing person whose upper half leans over."""
+        rows, columns = self.cover.shape
+        room = ((0, 0), (rows // 2, rows // 2))
+        cover, texture = np.pad(self.cover, room), np.pad(self.texture, room, "edge")
+        hips = round(self.box[1] + 0.5 * (self.box[3] - self.box[1]))
+        matrix = cv2.getRotationMatrix2D((rows // 2 + columns / 2, hips), degrees, 1)
+        above = np.arange(rows)[:, None] < hips + 0.07 * rows
+        trunk = cv2.warpAffine(cover * above, matrix, cover.shape[::-1])
+        trunk_texture = cv2.warpAffine(texture, matrix, cover.shape[::-1], borderMode=cv2.BORDER_REPLICATE)
+        cover[: hips - round(0.04 * rows)] = 0
+        return _trimmed(np.maximum(cover, trunk), texture + trunk * (trunk_texture - texture))
 
     @property
     def flatness(self) -> float:
         """Its height over its longer side."""
         width, height = self.box[2:] - self.box[:2]
         return height / max(width, height)
+
+
+def _trimmed(cover: np.ndarray, texture: np.ndarray) -> Cutout:
+    x, y, width, height = cv2.boundingRect((cover > 0.5).view(np.uint8))
+    left, top = max(x - 3, 0), max(y - 3, 0)
+    kept = np.s_[top : y + height + 3, left : x + width + 3]
+    return Cutout(cover[kept], texture[kept], np.array([x - left, y - top, x - left + width, y - top + height]))
 
 
 def lift(image: np.ndarray, box: np.ndarray) -> Cutout | None:
@@ -94,11 +111,18 @@ def paste(
     strength = max(float(place.std()), faintest) * rng.uniform(1.5, 4)
     offset = rng.choice([1.0, 1.0, 0.6, 0.3, 0.0, -0.7])
     cover = cv2.GaussianBlur(cover, (0, 0), rng.uniform(0.4, 0.9))
-    ground = np.median(place)
     if hot:
-        strength, offset = max(1 - ground, 0.3) * rng.uniform(0.35, 1), 1.0
-    heat = ground + strength * (offset + rng.uniform(0.5, 1.1) * (texture - 1))
-    if hot and rng.random() < 0.5:
-        heat = np.minimum(heat, ground + strength * rng.uniform(0.9, 1.3))  # the camera's white
-    place += cover * (heat - place)
+        _paste_hot(place, cover, texture, rng)
+    else:
+        place += cover * (np.median(place) + strength * (offset + rng.uniform(0.5, 1.1) * (texture - 1)) - place)
     return box
+
+
+def _paste_hot(place: np.ndarray, cover: np.ndarray, texture: np.ndarray, rng: np.random.Generator) -> None:
+    """Some pass the camera's white or the bound that tone sets, and a few pass it so far that they are flat."""
+    ground = float(np.median(place))
+    strength = max(1.1 - ground, 0.3) * rng.uniform(0.35, 1)
+    excess = strength * (1 + rng.uniform(0.75, 1.05) * (texture - 1)).clip(0)
+    gain = rng.uniform(1.5, 4) if rng.random() < 0.2 else 1
+    white = np.maximum(place, ground + strength * rng.uniform(0.9, 1.8))
+    place[:] = np.minimum(place + cover * (ground + gain * excess - place), white)

@@ -24,8 +24,8 @@ FALSE_ALARM_SHARE = 0.3  # of the tiles, once a segmenter has raised some
 PERSON_SHARE, CLOSE_UP_SHARE = 0.55, 0.06  # of the rest; the other tiles are cut around busy spots
 UPTURNED_SHARE = 0.2  # of the tiles around busy spots, which makes new backgrounds of them
 TRANSPOSED_SHARE = 0.09  # of all tiles, in which real people seem to lie
-SQUEEZED_SHARE = 0.12  # of all tiles, as when 16:9 is saved as a square or 4:3 as 16:9
-BODIES_A_MOSAIC, HOT_SHARE = 0.55, 0.6
+SQUEEZED_SHARE = 0.14  # of all tiles, as when 16:9 is saved as a square or 4:3 as 16:9
+BODIES_A_MOSAIC, HOT_SHARE = 0.75, 0.65
 SHORTEST_LYING = 26  # px
 BLACK_HOT_SHARE = 0.17  # of the mosaics
 FAINTEST = 0.045  # contrast of what is pasted, which a camera's noise must not drown
@@ -114,7 +114,9 @@ class Mosaics:
             spot, play = frame.busy_spots[rng.integers(len(frame.busy_spots))], room / 2
             upturned = rng.random() < UPTURNED_SHARE
 
-        stretch = rng.uniform(-0.95, 0.45) if rng.random() < SQUEEZED_SHARE else rng.uniform(-0.2, 0.2)
+        stretch = rng.uniform(-0.2, 0.2)
+        if rng.random() < SQUEEZED_SHARE:
+            stretch += rng.choice([-0.75, -0.75, -0.4, 0.3])
         zoom = scale * np.array([2**stretch, 1])
         whole = np.maximum(frame.size * zoom, 8).astype(int)
         size = np.minimum(room, whole)
@@ -144,10 +146,13 @@ class Mosaics:
         return self.lifted[int(rng.integers(len(self.lifted)))]
 
     def _with_body(self, view: View, rng: np.random.Generator) -> View:
-        """A synthetic person in any posture. Some are real outlines, laid on the ground."""
-        if (self.outlines or self.lifted) and rng.random() < 0.22:
+        """A synthetic person in any posture. Some are real outlines, laid on the ground or bent over."""
+        kind = rng.random() if self.outlines or self.lifted else 1
+        if kind < 0.17:
             degrees = rng.choice([-90, 90]) + rng.normal(0, 12)
             body = self._standing_person(rng).turned(degrees, rng.uniform(0.55, 1))
+        elif kind < 0.29:
+            body = self._standing_person(rng).bent(rng.choice([-1, 1]) * rng.uniform(20, 85))
         else:
             body = bodies.drawn(rng)
         height, hot = SHORTEST_LYING * 2 ** rng.uniform(0, 2.4) * body.flatness, rng.random() < HOT_SHARE
