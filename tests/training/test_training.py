@@ -18,9 +18,15 @@ from peddet.training.pipelines import train_template
 
 
 def test_candidates_are_labelled_by_overlap():
-    view = views.View(np.empty(0), np.array([[0, 0, 10, 100]]), np.array([[50, 0, 90, 100], [200, 0, 210, 40]]))
-    candidates = [[0, 0, 10, 50], [0, 0, 10, 40], [0, 0, 10, 29], [60, 0, 70, 30], [200, 0, 210, 100], [20, 0, 30, 99]]
-    assert view.label(np.array(candidates)).tolist() == [1, 0, -1, 0, 0, -1]
+    view = views.View(np.empty(0), np.array([[0, 0, 50, 100]]), np.array([[150, 0, 190, 100], [300, 0, 310, 40]]))
+    on_the_person = [[0, 0, 50, 50], [0, 0, 50, 40], [0, 0, 50, 29]]
+    elsewhere = [[160, 0, 170, 30], [300, 0, 310, 100], [70, 0, 110, 99]]
+    assert view.label(np.array(on_the_person + elsewhere)).tolist() == [1, 0, -1, 0, 0, -1]
+
+
+def test_a_thin_person_is_matched_as_one_of_the_usual_width():
+    view = views.View(np.empty(0), np.array([[20, 0, 30, 100]]), np.empty((0, 4)))
+    assert view.label(np.array([[28, 0, 38, 100], [50, 0, 60, 100]])).tolist() == [1, -1]
 
 
 def test_labels_follow_the_picture_through_every_variation(tmp_path, rng):
