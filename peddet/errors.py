@@ -21,6 +21,7 @@ log = logging.getLogger("peddet")
 
 # For each warning, the subjects that it has named. It is set only within `without_repeats`.
 _named: ContextVar[dict[str, set[str]]] = ContextVar("named")
+_collected: ContextVar[list[str] | None] = ContextVar("collected", default=None)
 
 
 class PeddetError(Exception):
@@ -88,7 +89,20 @@ def warn(subject: object, message: str) -> None:
     named.add(str(subject))
     if len(named) == FILES_NAMED:
         message += " (more such files will not be named)"
-    warnings.warn(f"{subject}: {message}", PeddetWarning, stacklevel=2)
+    if (collected := _collected.get()) is None:
+        warnings.warn(f"{subject}: {message}", PeddetWarning, stacklevel=2)
+    elif f"{subject}: {message}" not in collected:
+        collected.append(f"{subject}: {message}")
+
+
+@contextmanager
+def collecting_warnings(collected: list[str]) -> Iterator[None]:
+    """Add each new warning to a list instead. Unlike `warnings.catch_warnings`, it holds for one thread only."""
+    outside = _collected.set(collected)
+    try:
+        yield
+    finally:
+        _collected.reset(outside)
 
 
 def without_repeats(items: Iterable[Item]) -> Iterator[Item]:

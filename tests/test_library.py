@@ -87,3 +87,22 @@ def test_describe_gives_what_the_paper_model_s_svm_sees(scene):
 def test_describe_refuses_what_are_no_boxes(scene, boxes):
     with pytest.raises(ValueError, match="expected"):
         peddet.describe(scene.image(0), boxes)
+
+
+def test_supervision_s_detections_are_given_and_taken(detector, scene):
+    sv = pytest.importorskip("supervision")
+    own, through_supervision = peddet.Tracker(), peddet.Tracker()
+    assert len(through_supervision.update(sv.Detections.empty())) == len(own.update(peddet.Detections([], []))) == 0
+    for step in range(6):
+        found = detector(scene.image(step))
+        plain = peddet.Detections(found.xyxy, found.confidence)
+        expected, followed = (
+            own.update(plain),
+            through_supervision.update(sv.Detections(found.xyxy, None, found.confidence)),
+        )
+    assert len(followed) == 3 and np.array_equal(followed.xyxy, expected.xyxy)
+    converted = followed.to_supervision()
+    assert np.array_equal(converted.xyxy, followed.xyxy) and np.array_equal(converted.tracker_id, followed.tracker_id)
+    assert converted[1].data["predicted"].tolist() == [False]
+    assert sv.LabelAnnotator().annotate(np.zeros((256, 320, 3), np.uint8), converted).any()
+    assert len(peddet.Tracker().update(found[:0].to_supervision())) == 0

@@ -20,6 +20,7 @@ from peddet.errors import PeddetError, UsageError, complain
 
 COMMANDS = (
     detect.detect,
+    detect.review,
     detect.calibrate,
     evaluate.evaluate,
     optimize.optimize,

@@ -1,9 +1,9 @@
-"""The commands that watch footage: `detect`, `ros` and `calibrate`."""
+"""The commands that watch footage: `detect`, `review`, `ros` and `calibrate`."""
 
 import os
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -40,20 +40,16 @@ def detect(
     motion: Annotated[
         str | None, typer.Option(metavar="LOG.csv|TOPIC", help="The vehicle's speed and yaw rate over time.")
     ] = None,
-    fps: Annotated[
-        float | None,
-        typer.Option(
-            metavar="N",
-            min=0.01,
-            max=1000,
-            callback=options.finite,
-            help="Frames a second, in place of the stated rate.",
-        ),
-    ] = None,
+    fps: options.Fps = None,
+    start: options.Start = None,
+    end: options.End = None,
     events: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="List each warning and fault here.")] = None,
     warn_time: options.WarnTime = None,
     vehicle_width: options.VehicleWidth = None,
     candidates: Annotated[bool, typer.Option("--candidates", help="Also draw the candidate regions.")] = False,
+    mcap_pictures: Annotated[
+        bool, typer.Option("--mcap-pictures", help="Put the annotated pictures into an .mcap output too.")
+    ] = False,
     show: Annotated[bool, typer.Option("--show", help="Also show the frames in a window.")] = False,
     give_up: Annotated[
         float,
@@ -87,12 +83,73 @@ def detect(
         patience=give_up,
         topic=topic,
         events=events.expanduser() if events else None,
+        excerpt=options.excerpt(start, end, fps),
+        pictures_in_bags=mcap_pictures,
     )
     tally = Tally()
     job.detect(detector, sources, asked, tally)
     if tally.frames:
         say(about_detecting(tally))
     raise typer.Exit(tally.status)
+
+
+def review(
+    drives: Annotated[list[str], typer.Argument(metavar="DRIVE...", help="Videos, ROS bags, and folders of them.")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FOLDER", help="A new folder, or a review to add to.")
+    ] = Path("review"),
+    camera: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A camera's TOML file. Without it, each person is an event.")
+    ] = None,
+    warn: Annotated[bool, typer.Option("--warn", hidden=True)] = False,  # as for detect, though a camera implies it
+    warn_time: options.WarnTime = None,
+    vehicle_width: options.VehicleWidth = None,
+    speed: options.Speed = None,
+    motion: Annotated[
+        str | None,
+        typer.Option(metavar="LOG.csv|TOPIC", help="In place of drive.csv beside drive.mp4, or a bag's own."),
+    ] = None,
+    model: options.Model = "accurate",
+    confidence: options.Confidence = None,
+    min_height: options.MinHeight = None,
+    max_candidates: options.MaxCandidates = None,
+    palette: options.Palette = None,
+    crop: options.Crop = None,
+    exclude: options.Exclude = None,
+    no_scene: options.NoScene = False,
+    topic: options.Topic = None,
+    fps: options.Fps = None,
+    start: options.Start = None,
+    end: options.End = None,
+    threads: options.FrameThreads = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler, whose workers share this disk.")
+    ] = None,
+) -> None:
+    """Turn many drives into one page of warnings, near misses and faults, each with a clip.
+
+    The folder keeps what the model saw, so another --warn-time, camera or log needs no new search.
+    """
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # before numpy is imported, as in detect
+    from peddet.detection import storage
+    from peddet.road.camera import named_camera
+    from peddet.runs import review as job
+    from peddet.runs.review_drive import Method
+    from peddet.streaming.steps import Settings
+
+    vehicle = {"speed": speed, "warn_time": warn_time, "vehicle_width": vehicle_width}
+    wants_warnings = warn or camera is not None
+    settings = Settings.from_flags(track=True, warn=wants_warnings, has_camera=camera is not None, **vehicle)
+    settings = replace(settings, scene=not no_scene, motion=motion, fps=fps, reports_seconds=True)
+    search: dict[str, Any] = {"confidence": confidence, "min_height": min_height, "max_candidates": max_candidates}
+    search |= {"palette": palette, "crop": crop, "exclude": exclude or None}
+    detector, excerpt = options.detector(model, **search), options.excerpt(start, end, fps)
+    key = job.search_key(storage.locate(model), **search, topic=topic, excerpt=excerpt and (start, end, fps))
+    method = Method(detector, excerpt, key, settings, *named_camera(camera))
+    reviewed = job.review(drives, job.Options(output, method, model, topic, threads, scheduler))
+    if reviewed.drives:
+        say(job.describe(reviewed, output, wants_warnings))
+    raise typer.Exit(reviewed.status)
 
 
 def with_ros_arguments_last(arguments: list[str]) -> list[str]:

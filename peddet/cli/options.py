@@ -6,8 +6,11 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from peddet.errors import UsageError
+
 if TYPE_CHECKING:
     from peddet.detection.detector import Detector
+    from peddet.sources.source import Excerpt
 
 
 def finite(value: float | None) -> float | None:
@@ -39,6 +42,14 @@ def detector(model: str, *, crop: str | None = None, **settings: Any) -> "Detect
         return Detector(model, **settings)
     except ValueError as error:
         raise typer.BadParameter(str(error)) from None
+
+
+def excerpt(start: float | None, end: float | None, fps: float | None) -> "Excerpt | None":
+    from peddet.sources.source import Excerpt
+
+    if end is not None and end <= (start or 0):
+        raise UsageError("--end", "is not after --start", "give both in seconds from the first frame")
+    return Excerpt([(start or -math.inf, end or math.inf)], fps) if start or end else None
 
 
 _PALETTES = "white-hot, black-hot, ironbow, rainbow, jet, turbo, inferno, magma, plasma, viridis or hot."
@@ -89,6 +100,18 @@ WarnTime = Annotated[
 ]
 VehicleWidth = Annotated[
     float | None, typer.Option(metavar="M", min=0.1, max=10, callback=finite, help="The vehicle's width (default 1.8).")
+]
+Fps = Annotated[
+    float | None,
+    typer.Option(
+        metavar="N", min=0.01, max=1000, callback=finite, help="Frames a second, in place of the stated rate."
+    ),
+]
+Start = Annotated[
+    float | None, typer.Option(metavar="SECONDS", min=0, callback=finite, help="Begin this long after the first frame.")
+]
+End = Annotated[
+    float | None, typer.Option(metavar="SECONDS", min=0, callback=finite, help="Stop this long after the first frame.")
 ]
 Threads = Annotated[int, typer.Option(metavar="N", min=1, max=256, help="Threads for OpenCV and BLAS.")]
 Choose = Annotated[

@@ -310,7 +310,8 @@ class _Publishers:
             self._status.publish(message_type(ros_messages.TEXT)(data=found.status))
         if self._image.get_subscription_count():  # drawing can cost more than detecting
             candidates = result.findings.candidates if draw_candidates else None
-            self._image.publish(_image_message(header, drawing.annotate(frame.image, found, candidates)))
+            picture = drawing.annotate(frame.image, found, candidates, seconds=frame.time, speed=result.vehicle.speed)
+            self._image.publish(_image_message(header, picture))
 
 
 def _image_message(header: Any, picture: np.ndarray) -> Any:

@@ -3,7 +3,7 @@
 import csv
 import json
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, TextIO
 
@@ -83,11 +83,13 @@ FORMATS: dict[str, Callable[[TextIO], AbstractContextManager[Recorder]]] = {
 }
 
 
-def event_lines(episodes: Iterable[Episode]) -> Iterator[str]:
-    yield csv_line(["kind", "source", "start", "end", "track", "ttc", "distance"])
+def event_lines(episodes: Iterable[Episode], more: Sequence[str] = ()) -> Iterator[str]:
+    """`more` names further columns, which are fields of these episodes."""
+    yield csv_line(["kind", "source", "start", "end", "track", "ttc", "distance", *more])
     for one in episodes:
         times = (round(one.start, 6), round(one.end, 6))
-        yield csv_line([one.kind, _inert(one.source), *times, one.track, *_values(np.array([one.ttc, one.distance]))])
+        rest = (_values(np.array([getattr(one, name)]))[0] for name in ("ttc", "distance", *more))
+        yield csv_line([one.kind, _inert(one.source), *times, one.track, *rest])
 
 
 def _rows(sides: np.ndarray, found: Detections) -> Iterator[tuple[list[float], float, dict[str, Any]]]:

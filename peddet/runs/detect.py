@@ -4,7 +4,7 @@ import itertools
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -23,7 +23,7 @@ from peddet.files import atomic
 from peddet.output import drawing, writers
 from peddet.output.writers import FrameOutput, Job
 from peddet.sources.finding import stills_joined
-from peddet.sources.source import Frame, Source
+from peddet.sources.source import Excerpt, Frame, Source
 from peddet.streaming.steps import Settings
 from peddet.streaming.stream import FrameResult, SearchPool, Stream, check_settings, search_pool
 from peddet.streaming.tally import Tally
@@ -40,6 +40,8 @@ class Options:
     patience: float  # seconds for which a live source may send nothing
     topic: str | None = None  # of a ROS bag
     events: Path | None = None  # where the warnings and faults are listed
+    excerpt: Excerpt | None = None  # of each source
+    pictures_in_bags: bool = False
 
 
 def detect(detector: Detector, names: Sequence[str], options: Options, tally: Tally) -> None:
@@ -53,7 +55,7 @@ def detect(detector: Detector, names: Sequence[str], options: Options, tally: Ta
     if live and len(sources) > 1:
         raise UsageError(live[0].name, "a live source must be the only one", "start a command for each")
     check_settings(sources, options.stream)
-    jobs = writers.plan(sources, options.outputs, options.other_inputs)
+    jobs = writers.plan(sources, options.outputs, options.other_inputs, options.pictures_in_bags)
     if options.events:
         _check_events(options.events, jobs, options)
 
@@ -114,14 +116,15 @@ class _Loop:
     def _write_each(
         self, results: Iterator[tuple[Source, FrameResult]], job: Job, write: Callable[[FrameOutput], None]
     ) -> None:
-        for source, result in tqdm(results, job.sources[0].name, _total(job), unit="frame", leave=False, disable=None):
+        total = None if self.options.excerpt else _total(job)
+        for source, result in tqdm(results, job.sources[0].name, total, unit="frame", leave=False, disable=None):
             frame, found = result.frame, result.found
             candidates = result.findings.candidates if self.options.draw_candidates else None
-            output = FrameOutput(source, frame, found, candidates, result.area.road)
+            output = FrameOutput(source, frame, found, candidates, result.area.road, result.vehicle.speed)
             write(output)
             self.tally.count(source, found)
             self.tally.events.see(source, frame.source, result.time, found, result.vehicle)
-            if job.is_live:
+            if job.is_live and not self.options.excerpt:
                 self.tally.dropped = frame.index + 1 - self.tally.frames
             if self.show:
                 self.show(output.picture, None if job.is_live else frame.time)
@@ -135,7 +138,7 @@ class _Loop:
             yield result
 
     def _frames(self, source: Source) -> Iterator[Frame]:
-        for frame in source.frames(self.tally.control):
+        for frame in source.frames(replace(self.tally.control, excerpt=self.options.excerpt)):
             self._warm_up()  # only now, so that a bad file is refused without compiling
             yield frame
 

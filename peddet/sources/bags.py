@@ -66,17 +66,43 @@ class Bag(Source):
                 yield message.recorded, _deserialised(message)
 
     def _read(self, control: Control) -> Iterator[StampedFrame]:
+        label, excerpt = str(self._path), control.excerpt
+        index, time, damage, is_whole = 0, None, "", True
+        for timed in self._timed_images():
+            try:
+                if timed is None:
+                    raise DamagedError
+                content, recorded, seconds = timed
+                if excerpt and excerpt.is_over(index, seconds):
+                    is_whole = False
+                    break
+                if not excerpt or excerpt.holds(index, seconds):
+                    header = {"stamp": ros_images.stamp(content), "frame_id": content.header.frame_id}
+                    yield StampedFrame(
+                        ros_images.pixels(content, label), index, seconds, label, **header, recorded=recorded
+                    )
+                index, time = index + 1, seconds
+            except (DamagedError, ros_images.DamagedImageError) as error:
+                damage = damage or _where(index, time, str(error))
+
+        missing = [part.name for part in self.files if not part.exists()]
+        if missing:
+            raise PeddetError(label, f"lacks {_some(missing)}, {index} frames were read", _REMEDY)
+        if damage or (is_whole and index < self.count()):
+            near = damage or _where(index, time, "")
+            raise PeddetError(label, f"damaged or cut short near {near}, {index} frames were read", _REMEDY)
+
+    def _timed_images(self) -> Iterator[tuple[Any, int, float | None] | None]:
+        """Each image's message, when it was recorded, and its seconds from the first. None for a damaged one."""
         label, clock = str(self._path), Clock()
-        index, time, damage = 0, None, ""
         first: tuple[int, int] | None = None
-        for message in self._messages(self._topic()):
+        for index, message in enumerate(self._messages(self._topic())):
             try:
                 if message is None:
                     raise DamagedError
                 content = _deserialised(message)
-                image = ros_images.pixels(content, label)
-            except (DamagedError, ros_images.DamagedImageError) as error:
-                damage = damage or _where(index, time, str(error))
+            except DamagedError:
+                yield None
                 continue
             stamp, failed_before = ros_images.stamp(content), clock.stamps_failed
             time = clock.seconds(stamp, message.recorded)
@@ -86,16 +112,7 @@ class Bag(Source):
             first = first or (stamp, message.recorded)
             if not clock.stamps_failed and _differ_in_pace(stamp - first[0], message.recorded - first[1]):
                 warn(label, _OTHER_PACE)
-            frame_id = content.header.frame_id
-            yield StampedFrame(image, index, time, label, stamp=stamp, frame_id=frame_id, recorded=message.recorded)
-            index += 1
-
-        missing = [part.name for part in self.files if not part.exists()]
-        if missing:
-            raise PeddetError(label, f"lacks {_some(missing)}, {index} frames were read", _REMEDY)
-        if damage or index < self.count():
-            near = damage or _where(index, time, "")
-            raise PeddetError(label, f"damaged or cut short near {near}, {index} frames were read", _REMEDY)
+            yield content, message.recorded, time
 
     def _messages(self, topic: Topic) -> Iterator[Message | None]:
         for part in filter(Path.exists, self.files):

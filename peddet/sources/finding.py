@@ -4,7 +4,7 @@ import glob
 import os
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -57,6 +57,25 @@ def find_sources(
         matches = [Path(match) for match in glob.glob(str(path), recursive=True)]  # noqa: PTH207
         name = matches[0].resolve().parent.name if matches else ""
         return _collection(text, name, [match for match in matches if not match.is_dir()], topic)
+
+
+def find_recordings(path: Path, topic: str | None, is_left_out: Callable[[Path], bool]) -> list[Source]:
+    """As `find_sources`, but a folder gives its bags too, and all that is in the subfolders that are not left out."""
+    with reading(path):
+        if not path.is_dir():
+            return find_sources(path, topic=topic)
+        if bag := bag_at(path, topic):
+            return [bag]
+        entries = sorted((entry for entry in path.iterdir() if not _is_clutter(entry)), key=natural_order)
+        sources, others = bags_among(entries, topic)
+        if footage := list(filter(_is_footage, others)):
+            sources += _collection(str(path), path.name, footage, topic)
+        # A link to a folder above would never end.
+        folders = [one for one in others if one.is_dir() and not path.resolve().is_relative_to(one.resolve())]
+    for folder in folders:
+        if not is_left_out(folder):
+            sources += find_recordings(folder, topic, is_left_out)
+    return sources
 
 
 def stills_joined(sources: list[Source]) -> list[Source]:

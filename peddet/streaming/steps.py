@@ -7,11 +7,11 @@ stored and run through them again with other settings.
 import math
 from dataclasses import dataclass, replace
 from os import PathLike
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from peddet.detection.detections import Detections, changed
+from peddet.detection.detections import Detections, as_detections, changed
 from peddet.errors import UsageError
 from peddet.road.camera import Camera, named_camera
 from peddet.sources.motion import MotionLog
@@ -25,6 +25,9 @@ from peddet.streaming.tracking import Tracking
 from peddet.streaming.views import Views
 from peddet.streaming.warning import VEHICLE_WIDTH, WARN_TIME, CollisionWarning, Watch
 
+if TYPE_CHECKING:
+    import supervision
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -32,7 +35,7 @@ class Settings:
 
     scene: bool = False
     track: bool = False
-    warn: bool = True  # whether tracked results have `velocity`, `predicted` and `warning`, which files then show
+    warn: bool = True  # whether tracked results have `velocity` and `warning`, which files then show
     warn_time: float = WARN_TIME
     vehicle_width: float = VEHICLE_WIDTH
     speed: float | None = None  # the vehicle's, wherever none is measured
@@ -114,7 +117,7 @@ class Steps:
         is_watched = self._watch.see(view, tick, health, is_timed=is_timed, picture_age=tracking.age)
         found = warning.marked(tracking.report(warning.warned), health, is_watched)
         if not self._settings.warn:
-            found = changed(found, velocity=None, predicted=None, warning=None)
+            found = changed(found, velocity=None, warning=None)
             if not found.stale:
                 found = changed(found, status="unchecked")
         return Outcome(found, tick.time, vehicle)
@@ -170,7 +173,7 @@ class Tracker:
 
     def update(
         self,
-        detections: Detections,
+        detections: "Detections | supervision.Detections",
         time: float | None = None,
         speed: float | None = None,
         yaw_rate: float | None = None,
@@ -180,8 +183,9 @@ class Tracker:
         """Take one frame's boxes, and give the people who are being followed.
 
         Args:
-            detections: a Detector's result, or any other detector's boxes. People that a mask removed from a
-                Detector's result are not reported, and the others are tracked as if there had been no mask.
+            detections: a Detector's result, or any other detector's boxes of people, also as supervision's Detections.
+                People that a mask removed from a Detector's result are not reported, and the others are tracked as if
+                there had been no mask.
             time: the frame's time in seconds on any clock. None counts 30 frames a second.
             speed: the vehicle's, in metres a second. With it, warnings come sooner, and never while it stands.
             yaw_rate: how fast the vehicle turns, in radians a second to the left. None takes its path as straight.
@@ -206,8 +210,7 @@ class Tracker:
             >>> found.tracker_id.tolist(), found.ttc.round(1).tolist(), found.warning.tolist()
             ([1], [1.5], [True])
         """
-        if not isinstance(detections, Detections):
-            raise TypeError(f"expected a peddet.Detections, got {type(detections).__name__}")
+        detections = as_detections(detections)
         if time is not None and not math.isfinite(time):
             raise ValueError(f"time must be a finite number of seconds, got {time}")
         stamp = Stamp("the tracker", self._frames, None if time is None else float(time))

@@ -68,6 +68,17 @@ def test_every_format_holds_what_the_library_finds(cli, clip, detector):
     assert names("new/drawn") == [f"clip-00000{index}.png" for index in range(3)]
 
 
+def test_start_and_end_keep_the_frames_numbers_times_and_boxes(cli, scene, write_video, stills):
+    clip = write_video(Path("walk.mkv"), [scene.image(step) for step in range(3)])
+    whole = cli("detect", clip, "-o", "-").out.splitlines()
+    assert cli("detect", clip, "--start", 0.04, "-o", "-").out.splitlines() == whole[1:]
+    assert cli("detect", clip, "--end", 0.08, "-o", "-").out.splitlines() == whole[:2]
+    (second,) = cli("detect", stills, "--fps", 2, "--start", 0.5, "--end", 1, "-o", "-").out.splitlines()
+    assert (json.loads(second)["frame"], json.loads(second)["time"]) == (1, 0.5)
+    cli("detect", clip, "--start", 9).assert_one_line(clip, "no frame in that time")
+    cli("detect", clip, "--start", 2, "--end", 1).assert_one_line("--end", status=2)
+
+
 def test_stills_of_one_name_keep_their_own_pictures(cli, stills):
     assert cli("detect", stills).status == cli("detect", stills / "b.png", "--candidates").status == 0
     assert names("stills.peddet") == ["a-2.png", "a.png", "b.png"]

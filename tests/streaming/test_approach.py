@@ -170,7 +170,7 @@ def test_warn_adds_its_keys_and_track_alone_does_not(cli, tmp_path, write_video)
     assert person["velocity"] == pytest.approx([-8, 0], abs=1)
     assert Path("r.csv").read_text().splitlines()[0].endswith("velocity_left,predicted,warning,health,status")
     assert not last_person("--warn", "--warn-time", 0.5)["warning"]
-    assert list(last_person("--track")) == ["box", "confidence", "track", "distance", "lateral", "ttc"]
+    assert list(last_person("--track")) == ["box", "confidence", "track", "distance", "lateral", "ttc", "predicted"]
 
 
 @pytest.mark.parametrize(("flags", "cause"), [(["--warn"], "needs --camera"), (["--speed", 8], "has no effect")])

@@ -5,6 +5,7 @@ import shlex
 import subprocess
 import sys
 
+import cv2
 import numpy as np
 import pytest
 from rosbags.highlevel import AnyReader
@@ -67,6 +68,19 @@ def test_an_mcap_of_results_has_each_frame_s_header_and_people(cli, street, writ
             position = outcome.pose.pose.position
             assert [position.z, -position.x] == pytest.approx([person["distance"], person["lateral"]], abs=0.01)
     assert len(results[-1][1].detections) == 3
+
+
+def test_an_mcap_can_hold_the_annotated_pictures_of_a_part_of_a_bag(cli, street, write_bag, tmp_path):
+    bag = write_bag("mcap", street)
+    whole = lines(cli("detect", bag, "-o", "-").out)
+    part = ("--start", whole[1]["time"], "--end", whole[3]["time"])
+    outcome = cli("detect", bag, *part, "--mcap-pictures", "-o", "people.mcap", "-o", "drawn/", "-o", "-")
+    assert (outcome.status, lines(outcome.out)) == (0, whole[1:3])
+    pictures = recorded(tmp_path / "people.mcap", "/peddet/image/compressed")
+    assert [when for when, _ in pictures] == [when for when, _ in recorded(bag, "/thermal")[1:3]]
+    for (_, message), still in zip(pictures, sorted((tmp_path / "drawn").iterdir()), strict=True):
+        assert cv2.absdiff(cv2.imdecode(message.data, cv2.IMREAD_COLOR), cv2.imread(str(still))).mean() < 3
+    cli("detect", bag, "--mcap-pictures").assert_one_line("--mcap-pictures", ".mcap", status=2)
 
 
 def test_a_video_s_results_are_stamped_from_zero(cli, street, write_video, tmp_path):
