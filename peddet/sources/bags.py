@@ -17,7 +17,7 @@ from peddet.errors import PeddetError, UsageError, reading, warn, writing
 from peddet.files.text import listed
 from peddet.sources import bag_files, ros_images
 from peddet.sources.bag_files import ZSTD_MAGIC, DamagedError, Message, Storage, Topic, UnsupportedError, zstd
-from peddet.sources.motion import LIMITS, SIDEWAYS, TWIST_CONTENTS, MotionLog, Signal, is_sideways
+from peddet.sources.motion import MAX_SPEED, MAX_YAW_RATE, SIDEWAYS, TWIST_CONTENTS, MotionLog, Signal, is_sideways
 from peddet.sources.ros_images import Clock
 from peddet.sources.source import Control, Source, StampedFrame
 
@@ -281,12 +281,12 @@ def _read(bag: Bag, topic: Topic) -> MotionLog:
             places.append((content.pose.pose.position.x, content.pose.pose.position.y))
     times, speeds, yaw_rates, sideways = np.reshape(rows, (-1, 4)).T
     flaw = ""
-    if places and not speeds.any() and math.dist(places[0], places[-1]) > _MOVED:
-        flaw = "has a pose that moves but no speed"
-    elif sideways.sum() > _SKIDDING * len(rows):
+    if sideways.sum() > _SKIDDING * len(rows):
         flaw = SIDEWAYS
-    speed, yaw_rate = Signal.of(times, speeds, LIMITS["speed"]), Signal.of(times, yaw_rates, LIMITS["yaw_rate"])
-    return MotionLog(_names([topic]), TWIST_CONTENTS, speed, yaw_rate, is_recorded=True, flaw=flaw)
+    elif places and not speeds.any() and math.dist(places[0], places[-1]) > _MOVED:
+        flaw = "has a pose that moves but no speed"
+    speed, yaw_rate = Signal.of(times, speeds, MAX_SPEED), Signal.of(times, yaw_rates, MAX_YAW_RATE)
+    return MotionLog(_names([topic]), TWIST_CONTENTS, speed, yaw_rate, span=None, flaw=flaw)
 
 
 def _twist(content: Any) -> Any:

@@ -12,7 +12,7 @@ from collections.abc import Set
 import cv2
 import numpy as np
 
-from peddet.detection.detections import Detections
+from peddet.detection.detections import View
 from peddet.streaming.ground_filter import GroundFilter
 from peddet.streaming.motion import STANDING, Vehicle, Verdict
 from peddet.streaming.track import Track
@@ -35,10 +35,13 @@ class Agreement:
         self._crossing: set[int] = set()  # the ids of those who have moved sideways, if the log is right
         self._standstill = _Standstill()
 
-    def see(self, tracks: list[Track], found: Detections, claimed: Vehicle, time: float, warned: Set[int]) -> None:
+    def see(self, tracks: list[Track], view: View, claimed: Vehicle, time: float, warned: Set[int]) -> None:
         """`claimed` is what the log or the sensors say, whether or not it was used."""
         stands = claimed.speed is not None and abs(claimed.speed) < STANDING
-        self._standstill.see(found if stands else None, time)
+        if stands:
+            self._standstill.see(view, tracks, time)
+        else:
+            self._standstill = _Standstill()
         self.excused = frozenset()
         if claimed.speed is None and claimed.yaw_rate is None:
             self.verdict = Verdict()
@@ -95,31 +98,26 @@ class _Standstill:
     """Whether the background has kept its place while the vehicle was said to stand."""
 
     def __init__(self) -> None:
-        self._recent: deque[tuple[float, Detections]] = deque()
+        self._recent: deque[tuple[float, View, list]] = deque(maxlen=200)  # times, views and people's boxes
 
-    def see(self, found: Detections | None, time: float) -> None:
-        """None ends a standstill."""
-        if found is None:
-            self._recent.clear()
-            return
-        self._recent.append((time, found))
-        while not 0 <= time - self._recent[0][0] <= STILL_SECONDS[1] or len(self._recent) > 100:
+    def see(self, view: View, tracks: list[Track], time: float) -> None:
+        self._recent.append((time, view, [track.image.box for track in tracks]))
+        while not 0 <= time - self._recent[0][0] <= STILL_SECONDS[1]:
             self._recent.popleft()
 
     def is_seen(self) -> bool:
         """Boxes without their picture are taken at the log's word, since they are never called clear."""
-        (start, first), (end, last) = self._recent[0], self._recent[-1]
-        assert first.view is not None and last.view is not None
-        before, after = first.view.thumbnail, last.view.thumbnail
+        (start, first, people_before), (end, last, people) = self._recent[0], self._recent[-1]
+        before, after = first.thumbnail, last.thumbnail
         if after is None:
             return True
         if before is None or before.shape != after.shape or end - start < STILL_SECONDS[0]:
             return False
         is_background = np.ones(after.shape, bool)
-        left, top, right, bottom = last.view.searched
+        left, top, right, bottom = last.searched
         scale = np.tile([after.shape[1] / (right - left), after.shape[0] / (bottom - top)], 2)
-        for x1, y1, x2, y2 in (np.concatenate([first.xyxy, last.xyxy]) - (left, top, left, top)) * scale:
-            margin = 3 + (y2 - y1) / 8
+        for x1, y1, x2, y2 in (np.array(people_before + people) - (left, top, left, top)) * scale:
+            margin = 3 + (x2 - x1) / 6
             rows, columns = (slice(max(int(a - margin), 0), max(int(b + margin), 0)) for a, b in ((y1, y2), (x1, x2)))
             is_background[rows, columns] = False
         # Only upright edges, since a drive keeps its sky above its road.

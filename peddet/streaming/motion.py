@@ -6,18 +6,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 from peddet.errors import PeddetError, say, warn
-from peddet.sources.motion import MotionLog, read_table
+from peddet.sources.motion import MotionLog
 from peddet.sources.source import Source
 from peddet.streaming.clock import Stamp, Tick
 
-MAX_SPEED, MAX_YAW_RATE = 150, 5  # metres and radians a second
 STANDING = 0.3  # metres a second, under which the vehicle can hit nobody
 TOP_SPEED = 90.0  # metres a second
 GRIP = 12.0  # metres a second squared, which tyres cannot exceed in braking or in a bend
 SPEED_NOISE = 1.5  # metres a second
 UNPROVEN_SPEED = 12.0  # metres a second, from which a speed without a unit may well be in km/h
 FAILURES_NAMED = 3
-OTHER_CLOCK = 6 * 3600  # seconds after the first frame. A log that starts later is not of this footage.
+OTHER_CLOCK = 6 * 3600  # seconds after the first frame. A log that starts later is on another clock.
 CALENDAR = 1e8  # seconds, from which a time counts from 1970
 
 
@@ -88,11 +87,12 @@ class Motion:
         """`seconds` are on the stream's clock, and `time` is on the log's."""
         if log.flaw:
             return Vehicle(doubt=log.flaw)
-        if log.is_recorded and stamp.recorded_ns is not None:
+        if log.span is None:
+            assert stamp.recorded_ns is not None
             time = stamp.recorded_ns / 1e9
         else:
             if self._origin is None:
-                self._origin = _origin(log, stamp, seconds)
+                self._origin = _origin(log.name, *log.span, stamp, seconds)
             time = self._origin + seconds
         speed = log.speed.at(time)
         if speed is None:
@@ -141,24 +141,25 @@ class _Physics:
             self._jump = None
 
 
-def _origin(log: MotionLog, stamp: Stamp, seconds: float) -> float:
+def _origin(name: str, start: float, end: float, stamp: Stamp, seconds: float) -> float:
     """A table for a bag may count from its first frame, as its stamps do, or as its recorder does."""
-    start, end = log.span
     origins = [0.0, *(ns / 1e9 - seconds for ns in (stamp.header_ns, stamp.recorded_ns) if ns is not None)]
     waits = {origin: max(start - origin - seconds, 0) for origin in origins if end > origin + seconds}
     if min(waits.values(), default=math.inf) <= OTHER_CLOCK:
         return min(waits, key=lambda origin: round(waits[origin]))
-    if max(origins) < CALENDAR < start:
-        warn(log.name, f"has dates, and {stamp.source} has none, so its first row is taken to be at the first frame")
+    if min(max(origins), start) < CALENDAR:
+        warn(name, f"shares no clock with {stamp.source}, so it is taken to begin with the first frame")
         return start
     cause = f"runs from {start:.1f} to {end:.1f} s, which does not cover {stamp.source}"
-    raise PeddetError(log.name, cause, "count its time in seconds from the first frame")
+    raise PeddetError(name, cause, "name this drive's log, or count its time in seconds from the first frame")
 
 
 def find_log(source: Source, named: str | None, is_wanted: bool) -> MotionLog | None:
     """From the table or the bag's topic that is `named`. With none, a bag's only topic of motion if it `is_wanted`."""
     log = None
     if named is not None and is_table(named, source):
+        from peddet.sources.motion_tables import read_table  # detecting without a log must not wait for pandas
+
         log = read_table(Path(named).expanduser())
     elif source.is_bag and (named is not None or is_wanted):
         from peddet.sources import bags

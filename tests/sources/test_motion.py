@@ -1,11 +1,13 @@
-"""Logs of the vehicle's motion, as CAN tools and spreadsheets save them."""
+"""Logs of the vehicle's motion, as CAN tools, phones, OBD apps and spreadsheets save them."""
 
 import math
+import tracemalloc
+from datetime import datetime, timedelta, timezone
 
 import pytest
 
 from peddet.errors import PeddetError
-from peddet.sources.motion import read_table
+from peddet.sources.motion_tables import read_table
 
 TIMES = [k / 10 for k in range(11)]
 
@@ -32,6 +34,10 @@ FORMS = {
     ),
     "a line of units": table("timestamps,Speed,YawRate\ns,km/h,rad/s", lambda t, v: f"{t},{3.6 * v},0.1"),
     "a row a signal": table("time,speed,yaw_rate", lambda t, v: f"{t},{v},\n{t + 0.01},,0.1"),
+    "units in a comment": table("time,speed,yaw_rate\n# s,km/h,deg/s", lambda t, v: f"{t},{3.6 * v},5.729578"),
+    "a unit with a digit": table("time,speed,yaw_rate,ax\ns,km/h,rad/s,m/s2", lambda t, v: f"{t},{3.6 * v},0.1,0"),
+    "another comment": CLEAN.replace("\n", "\n# logged on the way home, by night\n", 1),
+    "a phone's unknown": CLEAN.replace("10.4", "-1"),
     "not available": CLEAN.replace("10.4", "655.35").replace("10.5", "SNA"),
 }
 
@@ -49,9 +55,57 @@ def test_every_form_gives_the_same_motion(form, tmp_path):
         assert (log.speed.at(time), log.yaw_rate.at(time)) == pytest.approx((10 + time, 0.1))
 
 
+def dated(pattern, start=datetime(2026, 3, 1, 23, 59, 59, 500_000, timezone.utc)):  # it runs over midnight
+    return lambda time: (start + timedelta(seconds=time)).strftime(pattern)
+
+
+APPS = {
+    "ISO dates": table("time,lat,speed", lambda t, v: f"{dated('%FT%T.%fZ')(t)},0.5,{v}"),
+    "day first": table("Date;Time;Speed (kn)", lambda t, v: f"{dated('%d.%m.%Y;%T,%f')(t)};{v * 3600 / 1852}"),
+    "a clock of twelve hours": table("Time,Velocity (m/s)", lambda t, v: f"{dated('%m/%d/%Y %I:%M:%S.%f %p')(t)},{v}"),
+    "an OBD app": table(
+        "GPS Time, Device Time,GPS Speed (Meters/second),Engine speed (rpm),Speed (OBD)(km/h)",
+        lambda t, v: f"{dated('%a %b %d %T GMT+01:00 %Y')(t)},{dated('%d-%b-%Y %T.%f')(t)},0,1500,{3.6 * v}",
+    ),
+    "an OBD app that has only GPS": table("Device Time,Speed (OBD)(km/h),Speed (GPS)(m/s)", "{},-,{}".format),
+    "a row a reading": table(
+        '"SECONDS";"PID";"VALUE";"UNITS";',
+        lambda t, v: f'"{t}";"Engine RPM";"1500";"rpm";\n"{t}";"Vehicle speed";"{3.6 * v}";"km/h";',
+    ),
+    "milliseconds since 1970": table("timestamp,speedAccuracy,speed", lambda t, v: f"{1.7e12 + 1e3 * t:.0f},1,{v}"),
+    "nanoseconds": table("time,seconds_elapsed,speed", lambda t, v: f"{1.7e18 + 1e9 * t:.0f},{t},{v}"),
+}
+
+
+@pytest.mark.parametrize("app", APPS)
+def test_the_logs_of_apps_give_the_same_speed(app, tmp_path):
+    log = read(tmp_path, APPS[app])
+    assert [log.speed.at(log.span[0] + time) for time in (0, 0.25, 0.8)] == pytest.approx([10, 10.25, 10.8])
+
+
+def test_a_log_says_what_is_read_and_only_a_date_with_a_zone_is_a_moment(tmp_path):
+    log = read(tmp_path, APPS["ISO dates"])
+    assert log.span[0] == 1772409599.5 and "speed from 'speed' taken as m/s" in log.contents
+    log = read(tmp_path, APPS["an OBD app"])
+    assert log.span[0] == 0 and "'Device Time'" in log.contents and "'Speed (OBD)(km/h)' in km/h" in log.contents
+
+
+def test_a_long_log_is_not_held_in_memory(tmp_path, monkeypatch):
+    monkeypatch.setattr("peddet.sources.motion_tables._BATCH_ROWS", 200)
+    path = tmp_path / "can.csv"
+    path.write_text(table("time,speed,note", f"{{}},{{}},{'x' * 200}".format, [k / 1000 for k in range(20_000)]))
+    tracemalloc.start()
+    log = read_table(path)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert log.speed.at(17.77) == pytest.approx(27.77) and peak < path.stat().st_size / 2
+
+
 def test_a_gap_and_the_ends_have_no_speed(tmp_path):
     log = read(tmp_path, table("time,speed", "{},{}".format, [*TIMES, 3, 3.1]))
-    assert [log.speed.at(time) for time in (-1, 1.1, 1.5, 2.5, 2.9, 3.2, 4)] == [None, 11, None, None, 13, 13.1, None]
+    assert [log.speed.at(time) for time in (-1, 1.1, 1.5, 2.5, 2.9, 3.2, 4)] == pytest.approx(
+        [None, 11, None, None, 13, 13.1, None]
+    )
     assert log.yaw_rate is None
 
 
@@ -59,15 +113,15 @@ def test_a_gap_and_the_ends_have_no_speed(tmp_path):
     ("text", "cause"),
     [
         ("", "no columns of time and speed"),
-        (CLEAN.replace("speed", "speed_knots"), "no columns of time and speed"),
+        (CLEAN.replace("speed", "speed_furlongs"), "no columns of time and speed"),
         (CLEAN.replace("yaw_rate", "yaw_rate_rpm"), "yaw rate in no known unit"),
         (CLEAN.replace("yaw_rate", "speed"), "two columns of speed"),
         (CLEAN.replace(".", ","), "row 2 has 6 cells"),
         (CLEAN.replace("0.2,", "12:00:00,", 1), "row 4, column 'time' holds '12:00:00'"),
         (CLEAN.replace("0.8,", '0.8,"', 1), "row 10 opens a quote"),
         (table("time_ms,speed", lambda t, v: f'"{1000 + 1000 * t:,.0f}",{v}'), "read in two ways"),
-        (CLEAN.replace(",0.1\n", ",5.7\n"), "yaw_rate_deg"),
-        (CLEAN.replace(",10.", ",110."), "speed_kmh"),
+        (APPS["ISO dates"].replace("T23:59:59.700000Z", ""), "row 4, column 'time' holds '2026-03-01', which has no"),
+        (FORMS["a line of units"].replace("km/h", "ft/s"), "no time and speed in known units"),
         (table("time,speed", lambda t, v: f"{1000 * t},{v}"), "time_ms"),
         (table("time,speed", "{},{}".format, [5, 5.1, 5.2, 0, 0.1]), "jumps back at line 5"),
         ("time,speed\n", "fewer than two"),

@@ -67,24 +67,29 @@ def test_stills_take_their_rate_from_fps_or_say_that_it_is_assumed(detect, drive
 def test_a_log_gives_what_a_steady_speed_does(detect, drive):
     lines, said = detect(drive, *log(SPEED, np.arange(13) / 10))
     assert people(lines) == people(detect(drive, "--speed", SPEED)[0])
-    assert warned(lines) and "can.csv" not in said
-    assert not warned(detect(drive, *log(0, np.arange(13) / 10))[0])
+    assert warned(lines) and "can.csv: reading the time from 'time'" in said and "picture alone" not in said
+
+
+def test_a_log_that_the_picture_contradicts_is_a_line_and_an_event(detect, drive):
+    lines, said = detect(drive, *log(0, np.arange(13) / 10), "--events", "events.csv")
+    assert warned(lines) == warned(detect(drive)[0]) and "the picture alone is used" in said
+    assert {row["kind"] for row in csv.DictReader(Path("events.csv").read_text().splitlines())} == {"warning", "motion"}
 
 
 def test_the_library_takes_a_rate_and_a_log(cli, approach):
     detector = peddet.Detector("classic", camera=CAMERA)
-    results = list(detector.stream(approach, track=True, fps=RATE, motion=Path(log(0, [0, 0.4, 0.8, 1.2])[1])))
+    results = list(detector.stream(approach, track=True, fps=RATE, motion=Path(log(SPEED, [0, 0.4, 0.8, 1.2])[1])))
     assert results[-1][0].time == 1.1
-    assert results[-1][1].warning.tolist() == [False]
+    assert results[2][1].velocity[0, 0] == pytest.approx(-SPEED, abs=0.5)  # sooner than the picture tells it
     with pytest.raises(ValueError, match="fps must be"):
         detector.stream(approach, fps=0)
 
 
-def test_a_log_that_does_not_cover_the_drive_is_refused_or_pointed_out(detect, drive):
+def test_a_log_that_does_not_cover_the_drive_is_pointed_out(detect, drive):
     lines, said = detect(drive, *log(SPEED, 1.7e9 + np.arange(13) / 10))
-    assert not lines and "does not cover" in said
-    assert "from 0.2 s to the end" in detect(drive, *log(SPEED, [0, 0.1, 0.2]))[1]
-    assert "from 0.1 s to 1.0 s" in detect(drive, *log(SPEED, [0, 0.1, 1, 1.1]))[1]
+    assert warned(lines) and "taken to begin with the first frame" in said and "picture alone" not in said
+    assert "at 0.5 s, can.csv has no speed until the end" in detect(drive, *log(SPEED, [0, 0.1, 0.2]))[1]
+    assert "at 0.4 s, can.csv has no speed until 1.0 s" in detect(drive, *log(SPEED, [0, 0.1, 1, 1.1]))[1]
     assert "give only one" in detect(drive, *log(SPEED, [0, 1]), "--speed", 1)[1]
 
 
@@ -93,8 +98,9 @@ def bag(ros2, approach, tmp_path):
     types = ros2.store.types
 
     def odometry(stamp, speed, ahead):
+        speed = complex(speed)
         vector, still = types["geometry_msgs/msg/Vector3"], np.zeros(36)
-        twist = types["geometry_msgs/msg/Twist"](vector(speed, 0, 0), vector(0, 0, 0))
+        twist = types["geometry_msgs/msg/Twist"](vector(speed.real, speed.imag, 0), vector(0, 0, 0))
         place = types["geometry_msgs/msg/Point"](ahead, 0, 0), types["geometry_msgs/msg/Quaternion"](0, 0, 0, 1)
         pose = types["geometry_msgs/msg/PoseWithCovariance"](types["geometry_msgs/msg/Pose"](*place), still)
         moving = types["geometry_msgs/msg/TwistWithCovariance"](twist, still)
@@ -112,17 +118,21 @@ def bag(ros2, approach, tmp_path):
 
 
 def test_a_bag_s_only_odometry_is_used_and_of_several_one_is_named(detect, bag):
-    assert not warned(detect(bag("standing", {"/odom": 0}))[0])
+    assert "/odom: reading the speed from linear.x" in detect(bag("one", {"/odom": SPEED}))[1]
     two = bag("two", {"/odom": SPEED, "/parked": 0})
     assert "give --motion one of /odom, /parked" in detect(two)[1]
-    assert warned(detect(two, "--motion", "odom")[0]) and not warned(detect(two, "--motion", "/parked")[0])
+    assert "picture alone" not in detect(two, "--motion", "odom")[1]
+    lines, said = detect(two, "--motion", "/parked")
+    assert warned(lines) and "picture alone" in said
     assert "one of /odom, /parked" in detect(two, "--motion", "/gps")[1]
-    assert not warned(detect(two, *log(0, START / 1e9 + np.arange(13) / 10))[0])
+    assert "until 0.9 s" in detect(two, *log(SPEED, START / 1e9 + np.arange(9, 13) / 10))[1]
+    assert "does not cover" in detect(two, *log(SPEED, START / 1e9 - np.arange(9, 13)))[1]
 
 
-def test_odometry_without_a_twist_does_not_end_the_warnings(detect, bag):
-    lines, said = detect(bag("poses", {"/odom": 0}, travelled=0.8))
-    assert warned(lines) and "a pose that moves but no speed" in said
+@pytest.mark.parametrize(("velocity", "cause"), [(0, "a pose that moves but no speed"), (8j, "east and north")])
+def test_odometry_that_is_not_the_vehicle_s_does_not_end_the_warnings(detect, bag, velocity, cause):
+    lines, said = detect(bag("drive", {"/odom": velocity}, travelled=0.8), "--motion", "odom")
+    assert warned(lines) and cause in said
 
 
 def test_each_warning_and_fault_is_one_row_and_a_fault_is_no_warning(detect, approach, write_video):
