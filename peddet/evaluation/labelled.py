@@ -87,6 +87,12 @@ def short_digests(digests: Iterable[bytes]) -> np.ndarray:
 
 PERSON_NAMES = ("person", "pedestrian", "people", "human", "persons", "pedestrians")
 IGNORE_NAMES = ("ignore", "ignored", "dontcare", "crowd", "person?", "people")
+# Classes that may hold someone on foot or on wheels, who must never pass for background. Signs and places are none.
+_SOMEONE = re.compile(
+    r"person|people|pedestrian|human|cyclist|rider|biker|skater|boarder|scooterist|wheelchair|stroller|child|worker"
+    r"|\b(?:ped|(?:police|fire|wo)?m[ae]n|kid|boy|girl|adult|baby|pram|walker|runner|jogger|skier|police|vru|crowd)s?\b"
+)
+_SOMETHING = re.compile(r"\b(?:sign|signal|light|lane|crosswalk|zone|area)s?\b|pedestrians? crossing")
 
 
 @dataclass(frozen=True)
@@ -102,6 +108,7 @@ class Classes:
     names: Mapping[Any, str]
     people: Collection[int | str]
     ignored: Collection[int | str]
+    other_people: Collection[int | str]  # those of the ignored that the user may want to count
 
     @classmethod
     def of(
@@ -118,7 +125,8 @@ class Classes:
             cause = f"cannot tell which class holds people among {sorted(set(names.values()))[:10]}"
             raise PeddetError(path, cause, "name it with --person")
         ignored = {category for category, name in plain_names.items() if name in (*IGNORE_NAMES, *also_ignored)}
-        return cls(names, people, ignored - set(people))
+        other_people = {category for category, name in names.items() if _may_be_someone(name)} - ignored - set(people)
+        return cls(names, people, (ignored | other_people) - set(people), other_people)
 
     def __contains__(self, category: int | str) -> bool:
         return category in self.people or category in self.ignored
@@ -137,12 +145,27 @@ class Classes:
         return LabelledFrame(frame_id, path, _as_array(people), _as_array(ignored), size, kinds=tuple(kinds))
 
     def notes_on_others(self, categories: Iterable[int | str]) -> list[str]:
-        """Given the category of every box, says which are left out."""
-        counts = Counter(self.names[category] for category in categories if category not in self)
-        if not counts:
-            return []
-        others = listed([f"{name} ({count:,})" for name, count in counts.most_common()])
-        return [f"left out {counted(counts.total(), 'box', 'boxes')} of other classes: {others}"]
+        """Given the category of every box, says which are other people, and which are left out."""
+        counts = Counter(categories).most_common()
+
+        def described(chosen: Collection[int | str]) -> tuple[str, str]:
+            some = [(self.names[category], count) for category, count in counts if category in chosen]
+            total = counted(sum(count for _, count in some), "box", "boxes")
+            return total, listed([f"{name} ({count:,})" for name, count in some])
+
+        notes = []
+        total, names = described(self.other_people)
+        if names:
+            notes.append(f"took {total} of other people as ignore regions: {names}; --person makes a class count")
+        total, names = described([category for category in self.names if category not in self])
+        if names:
+            notes.append(f"left out {total} of other classes: {names}")
+        return notes
+
+
+def _may_be_someone(name: str) -> bool:
+    words = folded(re.sub(r"[\W\d_]+|(?<=[a-z])(?=[A-Z])", " ", name))
+    return bool(_SOMEONE.search(words) and not _SOMETHING.search(words))
 
 
 def _as_array(corners: list[list[float]]) -> np.ndarray:

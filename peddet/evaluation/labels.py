@@ -1,20 +1,26 @@
 """Labelled frames in whichever format a labelling tool exported."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from peddet import boxes
 from peddet.errors import PeddetError, reading
-from peddet.evaluation import coco, voc, yolo
-from peddet.evaluation.label_files import RAW_FOLDER, NameIndex, files_under, images_among, raw_twin
+from peddet.evaluation import coco, cvat, mot, voc, yolo
+from peddet.evaluation.label_files import RAW_FOLDER, NameIndex, files_under, images_among, raw_twin, read_large_file
 from peddet.evaluation.labelled import LabelledFrame, LabelledSet
 from peddet.files.text import counted, listed
 
-SUFFIXES = (".json", ".yaml", ".yml")
-
 _NOT_LABELS = ("notes.json", "run.json", "dataset_meta.json")
 _OTHER_COCO_TASKS = ("captions_", "image_info_", "labels_", "panoptic_", "person_keypoints_", "stuff_")
+
+
+def is_label_file(path: Path) -> bool:
+    """Whether it belongs to a format of labels, and so is no table, even if it cannot be read by itself."""
+    if path.suffix.lower() == ".txt":
+        return mot.is_mot(path) or voc.is_bbgt(path) or yolo.has_image(path)
+    return path.suffix.lower() in (".json", ".yaml", ".yml", ".xml")
 
 
 def read(path: Path, person: Collection[str] = (), only_val: bool = False) -> LabelledSet:
@@ -24,6 +30,14 @@ def read(path: Path, person: Collection[str] = (), only_val: bool = False) -> La
             labels = _read_folder(path, person, only_val)
         elif path.suffix.lower() in (".yaml", ".yml"):
             labels = yolo.read_yaml(path, person, only_val)
+        elif mot.is_mot(path):
+            labels = mot.read_labels(path, person)
+        elif path.suffix.lower() == ".xml" and cvat.is_cvat(path):
+            labels = cvat.read_labels(path, person)
+        elif path.suffix.lower() in (".txt", ".xml", ".csv", ".tsv"):
+            path.stat()
+            remedy = "name the folder that holds the images and their labels, as COCO, CVAT, MOT, YOLO, VOC or KAIST"
+            raise PeddetError(path, "is no whole set of labels in a format that peddet reads", remedy)
         else:
             labels = coco.read_labels(path, person)
         return _with_raw_twins(_clipped(labels))
@@ -33,12 +47,18 @@ def _read_folder(folder: Path, person: Collection[str], only_val: bool) -> Label
     files = files_under(folder)
     images = NameIndex(images_among(files))
     json_files = _with_suffix(files, ".json")
+    coco_files = list(filter(_may_be_coco, json_files))
+    mot_files = list(filter(mot.is_mot, files))
     yaml_files = _with_suffix(files, ".yaml", ".yml")
-    xml_files = _with_suffix(files, ".xml")
+    cvat_files = list(filter(cvat.is_cvat, _with_suffix(files, ".xml")))
+    xml_files = [] if cvat_files else _with_suffix(files, ".xml")
     bbgt_files = list(filter(voc.is_bbgt, _with_suffix(files, ".txt")))
     text_files = [] if bbgt_files else [file for file in _with_suffix(files, ".txt") if images.namesakes(file)]
 
-    by_format = {"COCO": json_files, "YOLO": yaml_files or text_files, "VOC": xml_files, "bbGt": bbgt_files}
+    by_format = {"COCO": coco_files, "YOLO": yaml_files or text_files, "VOC": xml_files, "bbGt": bbgt_files}
+    by_format |= {"CVAT": cvat_files, "MOT": mot_files}
+    if json_files and not any(by_format.values()):  # so that the error says what is wrong with them
+        coco_files = by_format["COCO"] = json_files
     present = [f"{name} ({found[0].relative_to(folder)})" for name, found in by_format.items() if found]
     if len(present) > 1:
         cause = f"holds labels as {' and '.join(present)}"
@@ -46,15 +66,29 @@ def _read_folder(folder: Path, person: Collection[str], only_val: bool) -> Label
     if not present or len(yaml_files) > 1:
         cause = "holds several .yaml files" if present else "holds no labels, or none with the name of an image"
         raise PeddetError(folder, cause, "name a COCO file or a data.yaml")
-    if json_files:
-        return _read_coco_files(folder, json_files, person)
-    if bbgt_files:
-        return voc.read_kaist_folder(folder, files, person)
-    if xml_files:
-        return voc.read_folder(folder, files, person)
-    if yaml_files:
-        return yolo.read_yaml(yaml_files[0], person, only_val)
-    return yolo.read_folder(folder, files, person)
+    if coco_files:
+        labels = _read_coco_files(folder, coco_files, person)
+    elif cvat_files:
+        labels = _pooled(folder, "CVAT", [cvat.read_labels(file, person) for file in cvat_files])
+    elif mot_files:
+        labels = _pooled(folder, "MOT", [mot.read_labels(file, person) for file in mot_files])
+    elif bbgt_files:
+        labels = voc.read_kaist_folder(folder, files, person)
+    elif xml_files:
+        labels = voc.read_folder(folder, files, person)
+    elif yaml_files:
+        labels = yolo.read_yaml(yaml_files[0], person, only_val)
+    else:
+        labels = yolo.read_folder(folder, files, person)
+    if others := [file.name for file in json_files if file not in coco_files]:
+        return labels.noting(f"left out {counted(len(others), 'JSON file')} with no COCO labels: {listed(others)}")
+    return labels
+
+
+def _may_be_coco(file: Path) -> bool:
+    """By its keys alone, so that a damaged one is still refused."""
+    keys = set(re.findall(rb'"(images|annotations|categories)"\s*:\s*\[', read_large_file(file).replace(b"\0", b"")))
+    return bool(keys - {b"annotations"})  # FLIR's index.json has those too
 
 
 def _with_suffix(files: Sequence[Path], *suffixes: str) -> list[Path]:
@@ -66,18 +100,18 @@ def _read_coco_files(folder: Path, files: Sequence[Path], person: Collection[str
     others = []
     if any(file.name.startswith("instances_") for file in files):
         others = [file.name for file in files if file.name.startswith(_OTHER_COCO_TASKS)]
-    labels = _pooled(folder, [coco.read_labels(file, person) for file in files if file.name not in others])
+    labels = _pooled(folder, "COCO", [coco.read_labels(file, person) for file in files if file.name not in others])
     if others:
         return labels.noting(f"left out {counted(len(others), 'COCO file')} of other tasks: {listed(others)}")
     return labels
 
 
-def _pooled(folder: Path, parts: list[LabelledSet]) -> LabelledSet:
+def _pooled(folder: Path, kind: str, parts: list[LabelledSet]) -> LabelledSet:
     if len(parts) == 1:
         return parts[0]
     label_files: dict[Path, Path] = {}
     frames: list[LabelledFrame] = []
-    notes = [f"its {len(parts)} COCO files are pooled"]
+    notes = [f"its {len(parts)} {kind} files are pooled"]
     for part in parts:
         notes += [f"{part.path.relative_to(folder)}: {note}" for note in part.notes]
         for frame in part.frames:

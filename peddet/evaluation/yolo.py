@@ -3,6 +3,7 @@
 After its class, a row holds a box, a box and keypoints, or a polygon.
 """
 
+import glob
 import math
 import re
 from collections.abc import Collection, Iterator, Sequence
@@ -99,6 +100,13 @@ class DataYaml:
                 lines = map(str.strip, read_text(place).splitlines())
                 places += [_locate(place, "", line) for line in lines if line]
         return list(dict.fromkeys(places))
+
+
+def has_image(file: Path) -> bool:
+    """Whether a text file lies where the labels of an image would."""
+    beside = file.absolute().parent
+    folders = {beside, Path(*("images" if part == "labels" else part for part in beside.parts))}
+    return any(is_image(one) for folder in folders for one in folder.glob(f"{glob.escape(file.stem)}.*"))
 
 
 def read_folder(folder: Path, files: Sequence[Path], person: Collection[str]) -> LabelledSet:

@@ -1,6 +1,7 @@
 """The job of `peddet evaluate`: models and stored detections, scored on one labelled set."""
 
 import os
+import re
 import shlex
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from pathlib import Path
 
 from peddet.compute.threads import cores, limited
 from peddet.detection.detector import Detector
-from peddet.errors import PeddetError, UsageError, warn
+from peddet.errors import PeddetError, UsageError, reading, warn
 from peddet.evaluation import comparison, labels, mistakes, summary
 from peddet.evaluation.curve import Protocol
 from peddet.evaluation.labelled import LabelledSet
@@ -18,6 +19,10 @@ from peddet.road.camera import Camera
 
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 PAGE_SUFFIXES = (".html", ".htm")
+# What tells labels in delimited text from a table of features.
+_OF_BOXES = re.compile(
+    rb"(?i)\b(?:x_?min|xtl|bb_\w+|bbox\w*)\b|\.(?:jpe?g|png|tiff?)\b"
+)
 
 
 @dataclass(frozen=True)
@@ -138,6 +143,9 @@ def _refuse_table(path: Path) -> None:
     suffix = path.suffix.lower()
     if suffix not in formats.SUFFIXES or not os.path.isfile(path):  # noqa: PTH113 - it never raises
         return
+    with reading(path), path.open("rb") as file:
+        if labels.is_label_file(path) or _OF_BOXES.search(file.read(2000)):
+            return
     remedy = f"score a table's model with `peddet predict MODEL {shlex.quote(str(path))}`"
     if suffix == ".txt":
         remedy += ", or for YOLO labels name their folder"
