@@ -12,6 +12,8 @@ from peddet.evaluation.label_files import RAW_FOLDER, NameIndex, files_under, im
 from peddet.evaluation.labelled import LabelledFrame, LabelledSet
 from peddet.files.text import counted, listed
 
+SUFFIXES = (".json", ".yaml", ".yml", ".xml")
+
 _NOT_LABELS = ("notes.json", "run.json", "dataset_meta.json")
 _OTHER_COCO_TASKS = ("captions_", "image_info_", "labels_", "panoptic_", "person_keypoints_", "stuff_")
 
@@ -20,7 +22,7 @@ def is_label_file(path: Path) -> bool:
     """Whether it belongs to a format of labels, and so is no table, even if it cannot be read by itself."""
     if path.suffix.lower() == ".txt":
         return mot.is_mot(path) or voc.is_bbgt(path) or yolo.has_image(path)
-    return path.suffix.lower() in (".json", ".yaml", ".yml", ".xml")
+    return path.suffix.lower() in SUFFIXES
 
 
 def read(path: Path, person: Collection[str] = (), only_val: bool = False) -> LabelledSet:

@@ -12,7 +12,7 @@ from collections.abc import Set
 import cv2
 import numpy as np
 
-from peddet.detection.detections import View
+from peddet.detection.detections import Detections, View
 from peddet.streaming.ground_filter import GroundFilter
 from peddet.streaming.motion import STANDING, Vehicle, Verdict
 from peddet.streaming.track import Track
@@ -35,11 +35,12 @@ class Agreement:
         self._crossing: set[int] = set()  # the ids of those who have moved sideways, if the log is right
         self._standstill = _Standstill()
 
-    def see(self, tracks: list[Track], view: View, claimed: Vehicle, time: float, warned: Set[int]) -> None:
+    def see(self, tracks: list[Track], found: Detections, claimed: Vehicle, time: float, warned: Set[int]) -> None:
         """`claimed` is what the log or the sensors say, whether or not it was used."""
         stands = claimed.speed is not None and abs(claimed.speed) < STANDING
         if stands:
-            self._standstill.see(view, tracks, time)
+            assert found.view is not None
+            self._standstill.see(found.view, tracks, time)
         else:
             self._standstill = _Standstill()
         self.excused = frozenset()

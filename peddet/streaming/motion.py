@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from peddet.errors import PeddetError, say, warn
-from peddet.sources.motion import MotionLog
+from peddet.sources.motion import MAX_SPEED, MAX_YAW_RATE, MotionLog
 from peddet.sources.source import Source
 from peddet.streaming.clock import Stamp, Tick
 
@@ -121,8 +121,10 @@ class _Physics:
         if speed is None:
             return ""
         self._note_jumps(speed, tick, is_confirmed)
+        if abs(speed) > MAX_SPEED or abs(yaw_rate or 0) > MAX_YAW_RATE:
+            return "has a value beyond any vehicle's, such as a code for one that is not available"
         if abs(speed) > TOP_SPEED:
-            return f"has a speed of {speed:.0f} m/s, which may be in another unit or mean that it is not available"
+            return f"has a speed of {speed:.0f} m/s, so check its unit"
         if yaw_rate and abs(speed * yaw_rate) > GRIP:
             return f"turns at {yaw_rate:.2g} rad/s at {speed:.3g} m/s, which no vehicle can, so check its units"
         if self._jump:

@@ -14,12 +14,12 @@ import numpy as np
 from peddet.detection.detections import Detections, as_detections, changed
 from peddet.errors import UsageError
 from peddet.road.camera import Camera, named_camera
-from peddet.sources.motion import MAX_SPEED, MAX_YAW_RATE, MotionLog
+from peddet.sources.motion import MotionLog
 from peddet.streaming.agreement import Agreement
 from peddet.streaming.clock import Clock, Stamp
 from peddet.streaming.health import HealthCheck
 from peddet.streaming.metres import Metres
-from peddet.streaming.motion import UNKNOWN, Motion, Vehicle
+from peddet.streaming.motion import MAX_SPEED, MAX_YAW_RATE, UNKNOWN, Motion, Vehicle
 from peddet.streaming.scene import Scene
 from peddet.streaming.tracking import Tracking
 from peddet.streaming.views import Views
@@ -111,7 +111,7 @@ class Steps:
         focal_length = self._metres.focal_length
         proven = self._motion.proven(vehicle)
         tracking.see(found, tick, proven, is_repeat=is_repeat, focal_length=focal_length, warned=warning.warned)
-        self._agreement.see(tracking.tracks, view, self._motion.claimed, tick.time, warning.warned)
+        self._agreement.see(tracking.tracks, found, self._motion.claimed, tick.time, warning.warned)
         warning.see(tracking.tracks, proven, tracking.age, self._agreement.excused)
         is_timed = stamp.time is not None or bool(self._settings.fps)
         is_watched = self._watch.see(view, tick, health, is_timed=is_timed, picture_age=tracking.age)
