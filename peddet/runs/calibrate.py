@@ -154,12 +154,12 @@ def _detected(detector: Detector, sources: Sequence[Source], threads: int, tally
 
 
 def _whole_people(result: FrameResult) -> tuple[np.ndarray, np.ndarray]:
-    """The boxes of the people who are surely that and clear of the border, and the rows of their feet."""
+    """The boxes of the upright people who are surely that and clear of the border, and the rows of their feet."""
     found, crop = result.found, result.area.crop
     assert found.feet is not None
     in_crop = found.xyxy - crop.offset
     room = np.hstack([in_crop[:, :2], (crop.width, crop.height) - in_crop[:, 2:]])
-    is_whole = (room > BORDER).all(axis=1) & np.isfinite(found.feet)
+    is_whole = (room > BORDER).all(axis=1) & found.upright & np.isfinite(found.feet)
     usable = is_whole & (found.confidence >= CONFIDENT) & (boxes.heights(found.xyxy) >= LEAST_HEIGHT)
     return found.xyxy[usable], found.feet[usable]
 

@@ -18,6 +18,7 @@ from peddet.training.synthetic import drives
 from peddet.training.synthetic.drives import MEETING, Encounter
 
 SPEEDS = (10, 20, 30, 40, 50, 60)  # km/h
+TOWN_SPEEDS = SPEEDS[:4]
 IN_TIME, IN_VIEW = 1.0, 2.0  # seconds before the collision
 SPEED_ERROR, YAW_RATE_ERROR = 0.03, 0.005  # standard deviations: a share, and radians a second
 
@@ -69,11 +70,14 @@ def report(outcomes: list[Outcome]) -> str:
     hits.append(collision_row("all in view for 2 s", of(*drives.COLLISIONS, in_view=True)))
     hits += [collision_row(f"seen later: {kind}", of(kind, in_view=False)) for kind in drives.COLLISIONS]
     hits += [collision_row(kind, of(kind)) for kind in drives.HARDER_COLLISIONS]
+    hits += [collision_row(f"{kind} in the lane", of(kind)) for kind in drives.ON_THE_GROUND]
+    hits.append(collision_row("all on the ground", of(*drives.ON_THE_GROUND)))
     misses = [["synthetic harmless encounters", "runs", "warned", "with speed"]]
     misses += [harmless_row(kind, of(kind)) for kind in drives.HARMLESS]
     misses.append(harmless_row("all of those", of(*drives.HARMLESS)))
     misses += [harmless_row(kind, of(kind)) for kind in drives.HARDER_HARMLESS]
-    return f"{table([row for row in hits if row[1] != '0'])}\n\n{table(misses)}"
+    tables = ([row for row in rows if row[1] != "0"] for rows in (hits, misses))
+    return "\n\n".join(table(rows) for rows in tables if len(rows) > 1)
 
 
 def plan(repeats: int, first_seed: int) -> list[tuple[str, Encounter]]:
@@ -83,15 +87,21 @@ def plan(repeats: int, first_seed: int) -> list[tuple[str, Encounter]]:
     return [(kind, drives.encounter(kind, speed / 3.6, seed)) for seed, (kind, speed) in runs]
 
 
+def posture_plan(repeats: int, first_seed: int) -> list[tuple[str, Encounter]]:
+    runs = enumerate(itertools.product(drives.ON_THE_GROUND * repeats, TOWN_SPEEDS), first_seed)
+    return [(kind, drives.encounter(kind, speed / 3.6, seed)) for seed, (kind, speed) in runs]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="accurate")
     parser.add_argument("--rate", type=float, default=10, help="frames a second")
     parser.add_argument("--repeats", type=int, default=6, help="of each kind at each speed")
     parser.add_argument("--seed", type=int, default=1000, help="the tracker was tuned on seeds under 1000")
+    parser.add_argument("--postures", action="store_true", help="meet people who lie, sit or crouch instead")
     given = parser.parse_args()
     detector = peddet.Detector(given.model, camera=drives.CAMERA)
-    runs = plan(given.repeats, given.seed)
+    runs = (posture_plan if given.postures else plan)(given.repeats, given.seed)
     print(report([outcome(kind, meeting, detect(meeting, detector, given.rate)) for kind, meeting in runs]))
 
 

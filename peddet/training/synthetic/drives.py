@@ -16,6 +16,8 @@ import numpy as np
 from peddet import boxes
 from peddet.road.camera import Camera
 from peddet.road.ground import Road
+from peddet.training.augment.bodies import PIXELS_A_METRE, Body
+from peddet.training.augment.cutouts import Cutout
 from peddet.training.synthetic.scenes import limbs
 
 NEAREST, FARTHEST = 0.8, 120  # metres ahead between which things are drawn
@@ -23,6 +25,8 @@ CAR_WIDTH, CAR_HEIGHT = 1.8, 1.5
 
 _FINE = 2  # drawn this much larger, then averaged down as a lens would
 _SUBPIXEL_BITS = 4
+_ROAD = 0.3  # its warmth
+_ELEVATION = 5.0  # degrees from which bodies are seen
 
 Stroke = tuple[list[tuple[float, float]], float, float]  # points right and up from the foot, width, warmth; metres
 
@@ -34,6 +38,15 @@ class Person:
     stature: float = 1.7
     warmth: float = 0.75
     stops_at: float = math.inf  # seconds
+    body: Cutout | None = None  # in another posture, which then stands in for the upright figure
+
+    @property
+    def extent(self) -> tuple[float, float]:
+        """Their width and height in metres."""
+        if self.body is None:
+            return boxes.PERSON_ASPECT * self.stature, self.stature
+        width, height = (self.body.box[2:] - self.body.box[:2]) / PIXELS_A_METRE
+        return width, height
 
     def place_at(self, time: float) -> complex:
         return self.place + self.velocity * min(time, self.stops_at)
@@ -82,8 +95,9 @@ class Drive:
     def box(self, person: Person, time: float) -> np.ndarray:
         """The whole person's, whether or not it is in the frame."""
         place = self.relative(person.place_at(time), time)
-        (x, feet), (_, crown) = _project(self.road(time), place, [(0, 0), (0, person.stature)])
-        return boxes.upright(np.array([[x, (feet + crown) / 2]]), np.array([feet - crown]))[0]
+        width, height = person.extent
+        (x, feet), (_, crown) = _project(self.road(time), place, [(0, 0), (0, height)])
+        return boxes.upright(np.array([[x, (feet + crown) / 2]]), np.array([feet - crown]), width / height)[0]
 
     def image(self, time: float) -> np.ndarray:
         """The frame as uint8."""
@@ -91,12 +105,17 @@ class Drive:
         drop = road.directions(np.array(road.centre_x), np.arange(height * _FINE) / _FINE)[1]
         sky_to_road = 255 * np.interp(drop, [-0.3, 0, 0.03, 0.4], [0.04, 0.16, 0.26, 0.34])
         canvas = np.repeat(sky_to_road.astype(np.uint8)[:, None], width * _FINE, axis=1)
-        figures = [(fixture.place, fixture.strokes) for fixture in self.fixtures]
-        figures += [(person.place_at(time), list(person.strokes(time))) for person in self.people]
-        seen = [(self.relative(place, time), strokes) for place, strokes in figures]
-        for place, strokes in sorted(seen, key=lambda figure: -figure[0].real):
-            if NEAREST < place.real < FARTHEST and abs(place.imag) < place.real + 3:
-                _draw(canvas, road, place, strokes)
+        seen: list[tuple[complex, Fixture | Person]] = [(self.relative(one.place, time), one) for one in self.fixtures]
+        seen += [(self.relative(one.place_at(time), time), one) for one in self.people]
+        for place, one in sorted(seen, key=lambda figure: -figure[0].real):
+            if not (NEAREST < place.real < FARTHEST and abs(place.imag) < place.real + 3):
+                continue
+            if isinstance(one, Fixture):
+                _draw(canvas, road, place, one.strokes)
+            elif one.body is None:
+                _draw(canvas, road, place, list(one.strokes(time)))
+            else:
+                _paste(canvas, one.body, self.box(one, time), one.warmth)
         heat = cv2.GaussianBlur(cv2.resize(canvas, (width, height), interpolation=cv2.INTER_AREA), (0, 0), 0.8)
         noise = np.random.default_rng([self.seed, round(time * 1000)]).integers(0, 6, heat.shape, np.uint8)
         return cv2.add(heat, noise)
@@ -158,6 +177,14 @@ def _draw(canvas: np.ndarray, road: Road, place: complex, strokes: Sequence[Stro
         path = path[len(points) :]
 
 
+def _paste(canvas: np.ndarray, body: Cutout, box: np.ndarray, warmth: float) -> None:
+    scale = _FINE * (box[3] - box[1]) / (body.box[3] - body.box[1])
+    x, y = _FINE * box[:2] - scale * body.box[:2] + (scale - 1) / 2
+    layers = np.dstack([body.cover, 255 * (_ROAD + (warmth - _ROAD) * body.texture).clip(0, 1)]).astype(np.float32)
+    cover, heat = cv2.split(cv2.warpAffine(layers, np.array([[scale, 0, x], [0, scale, y]]), canvas.shape[::-1]))
+    np.copyto(canvas, heat, "unsafe", where=cover > 0.5)
+
+
 CAMERA = Camera(height=1.2, focal_length=750, pitch=1.0, size=(640, 512))
 MEETING = 3.0  # seconds from the start at which the car's front reaches the person
 WALKING, RUNNING = 5 / 3.6, 8 / 3.6
@@ -170,6 +197,7 @@ HARMLESS = ("on the pavement", "across in time", "a standing car")
 # These cannot be told apart by the picture alone, or not until late.
 HARDER_COLLISIONS = ("in the lane, in a bend",)
 HARDER_HARMLESS = ("on the pavement, in a bend", "stopping at the kerb")
+ON_THE_GROUND = ("lying", "sitting", "crouching")  # in the lane
 
 
 @dataclass(frozen=True)
@@ -203,7 +231,7 @@ def encounter(kind: str, speed: float, seed: int) -> Encounter:
     # The person's velocity, and where they are at the meeting, as the car then sees them.
     velocity: complex = 0
     place: complex = 1j * rng.uniform(-0.7, 0.7)
-    stops_at, hidden_by = math.inf, None
+    stops_at, hidden_by, body = math.inf, None, None
     if kind.endswith("in a bend"):
         drive = replace(drive, yaw_rate=rng.choice([-1, 1]) * min(BEND_ACCELERATION / speed, 0.15), fixtures=[])
     if kind == "crossing from the right":
@@ -226,10 +254,12 @@ def encounter(kind: str, speed: float, seed: int) -> Encounter:
         drive = replace(drive, speed=0, pitching=0.05)
         velocity = side * WALKING * np.exp(1j * rng.uniform(1.2, 1.9))
         place = rng.uniform(5, 15) + velocity * MEETING / 2
+    elif kind in ON_THE_GROUND:
+        body = Body.random(kind, rng).seen(rng.uniform(0, 360), _ELEVATION, rng)
     elif kind != "in the lane, in a bend":
         raise ValueError(f"no encounter is called {kind!r}")
 
     own_place, heading = drive.pose(MEETING)
     start = own_place + heading * (place - velocity * min(MEETING, stops_at))
-    person = Person(start, heading * velocity, stature, rng.uniform(0.62, 0.85), stops_at)
+    person = Person(start, heading * velocity, stature, rng.uniform(0.62, 0.85), stops_at, body)
     return Encounter(replace(drive, people=[person]), hidden_by)
