@@ -33,6 +33,7 @@ _COLUMNS: dict[str, tuple[type, tuple[int, ...]]] = {
     "embedding": (np.float32, (-1,)),
     "tracker_id": (np.int64, ()),
     "distance": (np.float64, ()),
+    "distance_error": (np.float64, ()),
     "lateral": (np.float64, ()),
     "ttc": (np.float64, ()),
     "velocity": (np.float64, (2,)),
@@ -79,7 +80,9 @@ class Detections:
     tracker_id: np.ndarray | None = None
     """(n,) int64 from 1, after tracking."""
     distance: np.ndarray | None = None
-    """(n,) metres ahead, with a camera. NaN where undefined, as in the next three."""
+    """(n,) metres ahead, with a camera. NaN where undefined, as in the next four."""
+    distance_error: np.ndarray | None = None
+    """(n,) metres: one standard deviation of `distance`."""
     lateral: np.ndarray | None = None
     """(n,) metres to the left, with a camera."""
     ttc: np.ndarray | None = None
@@ -136,7 +139,7 @@ class Detections:
         _refuse(self.xyxy[:, 2:] < self.xyxy[:, :2], self.xyxy, "boxes as x1, y1, x2, y2", "convert widths and heights")
         is_chance = (self.confidence >= 0) & (self.confidence <= 1)
         _refuse(~is_chance, self.confidence, "confidences from 0 to 1", "divide percentages by 100")
-        for name in ("distance", "lateral", "ttc", "velocity"):
+        for name in ("distance", "distance_error", "lateral", "ttc", "velocity"):
             if (values := getattr(self, name)) is not None:
                 _refuse(np.isinf(values), values, f"a finite {name}", "give NaN where it is not known")
 
@@ -245,9 +248,10 @@ def as_detections(boxes: Any) -> Detections:
 
 
 def upright_in(xyxy: np.ndarray, searched: np.ndarray, widest: float = WIDEST_UPRIGHT) -> np.ndarray:
-    """Which boxes are slim, and touch neither the top nor the bottom of the box that was searched."""
+    """Which boxes are slim, and touch no edge of the box that was searched."""
     x1, y1, x2, y2 = xyxy.T
-    return ((x2 - x1) / widest <= y2 - y1) & (y1 > searched[1] + _TOUCHING) & (y2 < searched[3] - _TOUCHING)
+    is_inside = ((xyxy - searched) * (1, 1, -1, -1) > _TOUCHING).all(axis=1)
+    return ((x2 - x1) / widest <= y2 - y1) & is_inside
 
 
 NOBODY = Detections(np.empty((0, 4)), np.empty(0))
@@ -273,6 +277,8 @@ class View:
     """Boxes that a slice or a mask left out. Their people are followed, and not reported."""
     scene_weight: float = 0.0
     """The log-odds that a box is to lose for each unit that it is off the ground. It is 0 once the scene is judged."""
+    distances: tuple[float, ...] = ()
+    """Those that the detector took from `road`. The steps improve on these, and keep any others."""
 
 
 def changed(found: Detections, **fields: Any) -> Detections:

@@ -19,6 +19,7 @@ from peddet.detection.segmentation.segmenter import CANDIDATE_RANGE
 from peddet.errors import warn
 from peddet.road.camera import Camera, named_camera, road_in_frame
 from peddet.road.ground import Road
+from peddet.road.ranging import Outlines, locate
 from peddet.sources.finding import find_sources
 from peddet.sources.heat import colours, counts, pixels
 from peddet.sources.heat.pixels import Crop
@@ -277,21 +278,22 @@ def search(detector: Detector, area: SearchArea, timer: Timer = untimed) -> Find
     plausible = every.confidence >= min(detector.confidence, FAINTEST)
     if detector._exclude:
         plausible &= boxes.share_inside(in_frame, detector.exclude) < EXCLUDED_SHARE
-    feet = foot_rows(described.image, every.xyxy) + area.crop.y
     in_square = every.xyxy[plausible]
-    upright = upright_in(in_square, np.array([0, 0, *square.shape[::-1]]))
     feet = foot_rows(described.image, in_square) + area.crop.y
+    upright = upright_in(in_square, np.array([0, 0, *square.shape[::-1]])) & np.isfinite(feet)
     every = changed(every[plausible], xyxy=in_frame[plausible], upright=upright, feet=feet)
-    if area.road:
-        distance, lateral = area.road.locate(boxes.centres(every.xyxy)[:, 0], feet)
-        every = changed(every, distance=distance, lateral=lateral)
-
+    searched = offset + np.array([0.0, 0, area.crop.width, area.crop.height])
     sure = every.confidence >= detector.confidence
+    if area.road:
+        outlines = Outlines.of(every.xyxy, feet, area.road, searched)
+        every = changed(every, **locate(outlines, upright, sure, area.road.camera_height))
+
     view = View(
         area.shape,
-        searched=offset + np.array([0.0, 0, area.crop.width, area.crop.height]),
+        searched=searched,
         thumbnail=thumbnail_of(area.heat),
         road=area.road,
+        distances=() if every.distance is None else tuple(every.distance.tolist()),
         threshold=detector.confidence,
         faint=every[~sure],
         scene_weight=detector.model.scene_weight,

@@ -15,6 +15,7 @@ import numpy as np
 
 from peddet.detection.detections import Detections, View, changed, concatenate
 from peddet.road.ground import USUAL_STATURE, Road
+from peddet.road.ranging import AT_BORDER
 
 TEACHING = 0.7  # the least confidence of a box that is learned from
 PROTECTED, PROTECTED_FLOOR = 0.9, 0.7  # a box that is as sure as the first never falls under the second
@@ -24,7 +25,7 @@ REFIT_SHARE = 0.05  # of the sightings, that must be new for a line that none co
 LEAST_VARIETY = 0.05  # the standard deviation of the sightings' log heights
 LEAST_SLOPE = 0.1  # a camera is higher than a tenth of a person
 SWAY, STATURE_SPREAD = 0.04, 0.2  # shares of the frame's height and of a person's, which add up to a unit
-SHORTEST = 0.8  # of the usual stature, down to which a box is on the ground
+SHORTEST = 0.45  # of the usual stature, as a toddler is, down to which a box is on the ground
 # In units:
 FREE_ABOVE, FREE_BELOW = 0.35, 0.4  # how far from the ground a box loses nothing
 MOST_COUNTED = 4 / 3  # how much further counts against it
@@ -32,8 +33,6 @@ LOOSEST_FIT, LOST_FIT = 0.7, 1.2  # the most that the median sighting, and the m
 OUTLIER = 0.7  # the distance at which a sighting counts half
 PITCH_KEPT = 0.7  # from one frame to the next
 STEADY, CUT = 0.9, 0.4  # correlations of a frame with the one before: a cut is a fall from one to the other
-
-_BORDER = 2  # pixels from the view's edge within which a person may be cut
 
 Heights = TypeVar("Heights", float, np.ndarray)
 
@@ -59,12 +58,15 @@ class _Person(NamedTuple):
     feet: float
     height: float
     confidence: float
-    shows_head: bool
+    upright: bool
     shows_feet: bool
 
     @property
     def teaches(self) -> bool:
-        return self.confidence >= TEACHING and self.shows_head and self.shows_feet
+        return self.confidence >= TEACHING and self.upright and self.shows_feet
+
+    def is_off(self, line: GroundLine, units: float) -> bool:
+        return abs(line.rows_below(self.height, self.feet)) > units * line.unit(self.height)
 
     def is_where(self, other: "_Person") -> bool:
         reach = NEW_PLACE * self.height
@@ -98,6 +100,9 @@ class Scene:
         line = self._line
         if view.road and not self._has_enough:
             line = _line_of_road(view.road, view.shape[0])
+            # A wrong pitch in the camera's file must not remove the very people who show that it is wrong.
+            if line and any(one.is_off(line, FREE_BELOW) for one in (*people, *self._sightings) if one.teaches):
+                line = None
         # Under a high threshold, faint boxes are sure enough to learn from.
         self._learn(people + _people(view.faint, view) if view.threshold > TEACHING else people, view.shape[0])
         distances = [] if line is None else self._distances(line, people)
@@ -131,8 +136,8 @@ class Scene:
             below = offset - (voted - vote * offset) / (all_votes - vote)  # no box vouches for itself
             too_high = -below / unit - FREE_ABOVE
             too_low = (below - line.slope * one.height * (1 / SHORTEST - 1)) / unit - FREE_BELOW
-            # Someone whose head is out of view is taller than their box, which explains a box that is too low.
-            distance = max(too_high, too_low if one.shows_head else 0, 0) if one.shows_feet else 0
+            # Someone who bends, lies or is cut by the frame is taller than their box, which may therefore be low.
+            distance = max(too_high, too_low if one.upright else 0, 0) if one.shows_feet else 0
             distances.append(min(distance, MOST_COUNTED))
         return distances
 
@@ -149,7 +154,7 @@ class Scene:
             if one.teaches and not any(map(one.is_where, reversed(self._sightings))):
                 self._sightings.append(one)
                 self._unfitted += 1
-                if line and abs(line.rows_below(one.height, one.feet)) > LOST_FIT * line.unit(one.height):
+                if line and one.is_off(line, LOST_FIT):
                     is_contradicted = True
         if is_contradicted or self._unfitted > REFIT_SHARE * len(self._sightings):
             self._unfitted = 0
@@ -160,10 +165,12 @@ class Scene:
 
 
 def _people(found: Detections, view: View) -> list[_Person]:
-    _, top, _, bottom = view.searched.tolist()
+    """The box of someone whose legs leave the frame may end well short of its edge."""
+    bottom = float(view.searched[3])
+    rows = zip(found.xyxy.tolist(), found.confidence.tolist(), found.upright.tolist(), strict=True)
     return [
-        _Person((x1 + x2) / 2, y2, y2 - y1, confidence, y1 > top + _BORDER, y2 < bottom - _BORDER)
-        for (x1, y1, x2, y2), confidence in zip(found.xyxy.tolist(), found.confidence.tolist(), strict=True)
+        _Person((x1 + x2) / 2, y2, y2 - y1, confidence, upright, y2 < bottom - 2 * AT_BORDER * (y2 - y1))
+        for (x1, y1, x2, y2), confidence, upright in rows
     ]
 
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from peddet.detection.detections import Detections, as_detections, changed
-from peddet.errors import UsageError
+from peddet.errors import PeddetError, UsageError, warn
 from peddet.road.camera import Camera, named_camera
 from peddet.sources.motion import MotionLog
 from peddet.streaming.agreement import Agreement
@@ -23,10 +23,12 @@ from peddet.streaming.motion import MAX_SPEED, MAX_YAW_RATE, UNKNOWN, Motion, Ve
 from peddet.streaming.scene import Scene
 from peddet.streaming.tracking import Tracking
 from peddet.streaming.views import Views
-from peddet.streaming.warning import VEHICLE_WIDTH, WARN_TIME, CollisionWarning, Watch
+from peddet.streaming.warning import VEHICLE_WIDTH, WARN_TIME, CollisionWarning, Watch, without_seconds
 
 if TYPE_CHECKING:
     import supervision
+
+_GIVE_TIMES = "give the frames' rate with --fps (fps, or each frame's time, in Python)"
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class Settings:
     scene: bool = False
     track: bool = False
     warn: bool = True  # whether tracked results have `velocity` and `warning`, which files then show
+    needs_times: bool = False  # whether warnings were asked for, so that frames without times are refused
     warn_time: float = WARN_TIME
     vehicle_width: float = VEHICLE_WIDTH
     speed: float | None = None  # the vehicle's, wherever none is measured
@@ -53,7 +56,7 @@ class Settings:
             is_used = warn or (name == "speed" and track and has_camera)
             if not is_used:
                 raise UsageError(f"--{name.replace('_', '-')}", "has no effect here", "add --camera and --warn")
-        return cls(track=track or warn, warn=warn, **numbers)
+        return cls(track=track or warn, warn=warn, needs_times=warn, **numbers)
 
 
 class Outcome(NamedTuple):
@@ -77,6 +80,8 @@ class Steps:
         self._settings = settings
         self._is_video = is_video or settings.track or bool(settings.fps)  # unrelated stills have no health
         self._source = ""
+        self._has_times = bool(settings.fps)
+        self._said_untimed = False
         self._views = Views(camera, camera_name)
         self._clock = Clock(settings.fps, reports_seconds=settings.reports_seconds, tracks=settings.track)
         self._motion = Motion(log, settings.speed)
@@ -93,6 +98,9 @@ class Steps:
     ) -> Outcome:
         """`measured` is what sensors say now, and `picture` is for boxes that have no view."""
         self._source = stamp.source
+        self._has_times |= stamp.time is not None or stamp.header_ns is not None
+        if self._settings.needs_times and not self._has_times:
+            raise PeddetError(stamp.source, "has no times, so there can be no warnings", _GIVE_TIMES)
         found = self._views.completed(found, picture)
         view = found.view
         assert view is not None
@@ -111,11 +119,17 @@ class Steps:
         focal_length = self._metres.focal_length
         proven = self._motion.proven(vehicle)
         tracking.see(found, tick, proven, is_repeat=is_repeat, focal_length=focal_length, warned=warning.warned)
+        self._metres.learn(tracking.standing(), tick, vehicle.speed)
         self._agreement.see(tracking.tracks, found, self._motion.claimed, tick.time, warning.warned)
-        warning.see(tracking.tracks, proven, tracking.age, self._agreement.excused)
+        warning.see(tracking.tracks, proven, tick.interval, tracking.age, self._agreement.excused)
         is_timed = stamp.time is not None or bool(self._settings.fps)
         is_watched = self._watch.see(view, tick, health, is_timed=is_timed, picture_age=tracking.age)
         found = warning.marked(tracking.report(warning.warned), health, is_watched)
+        if not self._has_times and found.ttc is not None:
+            found = without_seconds(found)
+            if len(found) and not self._said_untimed:
+                self._said_untimed = True
+                warn(stamp.source, f"has no times, so nobody has a time to collision or an all-clear; {_GIVE_TIMES}")
         if not self._settings.warn:
             found = changed(found, velocity=None, warning=None)
             if not found.stale:
@@ -186,7 +200,8 @@ class Tracker:
             detections: a Detector's result, or any other detector's boxes of people, also as supervision's Detections.
                 People that a mask removed from a Detector's result are not reported, and the others are tracked as if
                 there had been no mask.
-            time: the frame's time in seconds on any clock. None counts 30 frames a second.
+            time: the frame's time in seconds on any clock. Without times, people are followed as if at 30 frames a
+                second, but they have no `ttc` or `velocity`, every `warning` is true, and `status` is "unchecked".
             speed: the vehicle's, in metres a second. With it, warnings come sooner, and never while it stands.
             yaw_rate: how fast the vehicle turns, in radians a second to the left. None takes its path as straight.
             frame: the picture in which another detector found the boxes, so that its health is checked too.

@@ -62,7 +62,7 @@ def steps_for(source: Source, settings: Settings, detector: Detector) -> Steps:
     """With the source's motion log, if it has one."""
     is_on_road = settings.track and detector.camera is not None
     log = motion.find_log(source, settings.motion, is_wanted=is_on_road and settings.speed is None)
-    if is_on_road or log is not None:
+    if log is not None:
         settings = replace(settings, reports_seconds=True)
     return Steps(settings, detector.camera, log=log, is_video=source.is_video)
 

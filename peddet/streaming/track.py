@@ -1,12 +1,17 @@
-"""One person, followed over frames: the evidence that they are one, and their smoothed box."""
+"""One person, followed over frames: the evidence that they are one, their posture and their smoothed box."""
 
 import math
+from collections import deque
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from peddet import boxes
-from peddet.streaming.ground_filter import GroundFilter
-from peddet.streaming.metres import AT_BORDER, Observation
+from peddet.detection.detections import WIDEST_UPRIGHT
+from peddet.road.ranging import AT_BORDER
+from peddet.streaming.ground_filter import PITCH_ERROR, WALKING_SPEED, GroundFilter
+from peddet.streaming.metres import Observation
 from peddet.streaming.motion import Vehicle
 
 CONFIRMING_FRAMES = 3
@@ -17,18 +22,19 @@ STANDING_MARGIN, WALKING_MARGIN = 0.8, 0.0  # before a still one, for what has n
 MOVE = 0.4  # of a person's height, by which their feet must shift
 # That one frame can cast: in general, on someone who is behind another, and with a faint box on a proven person.
 MOST_DOUBT, HIDDEN_DOUBT, PROVEN_DOUBT = 1.0, 0.3, 0.1
-NEUTRAL_RANGE = (0.2, 0.5)  # the threshold is held within this, since it may be 0 or 1
+NEUTRAL_RANGE = (0.1, 0.5)  # the threshold is held within this, since it may be 1, or 0 for another detector
 HIDDEN_SHARE, HIDING_SIGHTINGS = 0.35, 10  # the cover behind which someone seen so often is taken to be still there
 COVERED_ERROR = 2.0  # times a box's usual error that is added when its person is wholly covered
 LOOK_KEPT = 0.9  # from one frame to the next
-RECKONING_SECONDS = 3.0  # for which a distance is predicted with neither the feet nor the whole height in view
+RECKONING_SECONDS = 5.0  # for which a distance is predicted with no measurement of it
 PAST_CONTACT = 0.3  # metres behind the camera's plane at which a predicted position is given up
 
 
 class Track:
-    def __init__(self, first: Observation, vehicle: Vehicle) -> None:
+    def __init__(self, first: Observation, vehicle: Vehicle, camera_is_still: bool) -> None:
         self.id = 0  # until it is confirmed
         self.image = BoxFilter(first.box)
+        self.posture = Posture(first)
         self.ground: GroundFilter | None = None
         self.confirmed = False  # whether the evidence says that this is a person
         self.filtered_out = False  # whether the user's mask removed the latest confident box
@@ -40,7 +46,12 @@ class Track:
         self._proven = False  # to be a person, by moving and by much evidence
         self._hits = 0
         self._unmeasured = 0.0  # seconds since the distance was measured
+        self._began_still = camera_is_still
         self._take(first, vehicle)
+
+    @property
+    def upright(self) -> bool:
+        return self.latest.upright and self.posture.is_upright
 
     @property
     def is_hidden(self) -> bool:
@@ -53,6 +64,7 @@ class Track:
         self.unseen += watched
         self._unmeasured += watched
         self.image.advance(seconds, shake)
+        self.posture.time += seconds
         if self.ground is not None:
             if not vehicle.is_known:  # what a log has brought in goes with it
                 self.ground = self.ground.unaided
@@ -72,7 +84,7 @@ class Track:
             self._first_box = whole_box
         elif not self._has_moved:
             left, _, right, feet = np.subtract(self.image.box, self._first_box).tolist()
-            self._has_moved = max(abs(left + right) / 2, abs(feet)) > MOVE * self.image.height
+            self._has_moved = max(abs(left + right) / 2, abs(feet)) > MOVE * self.image.scale
         self._take(seen, vehicle)
 
     def weigh(self, threshold: float, frames: float, camera_is_still: bool) -> None:
@@ -105,11 +117,19 @@ class Track:
         self._hits += 1
         self.seen_now = True
         self.unseen = 0.0  # seconds
-        self.confidence, self.upright = seen.confidence, seen.upright
+        self.latest, self.confidence = seen, seen.confidence
+        is_nearing = (vehicle.speed or 0) > WALKING_SPEED
+        share = math.nan
+        if self.ground is not None:
+            is_nearing |= math.isfinite(self.ground.time_to_collision)
+            share = seen.size / self.ground.upright_size
+        self.posture.see(seen, share, is_nearing)
+        if not self.posture.is_upright:
+            seen = replace(seen, size=math.nan)
         if self.ground is not None:
             self.ground.correct(seen)
-        elif math.isfinite(seen.distance + seen.size + seen.bearing):
-            self.ground = GroundFilter(seen, vehicle)
+        elif math.isfinite(seen.distance + seen.bearing):
+            self.ground = GroundFilter(seen, vehicle, self._began_still)
         if math.isfinite(seen.distance) or math.isfinite(seen.size):
             self._unmeasured = 0.0
 
@@ -118,11 +138,100 @@ def _log_odds(chance: float) -> float:
     return math.log((chance + 1e-3) / (1 - chance + 1e-3))
 
 
-# For the centre's x, its y, and the height. All are in heights of the person, and by the second.
+# Shares of someone's standing height: under which they have bent, and over which they stand, however wide their box.
+BENT, STANDING_HEIGHT = 0.82, 0.9
+TALL = 1.5  # metres, from which a slim box is upright whatever went before
+RISING_SECONDS = 0.25  # for which they must have stood before their height counts again
+HISTORY_SECONDS, LATEST_SECONDS = 1.0, 0.15  # a box is compared with earlier ones, each as a mean over the latter
+LEAST_CHANGE, SURE_RISE = 0.1, 0.22  # of the height's logarithm within that time
+# The most that the feet move, and the width grows, beside the height of someone who stays where they are.
+PLANTED, SAME_WIDTH = 0.2, 0.5
+
+
+class _Shape(NamedTuple):
+    time: float
+    height: float  # pixels, as are the next two
+    width: float
+    feet: float
+    stature: float  # the height in metres, or NaN without a camera
+
+
+class Posture:
+    """Whether a person's height is their stature. Someone who stoops may look slim, so their history counts too."""
+
+    def __init__(self, first: Observation) -> None:
+        self.is_upright = first.is_slim
+        self.may_be_rising = False  # so that the growth of their box is no sign that they come nearer
+        self.time = 0.0  # seconds since they were first seen
+        self._bent_at = 0.0
+        self._recent: deque[_Shape] = deque()
+        self._stood: _Shape | None = None  # before they bent, for as long as they stay on that spot
+
+    def see(self, seen: Observation, share: float, is_nearing: bool) -> None:
+        """`share` is the box's height over what it would be if they stood, or NaN if their distance does not tell."""
+        self.may_be_rising = False
+        if seen.feet_are_cut:
+            return
+        x1, y1, x2, y2 = seen.box.tolist()
+        stature = seen.size * seen.distance if math.isfinite(seen.feet) else math.nan
+        before, now = self._remember(_Shape(self.time, max(y2 - y1, 1), max(x2 - x1, 1), y2, stature))
+        if self._stood and abs(y2 - self._stood.feet) > PLANTED * self._stood.height:
+            self._stood = None
+        if self._stood and math.isnan(share):
+            share = (y2 - y1) / self._stood.height
+
+        # On a moving vehicle, pitching can hold the feet in their row.
+        rise = 0 if is_nearing else _rise_on_the_spot(before, now)
+        self.may_be_rising = self.is_upright and rise > LEAST_CHANGE
+        if self.is_upright:
+            is_striding = share > STANDING_HEIGHT and x2 - x1 < y2 - y1
+            is_bending = share < BENT or not -LEAST_CHANGE < rise < SURE_RISE or _sinks(before, now, seen.distance)
+            stands = (seen.is_slim or is_striding) and not is_bending
+        else:
+            is_short = share < STANDING_HEIGHT and not stature > TALL
+            stands = (
+                seen.is_slim and not is_short and abs(rise) < LEAST_CHANGE and not _sinks(before, now, seen.distance)
+            )
+        if stands:
+            self.is_upright |= self.time - self._bent_at >= RISING_SECONDS
+            return
+        if self.is_upright:
+            self._stood = before
+        self.is_upright, self._bent_at = False, self.time
+
+    def _remember(self, shape: _Shape) -> tuple[_Shape, _Shape]:
+        """The means of the earliest and of the latest shapes."""
+        self._recent.append(shape)
+        while self.time - self._recent[0].time > HISTORY_SECONDS:
+            self._recent.popleft()
+        earliest = [one for one in self._recent if one.time - self._recent[0].time < LATEST_SECONDS]
+        latest = [one for one in self._recent if self.time - one.time < LATEST_SECONDS]
+        return _mean(earliest), _mean(latest)
+
+
+def _mean(shapes: list[_Shape]) -> _Shape:
+    return _Shape(*(sum(values) / len(shapes) for values in zip(*shapes, strict=True)))
+
+
+def _rise_on_the_spot(before: _Shape, now: _Shape) -> float:
+    """The change in the height's logarithm, or 0 if the feet or the width say that the distance has changed."""
+    rise = math.log(now.height / before.height)
+    is_planted = abs(now.feet - before.feet) < PLANTED * abs(now.height - before.height)
+    return rise if is_planted and math.log(now.width / before.width) / rise < SAME_WIDTH else 0
+
+
+def _sinks(before: _Shape, now: _Shape, distance: float) -> bool:
+    """Whether they have become both shorter in metres, by more than pitching explains, and squatter."""
+    is_shorter = now.stature < (1 - LEAST_CHANGE - PITCH_ERROR * distance) * before.stature
+    return is_shorter and now.width / now.height > (1 + LEAST_CHANGE) * before.width / before.height
+
+
+# For the centre's x, its y, and the height. All are in the box's `scale`, and by the second.
 BOX_ERROR = (0.05, 0.05, 0.08)
 FIRST_SPEED = (2.0, 0.6, 0.4)
 ACCELERATION = (0.5, 0.2, 0.1)
 
+SHAPE_KEPT = 0.5  # of a box's proportions, from one frame to the next
 MOST_GROWTH = 3.0  # in one step, or while unseen
 NEARING = 0.2  # growth by the second
 LEAST_VISIBLE = 0.35  # the smallest share of a person's height that a box cut by the frame is taken to show
@@ -143,10 +252,11 @@ class BoxFilter:
     def __init__(self, box: np.ndarray) -> None:
         self._value: list[float] = centres_and_heights(box).tolist()
         self._rate = [0.0] * 3
-        self._variance = [(error * self.height) ** 2 for error in BOX_ERROR]
-        self._covariance = [0.0] * 3
-        self._rate_variance = [(speed * self.height) ** 2 for speed in FIRST_SPEED]
+        self._aspect = 0.0
         self._note_shape(box)
+        self._variance = [(error * self.scale) ** 2 for error in BOX_ERROR]
+        self._covariance = [0.0] * 3
+        self._rate_variance = [(speed * self.scale) ** 2 for speed in FIRST_SPEED]
 
     @property
     def value(self) -> list[float]:
@@ -156,6 +266,11 @@ class BoxFilter:
     @property
     def height(self) -> float:
         return max(self._value[2], 1.0)
+
+    @property
+    def scale(self) -> float:
+        """Pixels, with which the box's errors grow. It is the height, unless the box is wide."""
+        return self.height * math.sqrt(max(self._aspect / WIDEST_UPRIGHT, 1))
 
     @property
     def growth_rate(self) -> float:
@@ -180,7 +295,7 @@ class BoxFilter:
             on_path = (1 - 1 / growth) / growth_rate  # go no further along the path than the growth allows
 
         for k, acceleration in enumerate(ACCELERATION):
-            push = (acceleration * height) ** 2 * seconds
+            push = (acceleration * self.scale) ** 2 * seconds
             variance, covariance, rate_variance = self._variance[k], self._covariance[k], self._rate_variance[k]
             variance += seconds * (2 * covariance + seconds * (rate_variance + push / 3))
             covariance += seconds * (rate_variance + push / 2)
@@ -218,7 +333,7 @@ class BoxFilter:
 
     def spread(self, error: float = 1) -> list[float]:
         """The variance of a box's centre and height around `value`."""
-        scale = error * self.height
+        scale = error * self.scale
         return [variance + (usual * scale) ** 2 for variance, usual in zip(self._variance, BOX_ERROR, strict=True)]
 
     def correct(self, box: np.ndarray, error: float = 1) -> None:
@@ -233,11 +348,18 @@ class BoxFilter:
             self._covariance[k] *= 1 - gain
         self._note_shape(box)
 
+    def reshaped(self, box: np.ndarray) -> "BoxFilter":
+        """For the same person in another posture. Only their pace across the picture is kept."""
+        result = BoxFilter(box)
+        result._rate[0] = self._rate[0]
+        return result
+
     def _note_shape(self, box: np.ndarray) -> None:
         self._seen_box = box
         x1, y1, x2, y2 = box.tolist()
         self._seen_height = max(y2 - y1, 1)
-        self._aspect = (x2 - x1) / self._seen_height
+        aspect = (x2 - x1) / self._seen_height
+        self._aspect = aspect + SHAPE_KEPT * ((self._aspect or aspect) - aspect)
 
 
 def centres_and_heights(found: np.ndarray) -> np.ndarray:

@@ -6,15 +6,16 @@ from typing import Any
 import numpy as np
 
 from peddet import boxes
-from peddet.detection.detections import Detections, View, concatenate
+from peddet.detection.detections import WIDEST_UPRIGHT, Detections, View, concatenate
 from peddet.streaming.clock import DEFAULT_STEP, LONGEST_GAP, SLOW_STEP, Tick
-from peddet.streaming.metres import observe
+from peddet.streaming.metres import Observation, observe
 from peddet.streaming.motion import Vehicle
 from peddet.streaming.track import Track, centres_and_heights
 
 # For which an unseen person is still reported, and for which they keep their id. Then the same behind someone else.
 BRIDGE_SECONDS, MEMORY_SECONDS = 0.3, 1.5
 HIDDEN_BRIDGE_SECONDS, HIDDEN_MEMORY_SECONDS = 1.0, 3.0
+TOO_NEAR_SECONDS = 5.0  # for which someone is kept who was warned of, and came too near to be found
 FAINT_OVERLAP = 0.5  # the IoU with a person's expected box that a faint box needs to be theirs
 LEVEL = 0.05  # of a person's height, by which the feet of someone in front of them may seem to be further up
 LONGEST_PREDICTION = 3.0  # seconds, after a freeze
@@ -25,6 +26,9 @@ SURE, SAME_SPOT = 0.9, 0.1  # a confidence, and the share of a height within whi
 
 GATE = 12.0  # squared Mahalanobis distance
 LARGEST_RESIZE = 1.5  # the ratio of a box's height to the expected one, or its inverse
+# Between two postures of one person: the most that the longer side changes, as a ratio, and the feet's row, as a share
+# of it. Then the least change of the box's proportions, unless it is wide.
+POSTURE_RESIZE, POSTURE_SHIFT, LEAST_RESHAPING = 2.5, 0.25, 1.25
 LOOK_WEIGHT = 5.0  # of the cosine distance between two looks, beside the squared Mahalanobis distance
 USUAL_LOOK_FRAMES = 100  # over which the stream's mean embedding is taken
 BACKGROUND_SECONDS = 0.3  # between looks at whether the camera stands still
@@ -86,6 +90,11 @@ class Tracking:
             columns |= _road_columns(shown)
         return Detections(found, np.array([track.confidence for track in shown]), **columns, view=self._view)
 
+    def standing(self) -> dict[int, Observation | None]:
+        """The people who were just seen, by id. It has None for those who are not upright."""
+        seen = (track for track in self.tracks if track.confirmed and track.seen_now and not self._is_repeat)
+        return {track.id: track.latest if track.posture.is_upright else None for track in seen}
+
     def _note_metres(self, found: Detections) -> None:
         """Without a lens, people's sizes are kept in pixels, so their paths start anew once there is one."""
         self._has_metres = found.distance is not None
@@ -121,6 +130,11 @@ class Tracking:
         for track, column, box in _match(self.tracks, everyone.xyxy[order], view.searched, looks=looks):
             track.correct(confident[column], box, None if looks is None else looks[column], vehicle)
             pairs[column] = track
+        for column, seen in enumerate(confident):
+            if column not in pairs and (person := _in_another_posture(self.tracks, seen.box)):
+                person.image = person.image.reshaped(seen.box)
+                person.correct(seen, seen.box, None, vehicle)
+                pairs[column] = person
         self._continue_with_faint_boxes(tick, vehicle, warned)
 
         people = (track for track in self.tracks if track.confirmed)
@@ -129,7 +143,7 @@ class Tracking:
             if column not in pairs:
                 if too_near and boxes.share_inside(seen.box[None], np.array(too_near))[0] > PART_OF_A_PERSON:
                     continue
-                pairs[column] = Track(seen, vehicle)
+                pairs[column] = Track(seen, vehicle, self._background.was_seen_still)
                 self.tracks.append(pairs[column])
             pairs[column].filtered_out = bool(order[column] >= len(kept))
 
@@ -156,7 +170,7 @@ class Tracking:
                 self._last_id += 1
                 track.id = self._last_id
             if track.ground is not None:
-                track.ground.judge_closing(tick.interval)
+                track.ground.judge_closing(tick.interval, track.posture.may_be_rising)
         # A doubtful object is watched for as long as it is seen, since it may turn out to move.
         self.tracks = [track for track in self.tracks if track.id or track.evidence > 0 or track.seen_now]
 
@@ -167,7 +181,27 @@ def _as_frames(tick: Tick) -> float:
 
 def _overflows(track: Track, searched: np.ndarray, is_warned: bool) -> bool:
     """Whether the person is coming nearer, and no longer fits the frame."""
+    if is_warned and track.latest.feet_are_cut:
+        return True
     return (is_warned or track.image.growth_rate > LOOMING) and track.image.share_in(searched) < 0.98
+
+
+def _in_another_posture(tracks: list[Track], box: np.ndarray) -> Track | None:
+    """The unseen person who last stood or lay on this very spot, if their shape has changed or is changing."""
+    x1, y1, x2, y2 = box.tolist()
+    width, height = max(x2 - x1, 1), max(y2 - y1, 1)
+    shifts = {}
+    for track in tracks:
+        left, top, right, feet = track.latest.box.tolist()
+        if track.seen_now or left >= x2 or right <= x1:
+            continue
+        old_width, old_height = max(right - left, 1), max(feet - top, 1)
+        shorter, longer = sorted((max(width, height), max(old_width, old_height)))
+        slimmer, wider = sorted((width / height, old_width / old_height))
+        is_reshaped = not track.posture.is_upright or wider > WIDEST_UPRIGHT or wider > LEAST_RESHAPING * slimmer
+        if is_reshaped and longer < POSTURE_RESIZE * shorter and abs(y2 - feet) < POSTURE_SHIFT * longer:
+            shifts[track] = abs(y2 - feet) + abs(x1 + x2 - left - right) / 2
+    return min(shifts, key=shifts.__getitem__, default=None)
 
 
 def _is_second_box(track: Track, person: Track) -> bool:
@@ -193,7 +227,10 @@ def _measure_cover(tracks: list[Track]) -> None:
 
 
 def _is_remembered(track: Track, watched: float, searched: np.ndarray, is_warned: bool) -> bool:
-    if track.unseen + watched > (HIDDEN_MEMORY_SECONDS if track.is_hidden else MEMORY_SECONDS):
+    memory = HIDDEN_MEMORY_SECONDS if track.is_hidden else MEMORY_SECONDS
+    if is_warned and track.latest.feet_are_cut:
+        memory = TOO_NEAR_SECONDS
+    if track.unseen + watched > memory:
         return False
     # The id of someone who was lost at the border would go to whoever enters there next.
     return is_warned or track.unseen <= BRIDGE_SECONDS or not track.image.is_leaving(searched)
@@ -213,13 +250,20 @@ def _is_shown(track: Track, searched: np.ndarray, is_warned: bool) -> bool:
 def _road_columns(tracks: list[Track]) -> dict[str, Any]:
     position = np.full((len(tracks), 2), np.nan)
     velocity = position.copy()
-    ttc = np.full(len(tracks), np.nan)
+    ttc, error = np.full((2, len(tracks)), np.nan)
     for row, track in enumerate(tracks):
         if track.ground is not None:
             position[row] = track.ground.position
             velocity[row] = track.ground.velocity
-            ttc[row] = track.ground.time_to_collision
-    return {"distance": position[:, 0].clip(min=0), "lateral": position[:, 1], "ttc": ttc, "velocity": velocity}
+            ttc[row], error[row] = track.ground.time_to_collision, track.ground.distance_error
+    distance, lateral = position.T
+    return {
+        "distance": distance.clip(min=0),
+        "distance_error": error,
+        "lateral": lateral,
+        "ttc": ttc,
+        "velocity": velocity,
+    }
 
 
 def _match(
@@ -280,6 +324,7 @@ class _Background:
 
     def __init__(self) -> None:
         self.is_still = True  # until it is seen to move
+        self.was_seen_still = False
         self._edges: np.ndarray | None = None
         self._waited = 0.0
 
@@ -295,5 +340,5 @@ class _Background:
             edges = np.sign(steps) * np.sqrt(abs(steps))
             edges /= np.sqrt(edges @ edges) or 1
             if self._edges is not None and len(edges) == len(self._edges):
-                self.is_still = bool(edges @ self._edges >= LEAST_AGREEMENT)
+                self.is_still = self.was_seen_still = bool(edges @ self._edges >= LEAST_AGREEMENT)
             self._edges, self._waited = edges, 0.0

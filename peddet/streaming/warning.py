@@ -9,12 +9,15 @@ import numpy as np
 
 from peddet.detection.detections import Detections, Health, Status, View, changed
 from peddet.streaming.clock import SLOW_STEP, Tick
-from peddet.streaming.ground_filter import GroundFilter
+from peddet.streaming.ground_filter import SLOWEST_APPROACH, GroundFilter
 from peddet.streaming.motion import STANDING, UNKNOWN, Vehicle
 from peddet.streaming.track import CONFIRMING_FRAMES, Track
 
 WARN_TIME, VEHICLE_WIDTH = 2.0, 1.8  # seconds and metres, unless the user says otherwise
-HALF_A_PERSON = 0.25  # metres
+HALF_A_PERSON, LIMBS = 0.25, 0.15  # metres: the least that someone reaches to each side, and what a box adds to that
+# Anyone this near is in danger at any speed, and too near for their approach to be measured.
+CLOSE, CREEPING = 3.0, 0.1  # metres, and the metres a second from which a vehicle moves at all
+SWAYING = 0.5  # metres a second sideways, under which someone so near stays where they are
 DOUBT_ALLOWED = 0.3  # metres. Where the path is less certain than this, it must meet the vehicle more squarely
 # A warning ends only when the path is clear by this much more, so that it does not flicker.
 RELEASE_METRES, RELEASE_SECONDS = 0.4, 0.7
@@ -24,10 +27,20 @@ LAST_CALL = 0.6  # the share of the warning time at which the wait ends, unless 
 RUNNING = 1.8  # metres a second, from which nobody is expected to stop
 WATCHED_SECONDS = 0.4  # for which they must have been in view before the warning fell due
 SETTLING_SECONDS = 0.3  # of sound frames, in which anyone in view would have been confirmed
+LOST_SECONDS = 2.0  # after someone who vanished during their warning would have been reached, before the road is clear
 OLDEST_PICTURE = 0.25  # seconds for which a repeated picture still vouches for the road
 
 _STEPS = np.linspace(0, 1, 21)
-_METRES = ("distance", "lateral", "ttc", "velocity")
+_METRES = ("distance", "distance_error", "lateral", "ttc", "velocity")
+
+
+def without_seconds(people: Detections) -> Detections:
+    """For frames that have no times. People keep their metres, and nobody is known to be out of the way."""
+    assert people.ttc is not None and people.velocity is not None
+    unknown = {"ttc": people.ttc * np.nan, "velocity": people.velocity * np.nan}
+    return changed(
+        people, **unknown, warning=np.ones(len(people), bool), status="fault" if people.stale else "unchecked"
+    )
 
 
 class Watch:
@@ -57,9 +70,11 @@ class CollisionWarning:
         self.warn_time = warn_time
         self.vehicle_width = vehicle_width
         self.warned: Set[int] = frozenset()  # the ids of the people in the vehicle's path
+        self._lost: dict[int, float] = {}  # by id, the seconds for which one of them who is not seen still counts
+        self._is_unsure = False  # whether anyone may be in the way, though there is no ground for a warning
 
-    def see(self, tracks: list[Track], vehicle: Vehicle, delay: float, excused: Set[int]) -> None:
-        """`delay` is the age of the tracks. The vehicle drives on while the picture repeats.
+    def see(self, tracks: list[Track], vehicle: Vehicle, seconds: float, delay: float, excused: Set[int]) -> None:
+        """`seconds` have passed since the frame before, and `delay` is the tracks' age while the picture repeats.
 
         Whoever is in the path by the picture alone is warned of too, unless their id is `excused`.
         """
@@ -68,13 +83,25 @@ class CollisionWarning:
             if not track.confirmed or track.ground is None:
                 continue
             already = track.id in self.warned
-            has_second_opinion = vehicle.is_known and track.id not in excused
-            if self._is_in_path(track.ground, vehicle, delay, already):
+            has_second_opinion = vehicle.is_known and track.id not in excused and not self._is_only_later(track.ground)
+            if self._is_in_path(track.ground, vehicle, delay, already) or self._is_close(track, vehicle, already):
                 warned.add(track.id)
             elif has_second_opinion and self._is_in_path(track.ground.unaided, UNKNOWN, delay, already):
                 warned.add(track.id)
                 track.ground = track.ground.unaided  # so that their metres and seconds are those of the warning
         self.warned = warned
+        people = (track.ground for track in tracks if track.ground and (track.confirmed or track.seen_now))
+        self._is_unsure = any(self._may_be_in_the_way(person, vehicle) for person in people)
+        self._note_losses(tracks, seconds)
+
+    def _note_losses(self, tracks: list[Track], seconds: float) -> None:
+        self._lost = {number: left - seconds for number, left in self._lost.items() if left > seconds}
+        for track in tracks:
+            if track.seen_now:
+                self._lost.pop(track.id, None)
+            elif track.id in self.warned and track.ground is not None:
+                closing = max(-track.ground.velocity[0], STANDING)
+                self._lost[track.id] = track.ground.position[0] / closing + LOST_SECONDS
 
     def marked(self, people: Detections, health: Health, is_watched: bool) -> Detections:
         """With `warning` and `status`. During a fault nobody has metres, or is known to be out of the way."""
@@ -83,21 +110,56 @@ class CollisionWarning:
             return people if health == "ok" else replace(people, health=health)
         if health == "ok":
             warning = np.array([one in self.warned for one in people.tracker_id.tolist()], bool)
-            status: Status = "clear" if is_watched and not self.warned else "unchecked"
+            status: Status = (
+                "clear" if is_watched and not (self.warned or self._is_unsure or self._lost) else "unchecked"
+            )
             return changed(people, warning=warning, status="warning" if warning.any() else status)
         unknown: dict[str, Any] = {name: getattr(people, name) * np.nan for name in _METRES}
         return replace(people, **unknown, warning=np.ones(len(people), bool), health=health)
+
+    def _is_only_later(self, person: GroundFilter) -> bool:
+        """Whether the vehicle's speed puts off the warning by no more than the picture alone is unsure of."""
+        difference = abs(person.velocity[0] - person.unaided.velocity[0])
+        return person.time_to_collision > self.warn_time and difference < person.unaided.closing_error
+
+    def _reach(self, person: GroundFilter, already: bool) -> float:
+        """Metres from the vehicle's middle within which the person's middle must pass to be hit."""
+        half_width = float(np.fmax(HALF_A_PERSON, person.width / 2 - LIMBS))
+        return self.vehicle_width / 2 + half_width + (RELEASE_METRES if already else 0)
+
+    def _is_close(self, track: Track, vehicle: Vehicle, already: bool) -> bool:
+        person = track.ground
+        assert person is not None
+        ahead, left = person.position.tolist()
+        if ahead - person.distance_error > CLOSE + already * RELEASE_METRES or not (already or track.seen_now):
+            return False
+        closing = -float(person.velocity[0])
+        if (
+            vehicle.speed is not None and vehicle.speed < CREEPING
+        ) or closing < -SLOWEST_APPROACH - person.closing_error:
+            return False
+        when = min(max(ahead, 0) / max(closing, CREEPING), self.warn_time)
+        sideways = person.sideways_speed if abs(person.sideways_speed) > SWAYING else 0
+        return abs(left + sideways * when) <= self._reach(person, already)
+
+    def _may_be_in_the_way(self, person: GroundFilter, vehicle: Vehicle) -> bool:
+        """Whether they could be reached within the warning time, and are in the lane at any moment until then."""
+        ahead, left = person.position.tolist()
+        rate, drift = person.velocity.tolist()
+        closing = max(person.closing_error - rate, vehicle.speed or 0, CREEPING)
+        if ahead > max(CLOSE, closing * self.warn_time):
+            return False
+        later = left + drift * min(ahead / max(-rate, vehicle.speed or 0, CREEPING), self.warn_time)
+        reach = self._reach(person, already=True)
+        return min(left, later) <= reach and max(left, later) >= -reach
 
     def _is_in_path(self, person: GroundFilter, vehicle: Vehicle, delay: float, already: bool) -> bool:
         if math.isnan(person.time_to_collision):
             return False
         if vehicle.speed is not None and vehicle.speed < STANDING:
             return False
-        limit = self.warn_time + delay
-        reach = self.vehicle_width / 2 + HALF_A_PERSON
-        if already:
-            limit += RELEASE_SECONDS
-            reach += RELEASE_METRES
+        limit = self.warn_time + delay + (RELEASE_SECONDS if already else 0)
+        reach = self._reach(person, already)
         times = limit * _STEPS
         ahead, left = person.path(times).T
         if ahead.min() > 0:

@@ -20,11 +20,11 @@ def sight(rng):
         whole = np.reshape([drive.box(person, time) for person in ahead], (-1, 4))
         whole += rng.normal(0, 0.02, whole.shape) * boxes.heights(whole)[:, None]
         found = whole.clip(0, np.tile(FRAME[2:], 2))
-        found = found[(boxes.areas(found) > 2 / 3 * boxes.areas(whole)) & (boxes.heights(whole) >= 26)]
+        found = found[
+            (boxes.areas(found) > 2 / 3 * boxes.areas(whole)) & ((whole[:, 2:] - whole[:, :2]).max(axis=1) >= 26)
+        ]
         road = drive.camera.road((512, 640))
-        feet = np.where(found[:, 3] < FRAME[3], found[:, 3], np.nan)
-        distance, lateral = road.locate(boxes.centres(found)[:, 0], feet)
         view = View((512, 640), FRAME, rng.random((4, 4)), road, threshold=0.4)
-        return peddet.Detections(found, np.full(len(found), 0.95), distance=distance, lateral=lateral, view=view)
+        return peddet.Detections(found, np.full(len(found), 0.95), view=view)
 
     return sight

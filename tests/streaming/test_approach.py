@@ -63,14 +63,21 @@ def test_a_standing_car_gives_no_time_to_collision(sight, speed, velocity):
     assert np.isnan([found.ttc[0] for found in results[2:]]).all()
 
 
-def test_a_slow_approach_is_warned_of(sight):
-    assert first_warning(sight, Drive(CAMERA, 0, [Person(1.4 * 3.6, -1.4)])) < 2.6
+def test_a_slow_approach_is_warned_of_unless_the_car_is_known_to_stand(sight):
+    walking_up = Drive(CAMERA, 0, [Person(1.4 * 3.6, -1.4)])
+    assert first_warning(sight, walking_up) < 2.6
+    tracker = peddet.Tracker(camera=CAMERA)  # without a picture, which could not show that this car stands
+
+    def boxes_alone(drive, time):
+        return replace(sight(drive, time), view=None)
+
+    assert first_warning(boxes_alone, walking_up, tracker, speed=0) == math.inf
 
 
 @pytest.mark.parametrize("warn_time", [1.0, 2.0])
 def test_the_warning_begins_at_the_set_time(sight, warn_time):
     began = first_warning(sight, approach(8, seconds=MEETING), peddet.Tracker(warn_time=warn_time), speed=8)
-    assert warn_time - 0.2 <= MEETING - began <= 1.3 * warn_time  # the picture alone may be early, and is heard
+    assert MEETING - began == pytest.approx(warn_time, abs=0.2)
 
 
 @pytest.mark.parametrize(("width", "warned"), [(1.8, False), (4.0, True)])
@@ -110,8 +117,7 @@ def test_a_walker_who_stops_at_the_kerb_in_time_draws_no_warning(sight, stops_be
 )
 def test_a_warning_waits_only_while_someone_could_still_stop(sight, pace, left, warn_time, lead):
     began = first_warning(sight, towards_the_lane(pace, left), peddet.Tracker(warn_time=warn_time), speed=8, yaw_rate=0)
-    earliest = 1.3 * warn_time if lead == warn_time else lead + 0.17  # the picture alone may be early, and is heard
-    assert lead - 0.17 <= MEETING - began <= earliest
+    assert MEETING - began == pytest.approx(lead, abs=0.17)
 
 
 def test_a_walker_who_appears_suddenly_is_warned_of_at_once(sight):
@@ -194,6 +200,6 @@ def test_the_picture_shows_the_warning_and_the_person_from_above():
 def test_a_box_just_short_of_the_lower_edge_gives_no_size_if_the_legs_run_on():
     road = road_in_frame(drives.CAMERA, (512, 640), "the camera")
     view = View((512, 640), np.array([0, 0, 640, 512]), road=road)
-    found = peddet.Detections([[200, 120, 350, 503]] * 2, [0.9, 0.9], distance=[3.4, np.nan])
+    found = peddet.Detections([[200, 120, 350, 503]] * 2, [0.9, 0.9], feet=[503, np.nan], distance=[3.4, 3.0])
     standing, cut = observe(found, view)
     assert standing.size == pytest.approx(383 / 750, rel=0.01) and np.isnan(cut.size)

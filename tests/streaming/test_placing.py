@@ -56,7 +56,7 @@ def test_the_camera_may_be_a_file_and_its_pitch_may_change(tmp_path):
     for pitch in (0, 2):
         tracker = pickle.loads(pickle.dumps(peddet.Tracker(camera=tmp_path / "car.toml")))
         tracker.camera.pitch = pitch
-        results = [tracker.update(peddet.Detections([[300, 220, 340, 316]], [0.9])) for _ in range(5)]
+        results = [tracker.update(peddet.Detections([[300, 250, 330, 316]], [0.9]), step / 10) for step in range(5)]
         distances += results[-1].distance.tolist()
     assert distances == pytest.approx([1.2 / math.tan(math.atan(60 / 750) + math.radians(p)) for p in (0, 2)])
 
@@ -78,7 +78,8 @@ def test_plain_metres_before_a_detector_s_first_result_do_not_mislead(sight):
     for index, time in enumerate(TIMES[:25]):
         seen = sight(APPROACH, time)
         if index < 8:
-            seen = replace(plain(seen), distance=seen.distance, lateral=seen.lateral)
+            distance, lateral = seen.view.road.locate(seen.xyxy[:, ::2].mean(axis=1), seen.xyxy[:, 3])
+            seen = replace(plain(seen), distance=distance, lateral=lateral)
         found = tracker.update(seen, time)
     assert found.tracker_id[found.warning].tolist() == [1]
     assert found.ttc[found.warning] == pytest.approx(1, rel=0.2)

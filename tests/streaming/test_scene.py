@@ -72,14 +72,29 @@ def test_nobody_whom_the_model_is_sure_of_is_removed_and_no_box_gains(rng, thres
         assert max(threshold, 0.7) <= kept <= confidence
 
 
-@pytest.mark.parametrize("stature", [1.3, 1.5, 1.9])
+@pytest.mark.parametrize("stature", [0.8, 1.3, 1.5, 1.9])
 def test_short_and_tall_people_lose_nothing(rng, stature):
     street = Street(rng).walk()
     assert all(street.keeps(standing(160, height, stature=stature)) for height in (30, 60, 90))
 
 
 def test_a_box_that_the_border_cuts_is_not_judged_by_its_height(rng):
-    assert Street(rng).walk().keeps([100, 200, 130, 256])
+    street = Street(rng).walk()
+    assert street.keeps([100, 200, 130, 256])
+    assert street.keeps([100, 5, 190, 240])  # a near adult, whose box ends short of the edge
+
+
+def test_people_on_the_ground_neither_lose_confidence_nor_move_the_line(rng):
+    street, lying = Street(rng).walk(8), [[x, 190 + x / 9, x + 90, 205 + x / 9] for x in range(10, 220, 10)]
+    assert all(street.see([box], [0.8]).confidence.tolist() == [0.8] for box in lying)
+    assert street.keeps(standing(160, 50)) and not street.keeps(LAMP)
+
+
+@pytest.mark.parametrize("pitch", [-9, 9])
+def test_a_wrong_pitch_in_the_camera_s_file_removes_nobody_who_shows_it(rng, pitch):
+    street = Street(rng, road=replace(CAMERA, pitch=pitch).road((256, 320)))
+    assert street.see([standing(160, 30)], [0.75]).confidence.tolist() == [0.75]
+    assert street.keeps(standing(200, 35))
 
 
 def test_the_other_people_in_a_frame_tell_its_pitch(rng):
@@ -147,7 +162,7 @@ def test_synthetic_drives_lose_none_of_the_people_that_frames_alone_are_sure_of(
         assert all(box in found.xyxy.tolist() for box in people)
         sure += len(people)
         lowered += found.confidence.sum() < alone.confidence.sum()
-    assert sure > 30 and lowered
+    assert sure > 30 and (lowered or drive is child_on_the_road)
 
 
 def test_shipped_models_have_the_weight_that_training_gives():

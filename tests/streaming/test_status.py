@@ -56,3 +56,31 @@ def test_a_table_has_a_row_for_a_faulty_frame_with_nobody_in_it(health, rows):
         record(Frame(np.zeros((2, 2)), 3, 0.1, "a.mp4"), replace(NOBODY, distance=[], warning=[], health=health))
     heading = "source,frame,time,x1,y1,x2,y2,confidence,distance,warning,health,status"
     assert text.getvalue().splitlines() == [heading, *rows]
+
+
+@pytest.mark.parametrize("is_told", [True, False])
+@pytest.mark.parametrize(("speed", "start"), [(2, 3), (0.65, 4), (0.25, 3.2)])
+@pytest.mark.parametrize("stature", [1.1, 1.8])
+def test_the_nearest_people_are_warned_of_and_never_give_way_to_an_all_clear(sight, stature, speed, start, is_told):
+    drive, tracker = Drive(CAMERA, speed, [Person(start, stature=stature)], pitching=0.1), peddet.Tracker()
+    for time in np.arange(0, start / speed, 0.1):
+        found, ahead = tracker.update(sight(drive, time), time, speed if is_told else None), start - speed * time
+        if time > 0.25 and 1.6 < ahead < 2.6:
+            assert found.status == "warning" and found.distance[0] == pytest.approx(ahead, abs=0.9)
+        assert found.status != "clear" or ahead > 2.6
+
+
+@pytest.mark.parametrize("rate", [9, 30])
+def test_another_detector_s_steady_but_modest_boxes_draw_a_warning(sight, rate):
+    drive, tracker = Drive(CAMERA, 8, [Person(24)]), peddet.Tracker(camera=CAMERA)
+    for time in np.arange(0, 1.5, 1 / rate):
+        found = tracker.update(peddet.Detections(sight(drive, time).xyxy, [0.28]), time)
+    assert found.status == "warning"
+
+
+def test_without_times_people_keep_their_metres_and_nothing_rests_on_seconds(sight):
+    drive, tracker = Drive(CAMERA, 8, [Person(20 + 3j)]), peddet.Tracker()
+    with pytest.warns(peddet.PeddetWarning, match="has no times.*--fps"):
+        found = [tracker.update(sight(drive, step / 30)) for step in range(30)][-1]
+    assert found.distance == pytest.approx([12.3], rel=0.1) and np.isnan([*found.ttc, *found.velocity[0]]).all()
+    assert (found.status, found.warning.tolist()) == ("unchecked", [True])

@@ -13,7 +13,7 @@ from peddet.streaming.steps import Settings, Steps
 from peddet.training.synthetic.drives import CAMERA, Drive, Person
 
 DRIVE = Drive(CAMERA, 8, [Person(22), Person(20 - 3j), Person(26 + 4j)], pitching=0.2)
-HIGH_CAMERA = replace(CAMERA, pitch=-6)  # under which the scene doubts everyone
+HIGH_CAMERA = replace(CAMERA, pitch=-6)  # under which the scene doubts everyone of whom the model is unsure
 
 
 @pytest.fixture(scope="module")
@@ -38,8 +38,11 @@ def test_a_tracker_after_a_stream_does_not_judge_the_scene_twice(frames):
     detector, tracker = peddet.Detector(camera=HIGH_CAMERA), peddet.Tracker()
     for (frame, found), (_, tracked) in zip(detector.stream(frames), detector.stream(frames, track=True), strict=True):
         assert_same(tracker.update(found, frame.time), tracked)
-    first = frames[:1]
-    assert next(detector.stream(first))[1].confidence.sum() < detector(first[0][0]).confidence.sum()
+    seen = detector(frames[0][0])
+    doubtful = replace(seen, confidence=np.full(len(seen), 0.65))
+    once = Steps(Settings(scene=True)).see(doubtful, Stamp("a", 0, 0)).found
+    twice = Steps(Settings(scene=True)).see(once, Stamp("a", 0, 0)).found
+    assert once.view.faint.confidence.max() == twice.view.faint.confidence.max() < 0.65 and not len(once)
 
 
 def as_plain_data(value):
@@ -81,7 +84,7 @@ def test_only_slim_boxes_that_are_clear_of_the_top_and_bottom_are_upright():
         peddet.Tracker(camera=CAMERA),
     )
     assert found.upright.tolist() == [True, False, False, True]  # nothing tells the frame's size yet
-    assert [tracker.update(found) for _ in range(9)][-1].upright.tolist() == [True, False, False, False]
+    assert [tracker.update(found, k / 30) for k in range(9)][-1].upright.tolist() == [True, False, False, False]
     assert peddet.Detections([slim], [0.9], upright=[False]).upright.tolist() == [False]
 
 

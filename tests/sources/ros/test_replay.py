@@ -53,15 +53,14 @@ def log(speed, times):
     return "--motion", "can.csv"
 
 
-def test_stills_take_their_rate_from_fps_or_say_that_it_is_assumed(detect, drive, approach):
+def test_stills_take_their_rate_from_fps_or_are_refused(cli, detect, drive, approach):
     Path("stills").mkdir()
     for k, image in enumerate(approach):
         cv2.imwrite(f"stills/{k}.png", image)
-    lines, said = detect("stills", "--fps", RATE)
+    lines, _ = detect("stills", "--fps", RATE)
     assert people(lines) == people(detect(drive)[0]) and lines[-1]["time"] == 1.1
-    assert "assumed" not in said
     assert detect(*sorted(Path("stills").iterdir()), "--fps", RATE)[0] == lines
-    assert detect("stills")[1].count("30 frames a second are assumed") == 1
+    cli("detect", "stills", *WARN).assert_one_line("has no times", "--fps")
 
 
 def test_a_log_gives_what_a_steady_speed_does(detect, drive):
