@@ -1,6 +1,7 @@
 """`clear` has to be earned."""
 
 import io
+import runpy
 from dataclasses import replace
 
 import numpy as np
@@ -84,3 +85,16 @@ def test_without_times_people_keep_their_metres_and_nothing_rests_on_seconds(sig
         found = [tracker.update(sight(drive, step / 30)) for step in range(30)][-1]
     assert found.distance == pytest.approx([12.3], rel=0.1) and np.isnan([*found.ttc, *found.velocity[0]]).all()
     assert (found.status, found.warning.tolist()) == ("unchecked", [True])
+
+
+@pytest.mark.filterwarnings("ignore::peddet.PeddetWarning")
+def test_no_mix_of_faults_makes_the_last_second_before_a_collision_clear(repository, rng):
+    def true_boxes(drive, time, _image):
+        whole = drive.box(drive.people[0], time)
+        box = (whole + rng.normal(0, 0.02 * (whole[3] - whole[1]), 4)).clip(0, (320, 256, 320, 256))
+        return peddet.Detections([box], [0.9])[: int(np.prod(box[2:] - box[:2]) > np.prod(whole[2:] - whole[:2]) / 2)]
+
+    study = runpy.run_path(repository / "tools" / "studies" / "status_study.py")["study"]
+    runs = list(study(true_boxes, drive_count=5, runs_each=8, seed=0))
+    assert [faults for faults, statuses in runs if "clear" in statuses] == []
+    assert {status for _, statuses in runs for status in statuses} == {"warning", "fault", "unchecked"}
