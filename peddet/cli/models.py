@@ -126,6 +126,7 @@ def export(
     exported = job.export(model, width, height, output, form, max_candidates)
     agreement = exported.agreement
     print(f"wrote {output}: {exported.signature}")
+    print(f"it reports at most {exported.most_people} people in a frame; --max-candidates changes that")
     checked = f"on {job.CHECKED_FRAMES} synthetic frames"
     if agreement.expected or agreement.extra:
         given = f"{agreement.matched} of the library's {counted(agreement.expected, 'box', 'boxes')}"

@@ -9,7 +9,7 @@ import onnx
 from onnx import helper
 
 from peddet import __version__, boxes
-from peddet.deploy.stages import pipeline
+from peddet.deploy.stages import crop_network, pipeline
 from peddet.deploy.tracing import Tensor, trace
 from peddet.detection.model import Model
 
@@ -47,6 +47,14 @@ def content(model: Model, width: int, height: int, form: Form = "plain") -> byte
     graph.producer_version = __version__
     helper.set_model_props(graph, metadata)
     return graph.SerializeToString()
+
+
+def most_people(model: Model, form: Form) -> int:
+    """That the graph can report in one frame."""
+    network, limit = model.pipeline.crop_network, model.pipeline.max_candidates
+    if form == "plain" or network is None:
+        return limit
+    return crop_network.portable_places(network, limit)
 
 
 def signature(content: bytes) -> str:

@@ -75,6 +75,7 @@ class Agreement:
 @dataclass(frozen=True)
 class Exported:
     signature: str  # the graph's input and output, in words
+    most_people: int  # in one frame
     terms: str
     agreement: Agreement
     graph_seconds: float  # a frame, on one thread
@@ -120,7 +121,8 @@ def export(
 
     atomic.write(output, graph.content)
     terms = model.pipeline.provenance.terms_in_words
-    return Exported(onnx_file.signature(graph.content), terms, agreement, graph_seconds, library_seconds)
+    signature, most_people = onnx_file.signature(graph.content), onnx_file.most_people(model, form)
+    return Exported(signature, most_people, terms, agreement, graph_seconds, library_seconds)
 
 
 def _check_size(width: int, height: int, min_height: float) -> None:

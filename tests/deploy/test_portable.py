@@ -19,7 +19,20 @@ from peddet.runs.export import Agreement, graph_detections, yolo_detections
 # Each is in onnx-tensorrt's docs/operators.md for TensorRT 8.5 and 10.15. Look a new one up before you add it.
 IN_TENSORRT = {
     *("Abs", "Add", "And", "AveragePool", "BatchNormalization", "Cast", "Clip", "Concat", "Conv", "Div", "Exp"),
-    *("Flatten", "Floor", "Gather", "Gemm", "Greater", "GreaterOrEqual", "Identity", "IsNaN", "Less", "MatMul", "Max"),
+    *(
+        "Flatten",
+        "Floor",
+        "Gather",
+        "Gemm",
+        "Greater",
+        "GreaterOrEqual",
+        "Identity",
+        "IsNaN",
+        "Less",
+        "Log",
+        "MatMul",
+        "Max",
+    ),
     *("MaxPool", "Min", "Mul", "Neg", "Not", "Or", "Pad", "ReduceMax", "ReduceMean", "ReduceMin", "ReduceSum", "Relu"),
     *("Reshape", "Resize", "Slice", "SpaceToDepth", "Sqrt", "Sub", "TopK", "Transpose", "Unsqueeze", "Where", "Xor"),
 }
@@ -102,7 +115,8 @@ def test_a_descendant_keeps_the_svms_that_it_inherited(model, images):
 @pytest.mark.parametrize("form", ["plain", "portable"])
 def test_both_graphs_search_small_frames_further_and_mirror_the_second_look(form, model, scene):
     crop_network = replace(model.pipeline.crop_network, mirrors=True)
-    model = replace(model, pipeline=replace(model.pipeline, crop_network=crop_network, small_frame_share=0.6))
+    pipeline = replace(model.pipeline, crop_network=crop_network, min_height=24, small_frame_share=0.6)
+    model = replace(model, pipeline=pipeline)
     images = [cv2.resize(scene.image(index), (106, 85), interpolation=cv2.INTER_AREA) for index in (0, 40, 80)]
     run = OnnxGraph(onnx_file.content(model, 106, 85, form)).run
     given = [graph_detections(run, image) for image in images]
@@ -144,3 +158,18 @@ def test_on_real_frames_each_runtime_gives_the_librarys_boxes(runtime, runtimes,
     run = runtimes[runtime](onnx_file.content(model, *images[0].shape[::-1], "portable"))
     agreement = Agreement.of(map(peddet.Detector(model), images), (graph_detections(run, image) for image in images))
     assert agreement.matched >= 0.95 * agreement.expected > 50 and agreement.extra <= 0.05 * agreement.expected
+
+
+def test_a_crowd_beyond_the_cap_does_not_cost_the_nearest_person_their_place(model, scene):
+    image, people = scene.image(0), scene.labels(0)[0]
+    person = people[boxes.heights(people).argmax()][None]
+    side = 1.3 * boxes.heights(person)[0]
+    tile = cv2.getRectSubPix(image, (round(side / 2), round(side)), boxes.centres(person)[0].tolist())
+    crowd = np.tile(cv2.resize(tile, (32, 64), interpolation=cv2.INTER_AREA), (4, 10))
+    near = cv2.resize(tile, (128, 256))
+    near[150:] = near[:106, :1]  # half hidden, so that every far person outscores them
+    frame = np.hstack([crowd, near])
+    few = replace(model, pipeline=replace(model.pipeline, max_candidates=24))
+    found = graph_detections(OnnxGraph(onnx_file.content(few, 448, 256, "portable")).run, frame)
+    assert 14 < len(found) <= onnx_file.most_people(few, "portable") == 18
+    assert boxes.heights(found.xyxy).max() > 100

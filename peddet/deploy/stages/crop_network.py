@@ -21,8 +21,13 @@ def shortlisted(network: CropNetwork, halvings: Halvings, candidates: Candidates
     scores = (candidates.scores + shortlist.network_weight * scored.log_odds) / 2
     present = suppression.present(candidates.scores)
     count = np.maximum(shortlist.fewest, (present & (scored.log_odds > shortlist.plausible)).sum(keepdims=True))
-    places = min(limit, max(_FEWEST_PLACES, shortlist.fewest, round(_SHORTLISTED * limit))) if portable() else limit
+    places = portable_places(network, limit) if portable() else limit
     return suppression.leading(suppression.distinct(scored.boxes, suppression.only(present, scores), places), count)
+
+
+def portable_places(network: CropNetwork, limit: int) -> int:
+    """The most people that a portable graph with so many candidates can report."""
+    return min(limit, max(_FEWEST_PLACES, network.shortlist.fewest, round(_SHORTLISTED * limit)))
 
 
 def score(network: CropNetwork, halvings: Halvings, candidates: Tensor, mirrored: bool = False) -> CropScores:

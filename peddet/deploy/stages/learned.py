@@ -8,7 +8,7 @@ import numpy as np
 
 from peddet import boxes
 from peddet.deploy import operators
-from peddet.deploy.operators import bilinear, block_means, highest, indices_where
+from peddet.deploy.operators import bilinear, block_means, dilated, highest, indices_where
 from peddet.deploy.stages import cells, suppression
 from peddet.deploy.tracing import Tensor, portable, traced
 from peddet.detection.segmentation.channels import (
@@ -45,16 +45,19 @@ from peddet.detection.segmentation.segmenter import Candidates
 
 # That a portable graph decodes. The densest crowds that were tried needed under five for each candidate.
 _OUTPUTS_A_CANDIDATE, _MOST_OUTPUTS = 8, 1024
+_PEAK_BONUS = 8.0  # log-odds
 
 
 def propose(segmenter: LearnedSegmenter, image: Tensor, min_height: float, limit: int) -> Candidates:
-    outputs, centres, steps, least_heights = [], [], [], []
+    outputs, peaks, centres, steps, least_heights = [], [], [], [], []
     least = HEIGHT_SLACK * min_height
     for level, step in _levels(image, min_height, segmenter.scale, segmenter.shortest):
         cells = _network_input(level, segmenter.inputs)
         rows, columns = (side * CELL // STRIDE for side in cells.shape[2:])
         planes = operators.run_network(segmenter.graph, cells, (1, segmenter.outputs, rows, columns))
         outputs.append(planes.reshape(segmenter.outputs, -1))
+        if portable():
+            peaks.append((planes[:, :1] >= dilated(planes[:, :1], 3)).ravel())
         centres.append(np.indices((rows, columns))[::-1].reshape(2, -1).T + 0.5)
         steps.append(np.full(rows * columns, step, float))
         least_heights.append(np.full(rows * columns, least))
@@ -62,7 +65,10 @@ def propose(segmenter: LearnedSegmenter, image: Tensor, min_height: float, limit
 
     # The outputs of all levels are decoded at once.
     table = np.concatenate(outputs, axis=1)
-    likely = _likely(table[0], segmenter.floor, limit)
+    if portable():
+        likely = _likeliest(table[0], np.concatenate(peaks), segmenter.floor, limit)
+    else:
+        likely = indices_where(table[0] > segmenter.floor)
     centre, step, least = (traced(np.concatenate(parts))[likely] for parts in (centres, steps, least_heights))
     found, log_odds = _decoded(table.T[likely], centre, step)
     scores = suppression.only(boxes.lengths(found) >= least, log_odds)
@@ -70,11 +76,10 @@ def propose(segmenter: LearnedSegmenter, image: Tensor, min_height: float, limit
     return suppression.leading(best, np.maximum(FAINT_PLACES, (best.scores > FAINT).sum(keepdims=True)))
 
 
-def _likely(log_odds: Tensor, floor: float, limit: int) -> Tensor:
-    """Which outputs are worth decoding."""
-    if portable():
-        return highest(log_odds, min(_OUTPUTS_A_CANDIDATE * limit, _MOST_OUTPUTS))[1]
-    return indices_where(log_odds > floor)
+def _likeliest(log_odds: Tensor, is_peak: Tensor, floor: float, limit: int) -> Tensor:
+    """A fixed number of outputs to decode. Peaks come first, so that a crowd's many outputs crowd nobody out."""
+    rank = np.where(is_peak & (log_odds > floor), log_odds + _PEAK_BONUS, log_odds)
+    return highest(rank, min(_OUTPUTS_A_CANDIDATE * limit, _MOST_OUTPUTS))[1]
 
 
 def _decoded(outputs: Tensor, centres: Tensor, steps: Tensor) -> tuple[Tensor, Tensor]:

@@ -12,6 +12,7 @@ from peddet.deploy.tracing import Tensor, op, portable, settled
 from peddet.detection.segmentation.segmenter import CANDIDATE_RANGE, SAME_CANDIDATE_IOU, Candidates
 
 ABSENT = -10_000.0
+_LIKELY = -0.5  # the score from which a candidate keeps its place for being near
 _USUAL_CHAIN = 10  # of boxes that each overlap the next better one
 _AREA_UNIT = 32  # px, so that areas fit in float16
 
@@ -29,7 +30,14 @@ def distinct(found: Tensor, scores: Tensor, limit: int, floor: float = ABSENT) -
     if not portable():
         return _survivors(found, scores, limit, SAME_CANDIDATE_IOU, floor)
     kept = apply(Suppression(SAME_CANDIDATE_IOU, of_smaller=False), found, only(scores > floor, scores))
-    return best(kept, limit)
+    return _nearest(kept, limit)
+
+
+def _nearest(candidates: Candidates, count: int) -> Candidates:
+    """In order of their scores. Where places run short, the largest of the likely people get them first."""
+    urgency = np.where(candidates.scores > _LIKELY, boxes.lengths(candidates.boxes), candidates.scores)
+    _, chosen = highest(urgency, count)
+    return best(Candidates(candidates.boxes[chosen], candidates.scores[chosen]), count)
 
 
 def best(candidates: Candidates, count: int) -> Candidates:
