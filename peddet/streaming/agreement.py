@@ -59,15 +59,14 @@ class Agreement:
             self._contradiction = "disagrees with how the people in the picture move"
         objection = self._contradiction
 
-        nearing = {number: person for number, person in people.items() if not math.isnan(person.time_to_collision)}
-        if stands and nearing:
+        if stands and people:
             if self._standstill.is_seen():
                 self._contradiction = objection = ""
-                self.excused = {number for number, person in nearing.items() if -person.velocity[0] <= ON_FOOT}
+                self.excused = {number for number, person in people.items() if _may_be_walking(person)}
             elif warned and not objection:
                 objection = "says that the vehicle stands, which the picture does not confirm"
         elif claimed.yaw_rate and not objection:
-            followed = nearing.keys() & settled.keys() - self._crossing
+            followed = settled.keys() - self._crossing
             self.excused = {number for number in followed if _only_seems_to_cross(people[number], claimed)}
         self.verdict = Verdict(is_confirmed, objection)
 
@@ -87,6 +86,10 @@ def _confirms(person: GroundFilter, vehicle: Vehicle) -> bool:
 def _contradicts(person: GroundFilter, vehicle: Vehicle) -> bool:
     fastest = max(abs(vehicle.speed or 0), abs(person.velocity[0]))
     return math.hypot(*_own_velocity(person, vehicle)) - 2 * person.closing_error > ON_FOOT + METRES_ERROR * fastest
+
+
+def _may_be_walking(person: GroundFilter) -> bool:
+    return -person.velocity[0] - person.closing_error <= ON_FOOT
 
 
 def _only_seems_to_cross(person: GroundFilter, vehicle: Vehicle) -> bool:

@@ -82,11 +82,10 @@ class CollisionWarning:
         for track in tracks:
             if not track.confirmed or track.ground is None:
                 continue
-            already = track.id in self.warned
-            has_second_opinion = vehicle.is_known and track.id not in excused and not self._is_only_later(track.ground)
-            if self._is_in_path(track.ground, vehicle, delay, already) or self._is_close(track, vehicle, already):
+            has_second_opinion = vehicle.is_known and track.id not in excused
+            if self._is_in_danger(track, track.ground, vehicle, delay):
                 warned.add(track.id)
-            elif has_second_opinion and self._is_in_path(track.ground.unaided, UNKNOWN, delay, already):
+            elif has_second_opinion and self._is_in_danger(track, track.ground.unaided, UNKNOWN, delay):
                 warned.add(track.id)
                 track.ground = track.ground.unaided  # so that their metres and seconds are those of the warning
         self.warned = warned
@@ -117,21 +116,20 @@ class CollisionWarning:
         unknown: dict[str, Any] = {name: getattr(people, name) * np.nan for name in _METRES}
         return replace(people, **unknown, warning=np.ones(len(people), bool), health=health)
 
-    def _is_only_later(self, person: GroundFilter) -> bool:
-        """Whether the vehicle's speed puts off the warning by no more than the picture alone is unsure of."""
-        difference = abs(person.velocity[0] - person.unaided.velocity[0])
-        return person.time_to_collision > self.warn_time and difference < person.unaided.closing_error
+    def _is_in_danger(self, track: Track, person: GroundFilter, vehicle: Vehicle, delay: float) -> bool:
+        already = track.id in self.warned
+        if self._is_in_path(person, vehicle, delay, already):
+            return True
+        return (already or track.seen_now) and self._is_close(person, vehicle, already)
 
     def _reach(self, person: GroundFilter, already: bool) -> float:
         """Metres from the vehicle's middle within which the person's middle must pass to be hit."""
         half_width = float(np.fmax(HALF_A_PERSON, person.width / 2 - LIMBS))
         return self.vehicle_width / 2 + half_width + (RELEASE_METRES if already else 0)
 
-    def _is_close(self, track: Track, vehicle: Vehicle, already: bool) -> bool:
-        person = track.ground
-        assert person is not None
+    def _is_close(self, person: GroundFilter, vehicle: Vehicle, already: bool) -> bool:
         ahead, left = person.position.tolist()
-        if ahead - person.distance_error > CLOSE + already * RELEASE_METRES or not (already or track.seen_now):
+        if ahead - person.distance_error > CLOSE + already * RELEASE_METRES:
             return False
         closing = -float(person.velocity[0])
         if (

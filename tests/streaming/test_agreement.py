@@ -55,6 +55,16 @@ def test_no_wrong_motion_takes_a_warning_away(sight, kind):
         assert (doubted.any() and "the picture alone is used" in said[0]) or not is_noticed, name
 
 
+@pytest.mark.parametrize(("speed", "ahead"), [(2, 6), (0.65, 4)])
+def test_no_wrong_motion_takes_away_the_warning_of_someone_close(sight, speed, ahead):
+    drive = Drive(CAMERA, speed, [Person(ahead)])
+    frames = [sight(drive, time) for time in TIMES]
+    alone = replay(frames)[0]
+    assert alone.any()
+    for name, (claim, _) in WRONG.items():
+        assert replay(frames, lambda time, claim=claim: claim(time, speed))[0][alone].all(), name
+
+
 @pytest.mark.parametrize("kind", [*drives.COLLISIONS, *drives.HARMLESS[:2], *drives.HARDER_COLLISIONS])
 def test_right_motion_is_not_doubted(sight, kind):
     drive = drives.encounter(kind, 12, seed=4).drive

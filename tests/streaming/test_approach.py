@@ -77,7 +77,7 @@ def test_a_slow_approach_is_warned_of_unless_the_car_is_known_to_stand(sight):
 @pytest.mark.parametrize("warn_time", [1.0, 2.0])
 def test_the_warning_begins_at_the_set_time(sight, warn_time):
     began = first_warning(sight, approach(8, seconds=MEETING), peddet.Tracker(warn_time=warn_time), speed=8)
-    assert MEETING - began == pytest.approx(warn_time, abs=0.2)
+    assert warn_time - 0.2 <= MEETING - began <= 1.3 * warn_time  # the picture alone may be early, and is heard
 
 
 @pytest.mark.parametrize(("width", "warned"), [(1.8, False), (4.0, True)])
@@ -117,7 +117,8 @@ def test_a_walker_who_stops_at_the_kerb_in_time_draws_no_warning(sight, stops_be
 )
 def test_a_warning_waits_only_while_someone_could_still_stop(sight, pace, left, warn_time, lead):
     began = first_warning(sight, towards_the_lane(pace, left), peddet.Tracker(warn_time=warn_time), speed=8, yaw_rate=0)
-    assert MEETING - began == pytest.approx(lead, abs=0.17)
+    earliest = 1.3 * warn_time if lead == warn_time else lead + 0.17  # the picture alone may be early, and is heard
+    assert lead - 0.17 <= MEETING - began <= earliest
 
 
 def test_a_walker_who_appears_suddenly_is_warned_of_at_once(sight):
