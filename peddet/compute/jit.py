@@ -18,12 +18,19 @@ from subprocess import DEVNULL
 from typing import Any, TypeVar, cast
 
 import llvmlite
-import numba
-from numba.core import caching, event, serialize
-from numba.extending import register_jitable
 
 from peddet.errors import PeddetError, say
 from peddet.files import atomic
+
+# numba fails on import beside a `coverage` older than 7.6.1, which colcon brings to a ROS machine. It does without.
+sys.modules.setdefault("coverage", cast(Any, None))
+try:
+    import numba
+    from numba.core import caching, event, serialize
+    from numba.extending import register_jitable
+finally:
+    if sys.modules["coverage"] is None:
+        del sys.modules["coverage"]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -11,6 +11,10 @@ from typing import Any
 
 import numpy as np
 from llvmlite import binding, ir
+
+import peddet.compute.jit  # noqa: F401 - it must be the first to import numba
+
+# isort: split
 from numba import extending, types
 from numba.core import cgutils
 from numba.core.typeconv import Conversion
