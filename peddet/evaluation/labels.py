@@ -25,6 +25,24 @@ def is_label_file(path: Path) -> bool:
     return path.suffix.lower() in SUFFIXES
 
 
+def holds_labels(path: Path) -> bool:
+    """Whether a file seems to hold somebody's labels, in any tool's format, and not a detector's results."""
+    suffix = path.suffix.lower()
+    if suffix not in (".json", ".jsonl", ".txt", ".csv", ".tsv"):
+        return False
+    with reading(path):
+        if not path.is_file():
+            return False
+        with path.open("rb") as file:
+            start = file.read(1 << 20).replace(b"\0", b"")
+        if suffix == ".txt":  # peddet's own are rows of MOT that end in three times -1
+            is_own = re.match(rb"\s*$|.*,-1,-1,-1\s", start)
+            return mot.is_mot(path) or (not is_own and is_label_file(path))
+    if suffix in (".json", ".jsonl"):
+        return bool(re.search(rb'"(?:images|annotations|categories|licenses|shapes|objects|regions)"\s*:', start))
+    return bool(re.match(rb"(?i).*\b(?:x_?min|xtl|bb_\w+|bbox\w*|region_shape\w*)\b", start))
+
+
 def read(path: Path, person: Collection[str] = (), only_val: bool = False) -> LabelledSet:
     """`person` names the classes of people. `only_val` takes that part of a data.yaml, if it has one."""
     with reading(path):

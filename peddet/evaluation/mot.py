@@ -67,7 +67,7 @@ def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:
     width = 0
     for line, cells in delimited.read_rows(path, delimited.lines_of(text), delimited.delimiter_of(text)):
         cells = [cell.strip().replace(",", ".") for cell in cells[: delimited.filled_width(cells)]]
-        if cells[0].startswith("#") or not (width or delimited.is_number(cells[0])):
+        if cells[0].startswith("#") or (not width and sum(map(delimited.is_number, cells)) < 4):
             continue
         width = width or len(cells)
         if len(cells) != width or not 6 <= width <= 10:
@@ -82,7 +82,7 @@ def _label(cells: list[str], by_cvat: bool) -> tuple[int, Label]:
         raise ValueError("it is not a frame, a track, x, y, width and height")
     if len(rest) == 4:  # the oldest form has a place in the world where the class would be
         rest = rest[:1]
-    counts, category, visibility = (*rest, *(1, 1, 1)[len(rest) :])
+    counts, category, visibility = rest + [1.0] * (3 - len(rest))
     is_hidden = not by_cvat and 0 <= visibility < LEAST_VISIBLE  # CVAT writes 0 for any occlusion
     first_pixel = 0 if by_cvat else 1
     box = label_files.box([x - first_pixel, y - first_pixel, width, height])

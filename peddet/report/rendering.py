@@ -4,11 +4,12 @@ import base64
 import io
 import shlex
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import jinja2
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 
 from peddet.files import atomic
 from peddet.files.text import counted
@@ -25,6 +26,16 @@ def in_percent(*axes: Axis, whole: float = 1) -> None:
     """Label ticks as percentages of `whole`."""
     for axis in axes:
         axis.set_major_formatter(lambda value, _: f"{100 * value / whole:.4g}%")
+
+
+def save(figure: Figure, file: BinaryIO, form: str, dpi: int) -> None:
+    """Users' names may hold a $, so only the numbers of the ticks are typeset as formulas."""
+    for text in figure.findobj(Text):
+        if text.get_wrap():  # wrapping measures formulas even where they are switched off
+            text.set_text(text.get_text().replace("$", r"\$"))
+        elif "$" in text.get_text() and not text.get_text().startswith(r"$\mathdefault{"):
+            text.set_parse_math(False)
+    figure.savefig(file, format=form, dpi=dpi)
 
 
 def render(folder: RunFolder, template: str, /, **content: Any) -> None:
@@ -72,5 +83,5 @@ def _base64(content: bytes) -> str:
 
 def _png(figure: Figure) -> str:
     picture = io.BytesIO()
-    figure.savefig(picture, format="png", dpi=140)
+    save(figure, picture, "png", dpi=140)
     return f"data:image/png;base64,{_base64(picture.getvalue())}"

@@ -1,7 +1,6 @@
 """The job of `peddet evaluate`: models and stored detections, scored on one labelled set."""
 
 import os
-import re
 import shlex
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
@@ -9,7 +8,7 @@ from pathlib import Path
 
 from peddet.compute.threads import cores, limited
 from peddet.detection.detector import Detector
-from peddet.errors import PeddetError, UsageError, reading, warn
+from peddet.errors import PeddetError, UsageError, warn
 from peddet.evaluation import comparison, labels, mistakes, summary
 from peddet.evaluation.curve import Protocol
 from peddet.evaluation.labelled import LabelledSet
@@ -19,10 +18,6 @@ from peddet.road.camera import Camera
 
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 PAGE_SUFFIXES = (".html", ".htm")
-# What tells labels in delimited text from a table of features.
-_OF_BOXES = re.compile(
-    rb"(?i)\b(?:x_?min|xtl|bb_\w+|bbox\w*)\b|\.(?:jpe?g|png|tiff?)\b"
-)
 
 
 @dataclass(frozen=True)
@@ -97,12 +92,13 @@ def write_outputs(request: Request, done: Evaluation, say: Callable[[str], None]
     """The plots and the page that were asked for. Only these load matplotlib."""
     if request.plot or request.reliability:
         from peddet.report.evaluation import miss_rate_plot, reliability_plot
+        from peddet.report.rendering import save
 
         curves = [(output.name, curve_of(output.frames, request.protocol)) for output in done.outputs]
         for target, draw in ((request.plot, miss_rate_plot), (request.reliability, reliability_plot)):
             if target:
                 with atomic.replacing(target) as file:
-                    draw(curves, done.heading).savefig(file, format=target.suffix[1:].lower(), dpi=130)
+                    save(draw(curves, done.heading), file, target.suffix[1:].lower(), dpi=130)
                 say(f"wrote {target}")
     if request.mistakes:
         from peddet.report.evaluation import write_page
@@ -143,9 +139,8 @@ def _refuse_table(path: Path) -> None:
     suffix = path.suffix.lower()
     if suffix not in formats.SUFFIXES or not os.path.isfile(path):  # noqa: PTH113 - it never raises
         return
-    with reading(path), path.open("rb") as file:
-        if labels.is_label_file(path) or _OF_BOXES.search(file.read(2000)):
-            return
+    if labels.is_label_file(path) or labels.holds_labels(path):
+        return
     remedy = f"score a table's model with `peddet predict MODEL {shlex.quote(str(path))}`"
     if suffix == ".txt":
         remedy += ", or for YOLO labels name their folder"
