@@ -104,7 +104,8 @@ def benchmark(
 def export(
     size: Annotated[str, typer.Option(metavar="WxH", help="The size of the frames that the graph will take.")],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The .onnx file to write.")],
-    model: Annotated[str, typer.Argument(metavar="[MODEL]", help="accurate, classic, paper or a file.")] = "accurate",
+    named: Annotated[str | None, typer.Argument(metavar="[MODEL]", help="The same as --model.")] = None,
+    model: options.Model = "accurate",
     portable: Annotated[
         bool, typer.Option("--portable", help="A static graph in floats, for OpenVINO, OpenCV and accelerators.")
     ] = False,
@@ -119,11 +120,13 @@ def export(
     """
     from peddet.runs import export as job
 
+    if named and model not in (named, "accurate"):
+        raise typer.BadParameter(f"the model is already named as {named}", param_hint="--model")
     width, height = options.frame_size(size)
     form: Form = "portable" if portable else "plain"
     if yolo:
         form = "yolo"
-    exported = job.export(model, width, height, output, form, max_candidates)
+    exported = job.export(named or model, width, height, output, form, max_candidates)
     agreement = exported.agreement
     print(f"wrote {output}: {exported.signature}")
     print(f"it reports at most {exported.most_people} people in a frame; --max-candidates changes that")

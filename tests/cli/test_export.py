@@ -14,7 +14,7 @@ from peddet.runs import export
 
 
 def test_export_writes_the_graph_and_prints_its_check(cli):
-    done = cli("export", "classic", "--size", "160x120", "-o", "out/people.onnx")
+    done = cli("export", "-m", "classic", "--size", "160x120", "-o", "out/people.onnx")
     assert (done.status, done.err) == (0, "")
     assert Path("out/people.onnx").read_bytes() == onnx_file.content(storage.load_model("classic"), 160, 120)
     assert "frame (1, 1, 120, 160) to detections (40, 5)" in done.out
