@@ -2,6 +2,7 @@
 
 import errno
 import hashlib
+import itertools
 import os
 import shutil
 import stat
@@ -17,6 +18,7 @@ from filelock import FileLock, Timeout
 from peddet.errors import PeddetError, UsageError, writing
 
 _ANYONE_MAY_WRITE = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
+_CANNOT_RENAME_OVER = (errno.EBUSY, errno.EXDEV, errno.EPERM, errno.EACCES)
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,11 @@ class Draft:
                 os.fsync(self.file.fileno())
             self.file.close()
 
+    @property
+    def is_pending(self) -> bool:
+        """Whether what is written still goes to the hidden file."""
+        return self.is_hidden and Path(self.file.name).exists()
+
     def publish(self, path: Path | None = None) -> None:
         """Put the draft in the place of its output, or else at `path`."""
         if not self.is_hidden:
@@ -43,7 +50,21 @@ class Draft:
         with writing(self.path):
             with suppress(OSError):  # there may be no earlier file, or no modes on this disk
                 shutil.copymode(target, self.file.name)
-            Path(self.file.name).replace(target)
+            try:
+                Path(self.file.name).replace(target)
+            except OSError as error:
+                if error.errno not in _CANNOT_RENAME_OVER:
+                    raise
+                self._copy_into(target)
+
+    def _copy_into(self, target: Path) -> None:
+        """For a file that is mounted singly, as by Docker. If it is held open, as on Windows, even this fails."""
+        try:
+            shutil.copyfile(self.file.name, target)
+        except OSError as error:
+            kept = unused_name(target.with_name(f"unsaved-{target.name}"))
+            Path(self.file.name).replace(kept)
+            raise PeddetError(self.path, f"cannot be replaced ({error.strerror})", f"the result is in {kept}") from None
 
 
 @contextmanager
@@ -82,6 +103,13 @@ def write(path: Path, content: str | bytes, sync: bool = True) -> None:
     """Without `sync` it does not wait for the disk, which suits files that are many and can be made again."""
     with replacing(path, sync) as file:
         file.write(content.encode() if isinstance(content, str) else content)
+
+
+def unused_name(path: Path) -> Path:
+    """`path` if nothing has that name, or else the first such of cam-2.peddet.mp4, cam-3.peddet.mp4 and so on."""
+    ending = "".join(path.suffixes[-2:]) if path.stem.endswith(".peddet") else path.suffix
+    numbered = (path.with_name(f"{path.name.removesuffix(ending)}-{number}{ending}") for number in itertools.count(2))
+    return next(name for name in itertools.chain([path], numbered) if not os.path.lexists(name))
 
 
 def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:

@@ -1,12 +1,13 @@
 """The outputs of a job: choosing and checking them, and writing them so that they replace earlier ones together."""
 
+import glob
 import io
 import itertools
 import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
 
@@ -52,6 +53,7 @@ class Job:
     sources: Sequence[Source]
     destinations: Sequence[Destination]
     pictures_in_bags: bool = False
+    lists_events: bool = False  # which are wanted to the end, even if no other output is
 
     @property
     def is_live(self) -> bool:
@@ -72,6 +74,7 @@ def plan(
     else:
         names = Names()
         jobs = [Job([source], _defaults(source, names.unique(source.name))) for source in sources]
+    jobs = [_sparing_recordings(job) if job.is_live else job for job in jobs]
     checked = [(job, place) for job in jobs for place in job.destinations if place.path != STANDARD_OUTPUT]
     if pictures_in_bags and not any(place.suffix == ".mcap" for _, place in checked):
         raise UsageError("--mcap-pictures", "has no effect here", "name an .mcap file with -o")
@@ -90,6 +93,21 @@ def _defaults(source: Source, name: str) -> list[Destination]:
     else:
         pictures = Destination(Path(f"{name}.peddet"), is_folder=True)
     return [pictures, Destination(Path(f"{name}.peddet.jsonl"))]
+
+
+def _sparing_recordings(job: Job) -> Job:
+    places = [place if place.is_folder else Destination(beside_any_recording(place.path)) for place in job.destinations]
+    return replace(job, destinations=places)
+
+
+def beside_any_recording(path: Path) -> Path:
+    """Where a live source's output goes. An earlier one's cannot be made again, so it is never replaced."""
+    with writing(path):
+        if path == STANDARD_OUTPUT or not (path.is_file() and path.stat().st_size):
+            return path
+    other = atomic.unused_name(path)
+    errors.say(f"{path} is kept, and this run writes {other}")
+    return other
 
 
 def _check_fits(destination: Destination, sources: Sequence[Source]) -> None:
@@ -173,7 +191,7 @@ class Outputs:
                     writer(result)
             except BrokenPipeError:
                 del self._writers[destination]  # its reader has had enough, but the others go on
-                if not self._writers:
+                if not (self._writers or self._job.lists_events):
                     raise
 
     def finish(self, complete: bool) -> list[str]:
@@ -233,7 +251,13 @@ def _stills_writer(folder: Path) -> Writer:
     with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
     names = Names()
-    stem_of = cache(lambda video: names.unique(video.name))
+
+    @cache
+    def stem_of(video: Source) -> str:
+        stem = names.unique(video.name)
+        while video.is_live and any(folder.glob(f"{glob.escape(stem)}-{'[0-9]' * 6}.png")):
+            stem = names.unique(video.name)
+        return stem
 
     def write(result: FrameOutput) -> None:
         frame, source = result.frame, result.source
@@ -293,7 +317,8 @@ class _Drafts:
                 rest = rest[draft.file.write(rest) :]
             if at_once and not size:
                 draft.publish()
-                self._drafts.remove(draft)
+                if not draft.is_pending:  # or it could only be copied, and must be again at the end
+                    self._drafts.remove(draft)
             size += len(content)
 
         def keep_whole_lines() -> None:
@@ -302,7 +327,7 @@ class _Drafts:
             with suppress(OSError, PeddetError):
                 draft.file.truncate(size)  # a full disk may have taken half a line
                 draft.close()
-                if not path.exists():
+                if not path.exists() or (at_once and draft.is_pending):
                     draft.publish()
 
         self._stack.callback(keep_whole_lines)
