@@ -179,7 +179,11 @@ def _draw(canvas: np.ndarray, road: Road, place: complex, strokes: Sequence[Stro
 
 def _paste(canvas: np.ndarray, body: Cutout, box: np.ndarray, warmth: float) -> None:
     scale = _FINE * (box[3] - box[1]) / (body.box[3] - body.box[1])
-    x, y = _FINE * box[:2] - scale * body.box[:2] + (scale - 1) / 2
+    left, top, right, bottom = (_FINE * box + (0, 0, 1, 1)).clip(min=0).astype(int).tolist()
+    canvas = canvas[top:bottom, left:right]
+    if not canvas.size:
+        return
+    x, y = _FINE * box[:2] - (left, top) - scale * body.box[:2] + (scale - 1) / 2
     layers = np.dstack([body.cover, 255 * (_ROAD + (warmth - _ROAD) * body.texture).clip(0, 1)]).astype(np.float32)
     cover, heat = cv2.split(cv2.warpAffine(layers, np.array([[scale, 0, x], [0, scale, y]]), canvas.shape[::-1]))
     np.copyto(canvas, heat, "unsafe", where=cover > 0.5)
