@@ -26,6 +26,7 @@ const sum = (items, value) => items.reduce((total, item) => total + value(item),
 const whole = (count) => count.toLocaleString("en");
 const counted = (count, one, many = `${one}s`) => `${whole(count)} ${count === 1 ? one : many}`;
 const figure = (value) => (value >= 100 ? whole(Math.round(value)) : value ? value.toPrecision(value < 1 ? 2 : 3) : "0");
+const hours = (value) => (value < 1 ? value.toFixed(value < 0.1 ? 4 : 3) : figure(value));
 const measure = (value, unit) => (value === null ? "" : `${value.toFixed(1)} ${unit}`);
 
 function clock(seconds) {
@@ -173,9 +174,9 @@ function showTotal(id, value, note) {
 
 function showTotals() {
   byId("settings").textContent = review.settings.map((pair) => pair.join(" ")).join(" · ");
-  showTotal("hours", figure(seconds / 3600), `${length(seconds)} in ${counted(review.drives.length, "drive")}`);
+  showTotal("hours", hours(seconds / 3600), `${length(seconds)} in ${counted(review.drives.length, "drive")}`);
   const share = seconds ? `${(Math.floor((1000 * 3600 * soundHours) / seconds + 1e-6) / 10).toFixed(1)}%, with ` : "";
-  showTotal("sound", figure(soundHours), `${share}${counted(countOf("fault"), "fault")}`);
+  showTotal("sound", hours(soundHours), `${share}${counted(countOf("fault"), "fault")}`);
   const passers = review.warns ? counted(countOf("near-miss"), "near miss", "near misses") : "each is an event";
   showTotal("people", whole(sum(review.drives, (drive) => drive.people)), passers);
   showTotal("rate", hourly(rated.length), review.warns ? counted(rated.length, "warning") : "add --camera for warnings");
@@ -188,7 +189,8 @@ function showFalseRate() {
   const unmarked = rated.filter((event) => !event.mark).length;
   if (!soundHours) return showTotal("false", "–", "There is no footage without a fault.");
   if (unmarked && unmarked === rated.length) return showTotal("false", "–", "Mark each as needed or needless to find out.");
-  const [low, high] = poissonInterval(needless).map(hourly);
+  // Whatever is unmarked may yet prove needless.
+  const [low, high] = [poissonInterval(needless)[0], poissonInterval(needless + unmarked)[1]].map(hourly);
   const progress = unmarked ? `${whole(unmarked)} of ${whole(rated.length)} still unmarked` : `${whole(needless)} of ${whole(rated.length)} needless`;
   showTotal("false", `${unmarked ? "at least " : ""}${hourly(needless)}`, `95% interval ${low} to ${high} · ${progress}`);
 }
@@ -215,7 +217,7 @@ function showDrives() {
   for (const drive of troubledFirst) {
     const withoutName = (message) => (message.startsWith(`${drive.name}: `) ? message.slice(drive.name.length + 2) : message);
     const title = review.warns ? `${drive.name}, with ${drive.log ? `the log ${drive.log}` : "no log"}` : drive.name;
-    drive.button = element("button", { title, onclick: () => onlyDrive(drive) }, drive.name);
+    drive.button = element("button", { title, onclick: () => onlyDrive(drive) }, element("bdi", {}, drive.name));
     const size = element("span", { className: "faint small" }, `${length(drive.seconds)} · ${counted(drive.moments.length, "event")}`);
     const row = element("div", { className: "drive" }, drive.button, timeline(drive, longest), size);
     row.append(...drive.problems.map((problem) => element("p", {}, withoutName(problem))));
@@ -236,7 +238,7 @@ function showDrives() {
 
 const COLUMNS = [
   { name: "Urgency", style: "text", width: 7.4, key: (event) => event.rank, text: (event) => NAMES[event.kind] ?? event.kind },
-  { name: "Drive", style: "text cut", key: (event) => event.drive.order * 1e7 + event.start, text: (event) => event.drive.name.split(/[\\/]/).at(-1) },
+  { name: "Drive", style: "text cut", key: (event) => event.drive.order * 1e7 + event.start, text: (event) => element("bdi", {}, event.drive.name.replace(/\.\w+$/, "")) },
   { name: "Time", width: 4.4, key: (event) => event.start, text: (event) => clock(event.start) },
   { name: "Lasts", style: "wide", width: 3.9, key: (event) => event.end - event.start, text: (event) => length(event.end - event.start) },
   ...(review.warns ? [
@@ -435,6 +437,7 @@ function plot(svg, column, top) {
 }
 
 function followVideo() {
+  byId("position").value = video.currentTime / video.duration || 0;
   if (current && !byId("curves").hidden) document.querySelectorAll("#curves svg").forEach((svg) => svg.follow());
 }
 
@@ -445,16 +448,18 @@ function step(seconds) {
   video.currentTime += seconds;
 }
 
+const playOrPause = () => (video.paused ? video.play().catch(() => {}) : video.pause());
+
 const KEYS = {
   arrowdown: () => move(1), j: () => move(1), arrowup: () => move(-1), k: () => move(-1),
   y: () => judge("needed"), n: () => judge("needless"), u: () => judge(""),
   arrowleft: () => step(-0.1), arrowright: () => step(0.1),
-  " ": () => (video.paused ? video.play().catch(() => {}) : video.pause()),
+  " ": playOrPause,
 };
 
 addEventListener("keydown", (press) => {
   const key = press.key.toLowerCase();
-  const isOfControl = press.target.matches("input, select") || (key === " " && press.target.matches("button, summary, video"));
+  const isOfControl = press.target.matches("#search, select") || (key === " " && press.target.matches("button, summary"));
   if (!(key in KEYS) || isOfControl || press.ctrlKey || press.metaKey || press.altKey) return;
   press.preventDefault();
   if (!(press.repeat && "ynu".includes(key))) KEYS[key](); // a key that is held down must not mark unseen clips
@@ -484,6 +489,9 @@ byId("file").onchange = async ({ target }) => {
   await loadMarks(target.files[0]);
   target.value = "";
 };
+byId("position").oninput = ({ target }) => step(target.value * (video.duration || 0) - video.currentTime);
+video.onclick = playOrPause;
+video.ondblclick = () => (document.fullscreenElement ? document.exitFullscreen() : video.requestFullscreen());
 video.ontimeupdate = followVideo;
 video.onloadedmetadata = () => video.style.setProperty("--shape", video.videoWidth / video.videoHeight);
 video.onerror = () => (byId("facts").textContent = `The clip ${current.clip} cannot be played. Keep the folder clips beside this page.`);

@@ -1,7 +1,7 @@
 """The job of `peddet review`: many drives in, and out one folder with the moments that matter."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -172,12 +172,11 @@ def _planned(folder: ReviewFolder, sources: Sequence[Source], options: Options) 
 
 
 def _has_moved_to(drive: Drive, files: Sequence[Path]) -> bool:
-    """Names and sizes are hints enough, since the content is compared before anything is used."""
     if any(map(os.path.exists, drive.files)):
         return False
-    sizes = [file.stat().st_size for file in files if file.exists()]
-    has_the_names = [Path(file).name for file in drive.files] == [file.name for file in files]
-    return has_the_names or sizes == [state[0] for state in drive.states]
+    present = [file for file in files if file.exists()]
+    has_the_sizes = [file.stat().st_size for file in present] == [state[0] for state in drive.states]
+    return has_the_sizes and file_digest(present) == drive.content
 
 
 def _found_again(drive: Drive, topic: str | None) -> Source | None:
@@ -196,13 +195,13 @@ def _as_far_as_known(drive: Drive, method: Method, otherwise: str) -> Drive:
     return replace(drive, result=Result(problems=[f"{drive.name}: {otherwise}"]))
 
 
-def _here(tasks: Sequence[Task], options: Options) -> Iterator[Drive]:
+def _here(tasks: Sequence[Task], options: Options) -> Generator[Drive, None, None]:
     with search_pool(options.method.detector, options.threads or cores()) as pool:
         for task in tasks:
             yield review_drive(task, pool)
 
 
-def _on_cluster(tasks: Sequence[Task], address: str) -> Iterator[Drive]:
+def _on_cluster(tasks: Sequence[Task], address: str) -> Generator[Drive, None, None]:
     """Dask gives a dead worker's drive to another, which goes on from what is on the disk."""
     from distributed import KilledWorker, as_completed
 

@@ -309,17 +309,15 @@ def _film(frames: Iterator[Frame], clips: Sequence[_Clip], tape: _Tape) -> None:
     wanted = sorted((place, number) for number, clip in enumerate(clips) for place in clip.frames)
     with ExitStack() as unfinished:
         for place, entries in itertools.groupby(wanted, key=lambda entry: entry[0]):
-            tracked = tape[place]
-            frame = _frame_of(tracked.stamp, frames)
-            image = drawing.viewable(frame.image)
+            stamp, time, speed, found = tape[place]
+            image = drawing.viewable(_frame_of(stamp, frames).image)
             for clip in (clips[number] for _, number in entries):
                 if clip not in videos:
                     video = unfinished.enter_context(ExitStack())
                     videos[clip] = video, video.enter_context(video_writer(clip.path))
                 video, add = videos[clip]
-                shown = {"seconds": tracked.time, "speed": tracked.speed}
-                picture = drawing.annotate(image, tracked.found, **shown, subject=clip.subject)
-                add(picture, tracked.time - tape.times[clip.frames[0]])
+                picture = drawing.annotate(image, found, seconds=time, speed=speed, subject=clip.subject)
+                add(picture, time - tape.times[clip.frames[0]])
                 if place == clip.frames[-1]:
                     videos.pop(clip)[0].close()
 

@@ -5,6 +5,7 @@ each array. The arrays of one name lie end to end in the member of that name. Al
 dataclasses, so a new column needs no change here.
 """
 
+import io
 import json
 import math
 import zipfile
@@ -55,15 +56,16 @@ def load(path: Path, source: str) -> list[Seen]:
             return members[name][start : taken[name]].reshape(description["shape"])
         kind = description.pop("class")
         known = description.keys() & _FIELDS[kind]
-        values = {name: tuple(value) if type(value := description[name]) is list else value for name in known}
+        values: dict[str, Any] = {name: _tupled(description[name]) for name in known}
         return View(**values) if kind == View.__name__ else changed(NOBODY, **values)
 
     try:
-        with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
-            members = {name: _flattened(values) for name, values in archive.items()}
+        with zipfile.ZipFile(path) as archive:  # np.load would parse a member before its checksum is compared
+            contents = ((name.removesuffix(".npy"), io.BytesIO(archive.read(name))) for name in archive.namelist())
+            members = {name: _flattened(np.load(content, allow_pickle=False)) for name, content in contents}
         frames = json.loads(members[_FRAMES].tobytes(), object_hook=restored)
         return [(Stamp(source, *stamp), found) for stamp, found in frames]
-    except (OSError, EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile, zlib.error):
+    except (OSError, EOFError, KeyError, TypeError, ValueError, RuntimeError, zipfile.BadZipFile, zlib.error):
         raise DamagedFileError(path, "is damaged or missing", "run the review again with the drive at hand") from None
 
 
@@ -78,6 +80,10 @@ def _described(value: Any, place: str, arrays: dict[str, list[np.ndarray]]) -> A
         parts = {name: _described(one, f"{place}.{name}", arrays) for name, one in given.items()}
         return {"class": type(value).__name__, **parts}
     return value.item() if isinstance(value, np.generic) else value
+
+
+def _tupled(value: Any) -> Any:
+    return tuple(value) if isinstance(value, list) else value
 
 
 def _joined(parts: list[np.ndarray]) -> np.ndarray:

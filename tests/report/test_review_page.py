@@ -31,7 +31,7 @@ def tab(browser):
     errors = []
     with browser.new_context() as context:
         page = context.new_page()
-        page.set_default_timeout(120_000)
+        page.set_default_timeout(60_000)
         page.on("pageerror", lambda error: errors.append(error))
         yield page
     assert not errors
@@ -49,7 +49,7 @@ def drive(name, moments, **more):
 
 def two_drives(later=0.0):
     first = [moment("warning", "a.mp4", 100 * k + later, k, least_ttc=k / 2, distance=9, ttc=2) for k in (3, 1, 2)]
-    second = [moment("near-miss", MARKUP, 5, 1, least_ttc=0.1, clearance=0.4), moment("frozen", MARKUP, 70)]
+    second = [moment("near-miss", MARKUP, 5, 1, least_ttc=0.1, clearance=0.4), moment("frozen", MARKUP, 570)]
     second.append(moment("warning", MARKUP, 90, 2, least_ttc=1.9))
     return [drive("a.mp4", first), drive(MARKUP, second, problems=[f"{MARKUP}: cut short"], notes=[f"x: {MARKUP}"])]
 
@@ -82,6 +82,7 @@ def test_marks_survive_a_reload_and_give_the_rate_with_its_interval(tab, tmp_pat
     for key in "nyn":
         tab.keyboard.press(key)
     assert tab.text_content("#false") == "at least 1.33" and "1 of 4 still unmarked" in tab.text_content("#false-note")
+    assert f"to {chi2.ppf(0.975, 2 * 3 + 2) / 2 / 1.5:.2f}" in tab.text_content("#false-note")  # that one may be false
     for key in "nn":  # the last warning, and a near miss, which is no false warning
         tab.keyboard.press(key)
     tab.reload()
@@ -109,7 +110,7 @@ def test_marks_survive_a_reload_and_give_the_rate_with_its_interval(tab, tmp_pat
 def test_events_sort_and_filter_fit_the_screen_and_names_stay_text(tab, tmp_path, width):
     tab.set_viewport_size({"width": width, "height": 800})
     tab.goto(published(tmp_path, two_drives()))
-    assert column(tab, 3) == ["1:40.0", "3:20.0", "5:00.0", "1:30.0", "0:05.0", "1:10.0"]
+    assert column(tab, 3) == ["1:40.0", "3:20.0", "5:00.0", "1:30.0", "0:05.0", "9:30.0"]
     assert tab.locator("#curves path").first.get_attribute("d").count("L") == 4
     tab.get_by_role("button", name="Time", exact=True).click()
     assert column(tab, 3) == sorted(column(tab, 3))

@@ -92,9 +92,9 @@ def page(folder: Path) -> None:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         tab = browser.new_page(viewport={"width": 1280, "height": 700})
         tab.goto((folder / "synthetic-drives" / "index.html").as_uri())
-        tab.add_style_tag(content="#drives { max-height: 7.2rem } video::-webkit-media-controls { display: none }")
+        tab.add_style_tag(content="#drives { max-height: 7.2rem }")
         tab.wait_for_function("() => document.querySelector('video').readyState >= 2")
-        tab.evaluate("() => Object.assign(document.querySelector('video'), { currentTime: 2.6 }).pause()")
+        tab.evaluate("() => Object.assign(document.querySelector('video'), { currentTime: 2.2 }).pause()")
         tab.wait_for_timeout(1000)
         tab.screenshot(path=PICTURE, full_page=True)
 

@@ -112,3 +112,17 @@ def test_the_page_s_commands_for_a_bag_run(cli, repository, tmp_path):
     results = [result for _, result in recorded(tmp_path / "people.mcap")]
     assert len(results) == len((tmp_path / "drive.peddet.jsonl").read_text().splitlines()) > 50
     assert len(results[20].detections) == 3
+
+
+def test_a_review_takes_the_bags_beside_the_videos_of_a_folder(cli, street, write_bag, write_video, tmp_path):
+    (tmp_path / "all").mkdir()
+    write_bag("bag", street, "all/one")
+    write_bag("sqlite3", street, "all/two")
+    write_video(tmp_path / "all" / "three.mkv", street)
+    assert cli("review", "all", "--threads", 1).status == 0
+    first = (tmp_path / "review" / "events.csv").read_text()
+    rows = [line.split(",") for line in first.splitlines()[1:]]
+    assert [row[1] for row in rows] == ["all/one.bag"] * 3 + ["all/three.mkv"] * 3 + ["all/two"] * 3
+    assert all((tmp_path / "review" / row[-1]).is_file() for row in rows)
+    outcome = cli("review", "all/three.mkv", "--threads", 1)  # and the bags are found again unnamed
+    assert "3/3" in outcome.err and (tmp_path / "review" / "events.csv").read_text() == first
