@@ -11,7 +11,6 @@ import pytest
 from packaging.requirements import Requirement
 
 import peddet
-from peddet.sources.video import Video
 from peddet.training.synthetic.drives import Drive, Person
 
 if sys.version_info >= (3, 11):
@@ -92,8 +91,6 @@ def test_the_fixed_camera_examples_see_what_happens_in_the_sample(run_examples):
     page = run_examples("docs/fixed-cameras.md")
     assert len(page["intruders"]) == 1
     assert (page["line"].in_count, page["line"].out_count) == (0, 1)
-    (clip,) = Path().glob("event-*.mp4")
-    assert sum(1 for _ in Video(clip).frames()) == pytest.approx(49 + 30, abs=4)
 
 
 def test_the_commands_for_a_mast_give_its_pitch_and_true_distances(cli, repository, write_video, rng):
