@@ -1,11 +1,12 @@
 """What a review costs, on synthetic drives: python tools/studies/review_study.py FOLDER [STUDY...]
 
-`page` reviews twenty short drives with logs, and draws the README's picture of the page. `again` times a second run
-with another warning time against a fresh one, and compares the memory that one minute and ten take. `drawing` times
-`detect` with and without its annotated video. All times are processor seconds of whole commands, on one thread.
+`page` reviews twenty short drives with logs, draws the README's picture, and opens a page of many events. `again` times
+a second run with another warning time against a fresh one, and compares the memory that one minute and ten take.
+`drawing` times `detect` with and without its annotated video. All times are processor seconds, on one thread.
 """
 
 import argparse
+import math
 import os
 import shutil
 import subprocess
@@ -13,14 +14,17 @@ import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
 
 from peddet.compute import threads
+from peddet.report.review_folder import ReviewFolder
 from peddet.road.camera import Camera, as_toml
 from peddet.training.synthetic import drives
 
+MANY = 2000  # events
 RATE = 10  # frames a second
 PICTURE = Path(__file__).parents[2] / "docs" / "images" / "review.png"
 
@@ -97,6 +101,27 @@ def page(folder: Path) -> None:
         tab.evaluate("() => Object.assign(document.querySelector('video'), { currentTime: 2.2 }).pause()")
         tab.wait_for_timeout(1000)
         tab.screenshot(path=PICTURE, full_page=True)
+        print(
+            f"a page of {MANY:,} events takes the browser {opening_seconds(browser, folder / 'synthetic-drives'):.2f} s"
+        )
+
+
+def opening_seconds(browser: Any, review: Path) -> float:
+    """The processor time of the page's own process, for the review's events many times over."""
+    drives = [drive for drive in ReviewFolder(review).drives() if drive.result.moments]
+    for drive in drives:
+        drive.result.moments = (drive.result.moments * MANY)[: math.ceil(MANY / len(drives))]
+    crowded = ReviewFolder(review.with_name("crowded"))
+    shutil.copytree(review / "clips", crowded.path / "clips", dirs_exist_ok=True)
+    crowded.publish(drives, {}, warns=True)
+    tab = browser.new_page()
+    tab.goto(crowded.page.as_uri())
+    tab.evaluate("() => new Promise((done) => requestAnimationFrame(() => setTimeout(done)))")  # it has been painted
+    session = tab.context.new_cdp_session(tab)
+    session.send("Performance.enable")
+    return next(
+        one["value"] for one in session.send("Performance.getMetrics")["metrics"] if one["name"] == "ProcessTime"
+    )
 
 
 def long_drive(minutes: int, camera: Camera) -> Iterator[np.ndarray]:
