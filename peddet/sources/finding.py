@@ -196,7 +196,19 @@ def bag_at(path: Path, topic: str | None) -> Source | None:
         return None
     if path.is_dir() and not any(part.exists() for part in parts) and any(map(_is_bag_file, path.iterdir())):
         return None  # its parts were renamed, and are found as a folder's files are
-    return _bag(folder, parts, topic)
+    return _bag(folder, _with_unlisted_parts(folder, parts), topic)
+
+
+def _with_unlisted_parts(folder: Path, listed: list[Path]) -> list[Path]:
+    """A recorder that dies leaves the metadata that it wrote after an earlier part."""
+    names = {part[1] for file in listed if (part := _PART.fullmatch(file.name))}
+    with reading(folder):
+        files = sorted(filter(_is_bag_file, folder.iterdir()), reverse=True)  # a plain part replaces a packed one
+    parts = [(_PART.fullmatch(file.name), file) for file in (*files, *listed)]
+    by_number = {int(part[2]): file for part, file in parts if part and part[1] in names}
+    if len(names) != 1 or not set(listed) < set(by_number.values()):
+        return listed
+    return [by_number[number] for number in sorted(by_number)]
 
 
 def bags_among(entries: list[Path], topic: str | None) -> tuple[list[Source], list[Path]]:

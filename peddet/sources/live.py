@@ -1,8 +1,10 @@
 """Sources that do not wait for their reader, such as the cameras on this machine."""
 
+import math
 import sys
 import time
 from abc import abstractmethod
+from collections import deque
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from pathlib import Path
@@ -13,12 +15,14 @@ import numpy as np
 
 from peddet.errors import PeddetError, warn
 from peddet.sources.heat import colours
-from peddet.sources.source import Control, Frame, Picture, Source
+from peddet.sources.source import Control, Frame, Picture, Silence, Source
 
+SILENT_SECONDS = 0.7  # without a frame, before that is a fault
 STALL_SECONDS = 5.0  # without data, before a connection is made anew
 PATIENCE = 30.0  # seconds without a frame, before giving up
 RETRY_SECONDS = 0.5
 
+_PAUSE = 0.25  # seconds between reports of a silence
 _LONGEST_STEP = 10.0  # seconds: a timestamp that jumps further, or backward, is from a clock that was reset
 
 Pictures = Generator[Picture, None, None]
@@ -29,7 +33,7 @@ class LiveSource(Source):
 
     is_live = True
     label: str  # how frames and messages name it
-    reconnects = True
+    _is_recording = False  # it states its length, so it has an end and will wait
 
     def __init__(self, patience: float) -> None:
         self.patience = patience
@@ -38,26 +42,37 @@ class LiveSource(Source):
     def _connect(self, control: Control) -> Pictures:
         """One connection's pictures, with their own times if they have any. Raises PeddetError if it fails."""
 
+    def _reconnects(self) -> bool:
+        """Whether more is expected when a connection ends. A recording has ended then."""
+        return not self._is_recording
+
     def _drop_after(self, due: float) -> float | None:
         """From when a frame that is `due` then may replace one that was not taken. None is never."""
-        return 0
+        return None if self._is_recording else 0
 
     def _read(self, control: Control) -> Iterator[Frame]:
         slot = _Slot()
         reader = Thread(target=self._fill, args=(slot, control), daemon=True)
         reader.start()
+        latest: Frame | None = None
+        started = time.monotonic()
         try:
             while not control.stop.is_set():
-                frame = slot.take(self.patience, control.stop)
+                frame = slot.take(np.clip(slot.silent_from - time.monotonic(), _PAUSE, self.patience), control.stop)
+                silence = time.monotonic() - max(slot.filled_at, started)
                 if frame is not None:
+                    latest = frame
                     yield frame
                 elif slot.failure:
                     raise slot.failure
                 elif slot.ended or control.stop.is_set():
                     return
-                else:
+                elif silence >= self.patience:
                     cause = f"sent no frame for {self.patience:g} s"
                     raise PeddetError(self.label, cause, "check the camera, or wait longer with --give-up")
+                elif latest is not None and not self._is_recording:  # a recording may take its time
+                    seconds = (latest.time or 0) + silence
+                    yield Silence(latest.image, latest.index, seconds, self.label, pixel_aspect=latest.pixel_aspect)
         finally:
             slot.close()
             reader.join(RETRY_SECONDS)  # it may be stuck in a read, which then ends by itself
@@ -78,9 +93,9 @@ class LiveSource(Source):
                             if slot.ended:
                                 return
                 except PeddetError:
-                    if not (index and self.reconnects):
+                    if not (index and self._reconnects()):
                         raise
-                if not self.reconnects or slot.ended:
+                if not self._reconnects() or slot.ended:
                     return
                 if index > before:
                     warn(self.label, f"stalled or ended after frame {index - 1}; reconnecting")
@@ -123,22 +138,32 @@ class _Slot:
     def __init__(self) -> None:
         self._changed = Condition()
         self._frame: Frame | None = None
+        self.filled_at = -math.inf
+        self._gaps: deque[float] = deque(maxlen=3)
         self.ended = False
         self.failure: Exception | None = None
+
+    @property
+    def silent_from(self) -> float:
+        """When the next frame is overdue. That takes longer only with a source whose every frame is slow to come."""
+        with self._changed:
+            usual = min(self._gaps) if len(self._gaps) > 1 else 0
+        return self.filled_at + max(SILENT_SECONDS, 1.5 * usual)
 
     def put(self, frame: Frame, drop_after: float | None) -> None:
         """Replace a frame that is still there, but not before `drop_after`."""
         timeout = None if drop_after is None else max(drop_after - time.monotonic(), 0)
         with self._changed:
             self._changed.wait_for(lambda: self._frame is None or self.ended, timeout)
-            self._frame = frame
+            self._gaps.append(time.monotonic() - self.filled_at)
+            self._frame, self.filled_at = frame, time.monotonic()
             self._changed.notify_all()
 
     def take(self, timeout: float, stop: Event) -> Frame | None:
         deadline = time.monotonic() + timeout
         with self._changed:
             while self._frame is None and not self.ended and not stop.is_set() and time.monotonic() < deadline:
-                self._changed.wait(0.1)
+                self._changed.wait(0.05)
             frame = self._frame
             self._frame = None
             self._changed.notify_all()
@@ -151,6 +176,8 @@ class _Slot:
 
 
 _RAW_COUNTS = cv2.VideoWriter.fourcc(*"Y16 ")
+# Only these give 16 bits. OpenCV would first choose Media Foundation, or GStreamer where it was built with that.
+_BACK_ENDS = {"win32": cv2.CAP_DSHOW, "linux": cv2.CAP_V4L2}
 
 
 class CameraSource(LiveSource):
@@ -167,9 +194,8 @@ class CameraSource(LiveSource):
         yield from super()._read(control)
 
     def _open(self) -> cv2.VideoCapture:
-        if sys.platform == "win32":
-            # Windows gives 16 bits only through DirectShow, which is not OpenCV's first choice.
-            capture = cv2.VideoCapture(self._device, cv2.CAP_DSHOW)
+        if sys.platform in _BACK_ENDS:
+            capture = cv2.VideoCapture(self._device, _BACK_ENDS[sys.platform])
             if capture.isOpened():
                 return capture
         return cv2.VideoCapture(self._device)

@@ -44,6 +44,10 @@ class Frame:
     pixel_aspect: float = field(default=1.0, kw_only=True)
 
 
+class Silence(Frame):
+    """A live source's latest frame again, at a later time, because no other has come."""
+
+
 class Picture(NamedTuple):
     """A frame before it has a number, with the time that its container gives it."""
 
@@ -128,11 +132,13 @@ class Source(ABC):
     def count(self) -> int | None:
         return None
 
-    def frames(self, control: Control | None = None) -> Iterator[Frame]:
+    def frames(self, control: Control | None = None, *, with_silences: bool = False) -> Iterator[Frame]:
         control = control or Control()
         if self.notice:
             warn(*self.notice)
         frames = self._read(control)
+        if not with_silences:
+            frames = (frame for frame in frames if not isinstance(frame, Silence))
         if control.excerpt:
             frames = self._within(control.excerpt, frames)
         try:

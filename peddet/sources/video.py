@@ -1,6 +1,7 @@
 """Video through FFmpeg: from a file, over the network or through a pipe."""
 
 import logging
+import math
 import re
 import sys
 import time
@@ -227,7 +228,7 @@ def pictures(
     """Each picture of a track, or of some of its packets, and None at each sign of damage."""
     packets = packets or container.demux(track)
     converter = _Converter(name, track)
-    is_timed = has_timestamps(container)
+    times = _Times(container, track)
     started = False
     while True:
         with av.logging.Capture() as errors:
@@ -248,9 +249,36 @@ def pictures(
         for frame in decoded:
             check_size(name, frame.width, frame.height)
             started = True
-            yield converter.picture(frame, frame.time if is_timed else None)
+            yield converter.picture(frame, times.of(frame))
         if packet is None:
             return
+
+
+class _Times:
+    """Each frame's seconds, where the container tells them.
+
+    AVI and ASF store only when each packet is decoded, which B-frames put out of order. A frame is then shown at the
+    time of the packet that released it.
+    """
+
+    def __init__(self, container: Container, track: av.VideoStream) -> None:
+        self._is_timed = has_timestamps(container)
+        self._is_by_decoding = container.format.name in ("avi", "asf")
+        self._unit = track.time_base or 0
+        self._latest: float | None = None
+        self._interval = 1 / float(track.average_rate or _USUAL_RATE)
+
+    def of(self, frame: av.VideoFrame) -> float | None:
+        if not self._is_timed:
+            return None
+        if not self._is_by_decoding:
+            return frame.time
+        # No packet releases the last frames.
+        seconds = (self._latest or 0) + self._interval if frame.dts is None else float(frame.dts * self._unit)
+        if self._latest is not None:
+            self._interval = seconds - self._latest
+        self._latest = seconds
+        return seconds
 
 
 class _Converter:
@@ -323,6 +351,7 @@ class _Converter:
 
 _OPTIONS = {"analyzeduration": "200000", "fpsprobesize": "0"}  # probing holds frames back
 _USUAL_RATE = 25  # frames a second
+_ENDLESS_AVI = 2**30  # frames, which FFmpeg states where it cannot go back to write their number
 
 # Some cameras take their parameters in the path, as in /user=admin_password=secret.
 _PARAMETERS = re.compile(r"([?#=]).*", re.DOTALL)
@@ -330,22 +359,17 @@ _LOGIN = re.compile(r"^([\w+]+:/*).+@", re.DOTALL)
 
 
 class _Stream(live.LiveSource):
-    _is_recording = False  # it states its length, so it has an end and will wait
     _is_timed = True
 
     @abstractmethod
     def _open(self) -> Container: ...
 
-    def _drop_after(self, due: float) -> float | None:
-        return None if self._is_recording else 0
-
     def _connect(self, control: Control) -> live.Pictures:
         with self._open() as container:
-            if container.duration:
-                self._is_recording = True
-                self.reconnects = False
             self._is_timed = has_timestamps(container)
             track = thermal_track(self.label, container, set())
+            end = _stated_end(container, track)
+            self._is_recording = end is not None
             count = 0
             damaged = False
             for picture in pictures(self.label, container, track):
@@ -353,9 +377,22 @@ class _Stream(live.LiveSource):
                     damaged = True
                 else:
                     count += 1
+                    if end is not None and (picture.time or 0) > end:  # that was the length of its first fragment
+                        self._is_recording = False
                     yield picture
-        if not self.reconnects and (damaged or not count):
+        if not self._reconnects() and (damaged or not count):
             raise PeddetError(self.label, f"damaged or cut short, {count} frames were read", "check what sends it")
+
+
+def _stated_end(container: Container, track: av.VideoStream) -> float | None:
+    """The seconds at which a recording ends, or None for a live stream, though MP4 and AVI state a length for those."""
+    if not container.duration:
+        return None
+    if (container.size or 0) > 0 or not {"mp4", "avi"} & set(container.format.name.split(",")):
+        return math.inf
+    if not 0 < track.frames < _ENDLESS_AVI:
+        return None
+    return ((container.start_time or 0) + container.duration) / av.time_base
 
 
 class NetworkStream(_Stream):
@@ -378,14 +415,15 @@ class NetworkStream(_Stream):
 class Pipe(_Stream):
     """Standard input, or a named pipe."""
 
-    reconnects = False
-
     def __init__(self, path: Path | None, patience: float) -> None:
         super().__init__(patience)
         self._path = path
         self.name = path.stem if path else "stdin"
         self.label = str(path) if path else "-"
         self._nominal_due: float | None = None
+
+    def _reconnects(self) -> bool:
+        return False
 
     def _drop_after(self, due: float) -> float | None:
         """What comes faster than real time is a recording too, and loses no frames."""

@@ -189,3 +189,16 @@ def test_a_mutated_tiff_gives_frames_or_an_error(tmp_path, counts, rng, layout):
         content.tofile(tmp_path / "a.tif")
         with contextlib.suppress(PeddetError):
             assert all(frame.image.ndim in (2, 3) for frame in read(tmp_path / "a.tif")[0])
+
+
+@pytest.mark.parametrize("form", ["avi", "asf"])
+def test_b_frames_keep_their_order_in_a_container_without_presentation_times(form, tmp_path):
+    steps = [*range(6), *range(9, 20)]  # three frames were dropped
+    with av.open(str(path := tmp_path / f"clip.{form}"), "w") as container:
+        track = container.add_stream("libx264", 25, {"bf": "2", "b_strategy": "0"}, width=64, height=48)
+        for step in steps:
+            frame = av.VideoFrame.from_ndarray(np.full((48, 64), 100 + step, np.uint8), "gray")
+            frame.pts = step
+            container.mux(track.encode(frame))
+        container.mux(track.encode(None))
+    assert [frame.time for frame in find_sources(path)[0].frames()] == pytest.approx([step / 25 for step in steps])

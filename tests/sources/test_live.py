@@ -54,7 +54,8 @@ def serve(monkeypatch):
             if not bodies:
                 return self.send_error(404)
             self.send_response(200)
-            if not (body := bodies.pop(0)).startswith((b"G", b"--")):  # MPEG-TS and MJPEG have no end
+            body, is_endless = bodies.pop(0)
+            if not (is_endless or body.startswith((b"G", b"--"))):  # MPEG-TS and MJPEG have no end
                 self.send_header("Content-Length", len(body))
             self.end_headers()
             with suppress(OSError):
@@ -67,8 +68,8 @@ def serve(monkeypatch):
     with ThreadingHTTPServer(("127.0.0.1", 0), Camera) as server:
         threading.Thread(target=server.serve_forever, args=(0.05,)).start()
 
-        def start(*contents):
-            bodies.extend(contents)
+        def start(*contents, endless=False):
+            bodies.extend((body, endless) for body in contents)
             return f"http://admin:hunter2@127.0.0.1:{server.server_port}/live?password=hunter2"
 
         start.logins = logins
@@ -91,14 +92,57 @@ def test_a_stall_reconnects_and_the_password_stays_private(cli, serve, transport
         "-o",
         "r.csv",
     )
-    lines = [json.loads(line) for line in Path("r.jsonl").read_text().splitlines()]
+    everything = [json.loads(line) for line in Path("r.jsonl").read_text().splitlines()]
+    lines = [line for line in everything if line.get("health") != "silent"]
     assert outcome.status == 1
+    assert everything[-1]["status"] == "fault" and "fell silent" in outcome.err
     assert "reconnecting" in outcome.err and "sent no frame for 3 s" in outcome.err
     assert lines[-1]["frame"] >= 46
     assert f"({lines[-1]['frame'] + 1 - len(lines)} more dropped)" in outcome.err
     assert (np.diff([line["time"] for line in lines]) > 0).all()
     assert serve.logins[0] == "Basic YWRtaW46aHVudGVyMg=="
     assert "hunter2" not in outcome.err + caplog.text + Path("r.jsonl").read_text() + Path("r.csv").read_text()
+
+
+def test_a_source_that_falls_silent_gives_a_fault_until_it_sends_again(monkeypatch, images):
+    sending = threading.Semaphore(1)
+    camera = MockCamera(False)
+    camera.read = lambda: (sending.acquire(timeout=30), images[0])
+    monkeypatch.setattr(cv2, "VideoCapture", camera)
+    detector = peddet.Detector("classic", camera=peddet.Camera(height=1.2, focal_length=375))
+    with pytest.warns(peddet.PeddetWarning) as notices:
+        stream = detector.stream(0, track=True)
+        (first, _), (again, silent), (later, _) = itertools.islice(stream, 3)
+        sending.release()
+        frame, found = next(result for result in stream if result[1].health != "silent")
+        stream.close()
+    sending.release()
+    assert (silent.health, silent.status, len(silent), len(silent.warning)) == ("silent", "fault", 0, 0)
+    assert first.index == again.index == 0 and live.SILENT_SECONDS <= again.time < later.time
+    assert (frame.index, found.status) == (1, "unchecked")
+    assert any("no frame" in str(notice.message) for notice in notices)
+
+
+class Unseekable:
+    def __init__(self):
+        self.written = b""
+
+    def write(self, piece):
+        self.written += bytes(piece)
+
+
+@pytest.mark.parametrize(
+    ("form", "flags"), [("mp4", "frag_keyframe+empty_moov"), ("mp4", "frag_keyframe"), ("avi", None)]
+)
+def test_a_live_stream_that_states_a_length_is_no_recording(form, flags, serve, images, monkeypatch):
+    monkeypatch.setattr(live, "STALL_SECONDS", 0.5)
+    with av.open(file := Unseekable(), "w", format=form, options={"movflags": flags} if flags else {}) as container:
+        track = container.add_stream("libx264", 25, LOW_DELAY["options"], width=320, height=256)
+        for image in [*images, None]:
+            container.mux(track.encode(None if image is None else av.VideoFrame.from_ndarray(image, "gray")))
+    (source,) = find_sources(serve(file.written, file.written, endless=True))
+    with pytest.warns(peddet.PeddetWarning, match="reconnecting"):
+        assert any(frame.index >= 25 for frame in source.frames())
 
 
 def test_an_address_that_fails_gets_one_line(cli, serve):
@@ -187,7 +231,7 @@ class MockCamera:
     def __init__(self, has_counts):
         self.has_counts, self.settings, self.sent, self.drained = has_counts, {}, 0, threading.Event()
 
-    def __call__(self, device):
+    def __call__(self, device, back_end=None):
         return self
 
     def isOpened(self):
@@ -236,7 +280,7 @@ def test_y16_that_arrives_as_bytes(monkeypatch, platform, shape):
     monkeypatch.setattr(live, "sys", SimpleNamespace(platform=platform))
     frame = next(find_sources(0)[0].frames())
     np.testing.assert_array_equal(frame.image, counts, strict=True)
-    assert opened == [(0, cv2.CAP_DSHOW) if platform == "win32" else (0,)]
+    assert opened == [(0, cv2.CAP_DSHOW) if platform == "win32" else (0, cv2.CAP_V4L2)]
 
 
 def test_on_macos_the_camera_is_first_opened_in_the_caller_s_thread(monkeypatch):

@@ -175,11 +175,14 @@ def split_bag(ros2, tmp_path):
     return folder, images
 
 
-@pytest.mark.parametrize("metadata", ["sound", "named", "empty", "zeros", "lost"])
+@pytest.mark.parametrize("metadata", ["sound", "named", "empty", "zeros", "lost", "partial"])
 def test_a_split_bag_is_one_recording_whatever_became_of_its_metadata(metadata, split_bag):
     folder, images = split_bag
     if metadata in ("empty", "zeros"):
         (folder / "metadata.yaml").write_bytes(bytes(500 if metadata == "zeros" else 0))
+    if metadata == "partial":
+        listed = {"rosbag2_bagfile_information": {"relative_file_paths": ["split_0.mcap"]}}
+        (folder / "metadata.yaml").write_text(yaml.safe_dump(listed))
     if metadata == "lost":
         (folder / "metadata.yaml").unlink()
     frames, said = read(folder / "metadata.yaml" if metadata == "named" else folder)
