@@ -33,7 +33,7 @@ def run_examples(repository, tmp_path, monkeypatch):
     return run
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/tables.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/tables.md", "docs/health.md"])
 def test_the_python_examples_run(page, run_examples, capsys):
     run_examples(page)
     assert capsys.readouterr().out

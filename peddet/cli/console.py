@@ -154,5 +154,8 @@ def _about_events(tally: "Tally") -> Iterator[str]:
         hourly = 3600 * events.warnings / seconds
         yield f"{counted(events.warnings, 'warning')} in {length} of footage without faults, or {hourly:,.1f} an hour"
     for health, frames in events.fault_frames.items():
+        if health == "silent":
+            yield "fault: the source fell silent, which gives no all-clear"
+            continue
         fault = "the clock failed" if health == "clock" else f"the picture was {health}"
         yield f"fault: {fault} in {frames:,} of {counted(tally.frames, 'frame')}, which give no all-clear"

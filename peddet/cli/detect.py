@@ -30,6 +30,7 @@ def detect(
     palette: options.Palette = None,
     crop: options.Crop = None,
     exclude: options.Exclude = None,
+    rotate: options.Rotate = None,
     no_scene: options.NoScene = False,
     topic: options.Topic = None,
     camera: Annotated[
@@ -72,7 +73,9 @@ def detect(
     vehicle = {"speed": speed, "warn_time": warn_time, "vehicle_width": vehicle_width}
     settings = Settings.from_flags(track=track, warn=warn, has_camera=camera is not None, **vehicle)
     limits = {"confidence": confidence, "min_height": min_height, "max_candidates": max_candidates}
-    detector = options.detector(model, crop=crop, exclude=exclude, camera=camera, palette=palette, **limits)
+    detector = options.detector(
+        model, crop=crop, exclude=exclude, rotate=rotate, camera=camera, palette=palette, **limits
+    )
     asked = job.Options(
         outputs=output or (),
         other_inputs=[path for path in (storage.locate(model), camera, motion and Path(motion).expanduser()) if path],
@@ -116,6 +119,7 @@ def review(
     palette: options.Palette = None,
     crop: options.Crop = None,
     exclude: options.Exclude = None,
+    rotate: options.Rotate = None,
     no_scene: options.NoScene = False,
     topic: options.Topic = None,
     fps: options.Fps = None,
@@ -142,7 +146,7 @@ def review(
     settings = Settings.from_flags(track=True, warn=wants_warnings, has_camera=camera is not None, **vehicle)
     settings = replace(settings, scene=not no_scene, motion=motion, fps=fps, reports_seconds=True)
     search: dict[str, Any] = {"confidence": confidence, "min_height": min_height, "max_candidates": max_candidates}
-    search |= {"palette": palette, "crop": crop, "exclude": exclude or None}
+    search |= {"palette": palette, "crop": crop, "exclude": exclude or None, "rotate": rotate}
     detector, excerpt = options.detector(model, **search), options.excerpt(start, end, fps)
     key = job.search_key(storage.locate(model), **search, topic=topic, excerpt=excerpt and (start, end, fps))
     method = Method(detector, excerpt, key, settings, *named_camera(camera))
@@ -181,6 +185,7 @@ def ros(
     palette: options.Palette = None,
     crop: options.Crop = None,
     exclude: options.Exclude = None,
+    rotate: options.Rotate = None,
     no_scene: options.NoScene = False,
     camera: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A camera's TOML. A published CameraInfo replaces its lens.")
@@ -203,7 +208,9 @@ def ros(
     vehicle = {"speed": speed, "warn_time": warn_time, "vehicle_width": vehicle_width}
     settings = Settings.from_flags(track=track, warn=warn, has_camera=camera is not None, **vehicle)
     limits = {"confidence": confidence, "min_height": min_height, "max_candidates": max_candidates}
-    detector = options.detector(model, crop=crop, exclude=exclude, camera=camera, palette=palette, **limits)
+    detector = options.detector(
+        model, crop=crop, exclude=exclude, rotate=rotate, camera=camera, palette=palette, **limits
+    )
     tally = Tally()
     asked = Options(topic, replace(settings, scene=not no_scene), candidates, ros_arguments or ())
     serve_until_stopped(detector, asked, threads, tally)
@@ -230,6 +237,7 @@ def calibrate(
     palette: options.Palette = None,
     crop: options.Crop = None,
     exclude: options.Exclude = None,
+    rotate: options.Rotate = None,
     threads: options.FrameThreads = None,
     topic: options.Topic = None,
 ) -> None:
@@ -244,7 +252,8 @@ def calibrate(
     lens = (intrinsics, focal_length, field_of_view)
     request = job.Request(output, *lens, height, [storage.locate(model)], topic, threads)
     tally = Tally()
-    found = job.calibrate(options.detector(model, palette=palette, crop=crop, exclude=exclude), sources, request, tally)
+    detector = options.detector(model, palette=palette, crop=crop, exclude=exclude, rotate=rotate)
+    found = job.calibrate(detector, sources, request, tally)
     if found is not None:
         print(job.describe(found))
         say(f"wrote {output}\nwrote {request.picture}; look at it to check the horizon")

@@ -60,6 +60,10 @@ Confidence = Annotated[
 ]
 Palette = Annotated[str | None, typer.Option(metavar="NAME", help=_PALETTES)]
 Crop = Annotated[str | None, typer.Option(metavar="X,Y,W,H", help="Use only this part of each frame.")]
+Rotate = Annotated[
+    int | None,
+    typer.Option(metavar="0|90|180|270", help="Turn the picture clockwise for the search (default as noticed)."),
+]
 Exclude = Annotated[
     list[str] | None,
     typer.Option(metavar="X,Y,W,H", help="Report nobody in this region, such as a bonnet. May be repeated."),

@@ -25,6 +25,7 @@ from peddet.output import drawing, ros_messages
 from peddet.road import intrinsics
 from peddet.road.camera import Camera
 from peddet.sources import ros_images
+from peddet.sources.live import SILENT_SECONDS
 from peddet.sources.motion import SIDEWAYS, TWIST_CONTENTS, is_sideways
 from peddet.sources.ros_images import Clock
 from peddet.sources.source import Control, Source, StampedFrame
@@ -189,7 +190,6 @@ class Odometry:
 
 
 PERIOD = 1.0  # seconds between reports while nothing changes, as ROS's aggregator expects
-SILENT_SECONDS = 1.0  # without a frame that could be searched
 
 _ARRAY, _STATUS, _VALUE = (
     f"diagnostic_msgs/msg/{kind}" for kind in ("DiagnosticArray", "DiagnosticStatus", "KeyValue")
@@ -204,9 +204,10 @@ _MEANINGS = {
 
 
 class Diagnostics:
-    def __init__(self, node: Any, topic: str) -> None:
+    def __init__(self, node: Any, topic: str, on_silence: Callable[[], None]) -> None:
         self._node = node
         self._topic = topic
+        self._on_silence = on_silence  # is called with each report of one
         self._publisher = node.create_publisher(message_type(_ARRAY), "/diagnostics", 10)
         self._health = self._reported = "silent"
         self._seen_at = self._reported_at = -math.inf
@@ -223,6 +224,8 @@ class Diagnostics:
         if health != self._reported or now - self._reported_at >= PERIOD:
             self._publisher.publish(self._message(health))
             self._reported, self._reported_at = health, now
+            if health == "silent":
+                self._on_silence()
 
     def _message(self, health: str) -> Any:
         status = message_type(_STATUS)
@@ -267,7 +270,8 @@ def serve(detector: Detector, options: Options, control: Control) -> Iterator[De
             stack.callback(node.destroy_node)
             executor = SingleThreadedExecutor()
             executor.add_node(node)
-            diagnostics = Diagnostics(node, node.resolve_topic_name(options.topic))
+            publishers = _Publishers(node, options.settings.track and options.settings.warn)
+            diagnostics = Diagnostics(node, node.resolve_topic_name(options.topic), publishers.publish_fault)
 
             def spin() -> None:
                 executor.spin_once(timeout_sec=SPIN_SECONDS)
@@ -277,15 +281,14 @@ def serve(detector: Detector, options: Options, control: Control) -> Iterator[De
         except RuntimeError as error:  # the base of rclpy's own
             cause = f"ROS did not start the node ({' '.join(str(error).split())})"
             raise UsageError("ros", cause, "check --topic, and the arguments after --ros-args") from None
-        for found in _publish_each(node, source, detector, options, control):
+        for found in _publish_each(node, publishers, source, detector, options, control):
             diagnostics.see(found.health)
             yield found
 
 
 def _publish_each(
-    node: Any, source: ImageTopic, detector: Detector, options: Options, control: Control
+    node: Any, publishers: "_Publishers", source: ImageTopic, detector: Detector, options: Options, control: Control
 ) -> Iterator[Detections]:
-    publishers = _Publishers(node)
     if detector.camera:
         Lens(node, detector.camera, source.raw_name)
     for result in Stream(detector, source, options.settings, control, measure=Odometry(node).now).results():
@@ -294,11 +297,18 @@ def _publish_each(
 
 
 class _Publishers:
-    def __init__(self, node: Any) -> None:
+    def __init__(self, node: Any, warns: bool) -> None:
+        self._warns = warns
         self._detections = node.create_publisher(message_type(ros_messages.DETECTIONS), "~/detections", 10)
         self._image = node.create_publisher(message_type(ros_images.IMAGE), "~/image", 1)
         self._warning = node.create_publisher(message_type(ros_messages.WARNING), "~/warning", 10)
         self._status = node.create_publisher(message_type(ros_messages.TEXT), "~/status", 10)
+
+    def publish_fault(self) -> None:
+        """While no image comes, so that a subscriber is not left with the last all-clear."""
+        if self._warns:
+            self._warning.publish(message_type(ros_messages.WARNING)(data=True))
+            self._status.publish(message_type(ros_messages.TEXT)(data="fault"))
 
     def publish(self, result: FrameResult, draw_candidates: bool) -> None:
         frame, found = result.frame, result.found

@@ -6,15 +6,17 @@ from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
+import cv2
 import numpy as np
 
 from peddet.road.ground import Road
+from peddet.sources.heat.pixels import rotated_boxes, rotated_shape
 from peddet.sources.source import checked_array
 
 if TYPE_CHECKING:
     import supervision
 
-Health = Literal["ok", "frozen", "blind", "clock"]
+Health = Literal["ok", "frozen", "blind", "clock", "silent"]
 Status = Literal["clear", "warning", "fault", "unchecked"]
 
 WIDEST_UPRIGHT = 0.62  # a box's width over its height
@@ -25,6 +27,7 @@ _EVERYWHERE = np.array([-1.0, -1, 1, 1]) * UNBOUNDED
 _ANY_FRAME = _EVERYWHERE.clip(min=0)
 _TOUCHING = 1.0  # px from an edge
 _THUMBNAIL_PIXELS = 14_000
+_FLAT = 5.0  # the range of a blurred frame over its grain. Noise alone gives about 3.
 
 # For each column beside the first two, its type and the shape of one person's value. -1 is any length.
 _COLUMNS: dict[str, tuple[type, tuple[int, ...]]] = {
@@ -96,7 +99,7 @@ class Detections:
     stale: bool = False
     """Nothing is known of the road. It is true unless `health` is "ok"."""
     health: Health = "ok"
-    """In a stream or after tracking: "ok", or the fault of a "frozen" or "blind" picture or of its "clock"."""
+    """Either "ok" or a fault: a "frozen" or "blind" picture, a failing "clock" or a "silent" live source."""
     status: Status = "unchecked"
     """The one answer for the whole frame, which slicing and masking keep.
 
@@ -262,7 +265,7 @@ class View:
     """What a detector saw of a frame beside the people that it reports. It is plain data, which can be stored."""
 
     shape: tuple[int, ...] | None = None
-    """The whole frame's height and width."""
+    """The whole frame's height and width. This and the other fields are of the picture after its `rotation`."""
     searched: np.ndarray = field(default_factory=_EVERYWHERE.copy)
     """The part of the frame that was searched, as x1, y1, x2, y2."""
     thumbnail: np.ndarray | None = None
@@ -277,6 +280,8 @@ class View:
     """Boxes that a slice or a mask left out. Their people are followed, and not reported."""
     scene_weight: float = 0.0
     """The log-odds that a box is to lose for each unit that it is off the ground. It is 0 once the scene is judged."""
+    rotation: int = 0
+    """The degrees by which the frame was turned clockwise for the search."""
     distances: tuple[float, ...] = ()
     """Those that the detector took from `road`. The steps improve on these, and keep any others."""
 
@@ -286,6 +291,23 @@ def changed(found: Detections, **fields: Any) -> Detections:
     result = object.__new__(Detections)
     vars(result).update(vars(found), **fields)
     return result
+
+
+def upright_boxes(found: Detections) -> Detections:
+    """With its boxes in the picture that was searched, as the steps need them."""
+    view = found.view
+    if view is None or not view.rotation or view.shape is None:
+        return found
+    shape = rotated_shape(view.shape, view.rotation)
+    removed = changed(view.removed, xyxy=rotated_boxes(view.removed.xyxy, shape, view.rotation))
+    return changed(found, xyxy=rotated_boxes(found.xyxy, shape, view.rotation), view=replace(view, removed=removed))
+
+
+def source_boxes(found: Detections, view: View) -> Detections:
+    """With its upright boxes back in the source's pixels."""
+    if not view.rotation or view.shape is None:
+        return found
+    return changed(found, xyxy=rotated_boxes(found.xyxy, view.shape, -view.rotation))
 
 
 def unchecked(xyxy: np.ndarray, confidence: np.ndarray, **columns: np.ndarray | None) -> Detections:
@@ -312,3 +334,12 @@ def thumbnail_of(heat: np.ndarray) -> np.ndarray:
         if not is_known.all():
             pixels[~is_known] = np.median(pixels[is_known]) if is_known.any() else 0
     return pixels
+
+
+def is_flat(thumbnail: np.ndarray) -> bool:
+    """Whether a frame shows nothing but one value, noise and dead pixels, as behind a shutter."""
+    pixels = thumbnail.astype(np.float32)
+    smooth = cv2.medianBlur(pixels, 3)
+    low, high = cv2.minMaxLoc(cv2.blur(smooth, (5, 5)))[:2]
+    rounding = 0 if thumbnail.dtype.kind == "f" else 0.5
+    return high - low <= max(_FLAT * float(np.median(cv2.absdiff(pixels, smooth)[::4, ::4])), rounding)

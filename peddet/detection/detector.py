@@ -1,6 +1,7 @@
 """From one picture to its people, with no memory of other frames."""
 
 from collections.abc import Iterable, Iterator
+from copy import copy
 from dataclasses import replace
 from functools import cache
 from os import PathLike, fspath
@@ -11,7 +12,7 @@ import numpy as np
 
 from peddet import boxes
 from peddet.detection import storage
-from peddet.detection.detections import Detections, View, changed, thumbnail_of, upright_in
+from peddet.detection.detections import Detections, View, changed, is_flat, source_boxes, thumbnail_of, upright_in
 from peddet.detection.features.foot_row import foot_rows
 from peddet.detection.model import Model
 from peddet.detection.pipeline import HEIGHT_RANGE, Timer, untimed
@@ -23,7 +24,7 @@ from peddet.road.ranging import Outlines, locate
 from peddet.sources.finding import find_sources
 from peddet.sources.heat import colours, counts, pixels
 from peddet.sources.heat.pixels import Crop
-from peddet.sources.heat.reader import HeatReader
+from peddet.sources.heat.reader import HeatReader, thermal_part
 from peddet.sources.source import ArrayItem, Arrays, Control, Frame, Source, checked_array
 
 FAINTEST = 0.02  # the least confidence that can continue a track
@@ -49,6 +50,9 @@ class Detector:
         crop: x, y, width and height of the part to search. Boxes stay in the whole frame's pixels.
         exclude: regions, each as x, y, width and height in the whole frame, such as a bonnet or a statue. A box that
             lies half or more inside one is not reported.
+        rotate: 0, 90, 180 or 270 degrees, by which each frame is turned clockwise for the search. Boxes, `crop` and
+            `exclude` stay in the frame's own pixels, and `camera` describes the turned picture. With None, `stream`
+            notices a camera that is on its side or upside down.
 
     Raises:
         PeddetError: the model or camera file is missing, damaged or from a newer peddet.
@@ -71,6 +75,7 @@ class Detector:
         max_candidates: int | None = None,
         crop: tuple[int, int, int, int] | None = None,
         exclude: Iterable[tuple[int, int, int, int]] = (),
+        rotate: int | None = None,
     ) -> None:
         if isinstance(model, Model):
             self._name = model.pipeline.name
@@ -78,6 +83,7 @@ class Detector:
             self._name = fspath(model)
             model = storage.load_model(model)
         pipeline = model.pipeline
+        self._has_own_height = min_height is not None
         if min_height is not None:
             pipeline = replace(
                 pipeline, min_height=_within("min_height", min_height, *HEIGHT_RANGE), small_frame_share=1
@@ -91,6 +97,9 @@ class Detector:
         self._palette = None if palette is None else colours.checked_palette(palette)
         self._crop = None if crop is None else Crop.checked(crop)
         self._exclude = [Crop.checked(np.atleast_1d(one).tolist(), "each region to exclude") for one in exclude]
+        if rotate not in (None, *pixels.ROTATIONS):
+            raise ValueError(f"rotate must be 0, 90, 180 or 270, got {rotate!r}")
+        self._rotate = None if rotate is None else int(rotate)
 
     def __repr__(self) -> str:
         pipeline = self._model.pipeline
@@ -100,6 +109,7 @@ class Detector:
             "camera": self._camera,
             "palette": self._palette,
             "crop": self._crop and tuple(self._crop),
+            "rotate": self._rotate,
         }
         optional["exclude"] = list(map(tuple, self._exclude)) or None
         settings += [f"{name}={value!r}" for name, value in optional.items() if value is not None]
@@ -114,6 +124,11 @@ class Detector:
     def palette(self) -> str | None:
         """The palette that was named."""
         return self._palette
+
+    @property
+    def rotate(self) -> int | None:
+        """The rotation that was named."""
+        return self._rotate
 
     @property
     def exclude(self) -> np.ndarray:
@@ -167,7 +182,11 @@ class Detector:
         frame = counts.single_frame(checked_array(frame), "the frame")
         findings = search(self, search_area(self, frame, HeatReader(self._palette), "the frame"))
         warn_if_crowded(self, findings.found, "the frame")
-        return findings.found, findings.candidates
+        found = findings.found
+        assert found.view is not None and found.view.thumbnail is not None
+        if not len(found) and is_flat(found.view.thumbnail):
+            found = replace(found, health="blind")
+        return found, findings.candidates
 
     def stream(
         self,
@@ -244,6 +263,7 @@ class SearchArea(NamedTuple):
     road: Road | None
     shape: tuple[int, ...]  # of the whole frame
     pixel_aspect: float
+    rotation: int = 0  # that the search gives it. Only `road` is of the turned picture
 
 
 class Findings(NamedTuple):
@@ -254,53 +274,79 @@ class Findings(NamedTuple):
 
 
 def search_area(
-    detector: Detector, picture: np.ndarray, reader: HeatReader, source: str | None, pixel_aspect: float = 1
+    detector: Detector,
+    picture: np.ndarray,
+    reader: HeatReader,
+    source: str | None,
+    pixel_aspect: float = 1,
+    rotation: int | None = None,
 ) -> SearchArea:
     """The first half of a detector's call. It takes frames in order, as `reader` and the camera's pitch may change."""
-    crop = detector._crop or Crop.whole(picture)
+    crop = detector._crop or thermal_part(picture, source)
     heat = reader.read(crop.of(picture), source)
     for x, y, _, _ in detector._exclude:
         if x >= picture.shape[1] or y >= picture.shape[0]:
             warn(source, f"has no pixel at {x},{y}, where an excluded region begins; give x, y, width and height")
-    road = road_in_frame(detector.camera, picture.shape, detector._camera_name) if detector.camera else None
-    return SearchArea(heat, crop, road, picture.shape[:2], pixel_aspect)
+    area = SearchArea(heat, crop, None, picture.shape[:2], pixel_aspect)
+    return rotated_area(detector, area, rotation or detector.rotate or 0)
+
+
+def rotated_area(detector: Detector, area: SearchArea, rotation: int) -> SearchArea:
+    shape = pixels.rotated_shape(area.shape, rotation)
+    road = road_in_frame(detector.camera, shape, detector._camera_name) if detector.camera else None
+    return area._replace(road=road, rotation=rotation)
+
+
+def for_smaller_people(detector: Detector) -> Detector | None:
+    """A copy that searches down to the least height, or None if the user has chosen a height."""
+    if detector._has_own_height:
+        return None
+    closer = copy(detector)
+    closer._model = replace(detector.model, pipeline=replace(detector.model.pipeline, min_height=HEIGHT_RANGE[0]))
+    return closer
 
 
 def search(detector: Detector, area: SearchArea, timer: Timer = untimed) -> Findings:
     """The second half, which may run in any thread or process."""
     started = perf_counter()
     _keep_freed_buffers()
-    square, to_stored = pixels.squared(area.heat, area.pixel_aspect)
+    aspect = 1 / area.pixel_aspect if area.rotation % 180 else area.pixel_aspect
+    square, to_stored = pixels.squared(pixels.rotated(area.heat, area.rotation), aspect)
     every, described = detector.model.detect(square, timer)
 
-    offset = area.crop.offset
+    crop = area.crop.offset + np.array([[0.0, 0, area.crop.width, area.crop.height]])
+    (searched,) = pixels.rotated_boxes(crop, area.shape, area.rotation)
+    offset = np.tile(searched[:2], 2)
     in_frame = every.xyxy * to_stored + offset
     plausible = every.confidence >= min(detector.confidence, FAINTEST)
     if detector._exclude:
-        plausible &= boxes.share_inside(in_frame, detector.exclude) < EXCLUDED_SHARE
+        excluded = pixels.rotated_boxes(detector.exclude, area.shape, area.rotation)
+        plausible &= boxes.share_inside(in_frame, excluded) < EXCLUDED_SHARE
     in_square = every.xyxy[plausible]
-    feet = foot_rows(described.image, in_square) + area.crop.y
+    feet = foot_rows(described.image, in_square) + searched[1]
     upright = upright_in(in_square, np.array([0, 0, *square.shape[::-1]])) & np.isfinite(feet)
     every = changed(every[plausible], xyxy=in_frame[plausible], upright=upright, feet=feet)
-    searched = offset + np.array([0.0, 0, area.crop.width, area.crop.height])
     sure = every.confidence >= detector.confidence
     if area.road:
         outlines = Outlines.of(every.xyxy, feet, area.road, searched)
         every = changed(every, **locate(outlines, upright, sure, area.road.camera_height))
 
+    shape = pixels.rotated_shape(area.shape, area.rotation)
     view = View(
-        area.shape,
+        shape,
         searched=searched,
-        thumbnail=thumbnail_of(area.heat),
+        thumbnail=pixels.rotated(thumbnail_of(area.heat), area.rotation),
         road=area.road,
         distances=() if every.distance is None else tuple(every.distance.tolist()),
         threshold=detector.confidence,
         faint=every[~sure],
         scene_weight=detector.model.scene_weight,
+        rotation=area.rotation,
     )
-    found = changed(every[sure], view=view)
+    found = source_boxes(changed(every[sure], view=view), view)
+    candidates = pixels.rotated_boxes(described.candidates * to_stored + offset, shape, -area.rotation)
     toned_rows = described.image[:: max(1, len(described.image) // TONED_ROWS)]
-    return Findings(found, described.candidates * to_stored + offset, toned_rows, perf_counter() - started)
+    return Findings(found, candidates, toned_rows, perf_counter() - started)
 
 
 def warn_if_crowded(detector: Detector, found: Detections, source: str) -> None:

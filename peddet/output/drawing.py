@@ -38,7 +38,7 @@ DISTANCES, LANE_WIDTH = (3, 5, 10, 20, 40), 3.5  # metres, that are marked on th
 _LABEL_HEIGHT = 17
 _PANEL_WIDTH, _PANEL_HEADER, _LEAST_PANEL_HEIGHT = 200, 84, 240
 
-_FAULTS = {"frozen": "PICTURE FROZEN", "blind": "CAMERA BLIND", "clock": "BAD CLOCK"}
+_FAULTS = {"frozen": "PICTURE FROZEN", "blind": "CAMERA BLIND", "clock": "BAD CLOCK", "silent": "NO FRAMES"}
 _STATUSES = {
     "clear": ("CLEAR", PERSON),
     "warning": ("PERSON IN PATH", DANGER),

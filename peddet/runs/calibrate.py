@@ -13,6 +13,7 @@ from tqdm import tqdm
 
 from peddet import boxes
 from peddet.compute.threads import cores, limited
+from peddet.detection.detections import upright_boxes
 from peddet.detection.detector import Detector
 from peddet.errors import PeddetError, UsageError, warn
 from peddet.files import atomic
@@ -21,6 +22,7 @@ from peddet.road import calibration
 from peddet.road.calibration import CalibrationError, Estimate, Sightings
 from peddet.road.camera import Camera, as_toml, other_size_that_fits, road_in_frame
 from peddet.road.intrinsics import read_intrinsics
+from peddet.sources.heat.pixels import rotated
 from peddet.sources.source import Source
 from peddet.streaming.steps import Settings
 from peddet.streaming.stream import FrameResult, Stream, search_pool
@@ -61,7 +63,7 @@ def calibrate(detector: Detector, names: Sequence[str], request: Request, tally:
     sightings = Sightings()
     busiest: tuple[np.ndarray, np.ndarray] | None = None  # the frame with the most people, and their boxes
     for result in _detected(detector, sources, request.threads or cores(), tally):
-        frame = result.frame
+        frame = replace(result.frame, image=rotated(result.frame.image, result.area.rotation))
         if busiest is None:
             _check_lens(camera, frame.image.shape, str(request.intrinsics))
         elif frame.image.shape[:2] != busiest[0].shape[:2]:
@@ -155,10 +157,9 @@ def _detected(detector: Detector, sources: Sequence[Source], threads: int, tally
 
 def _whole_people(result: FrameResult) -> tuple[np.ndarray, np.ndarray]:
     """The boxes of the upright people who are surely that and clear of the border, and the rows of their feet."""
-    found, crop = result.found, result.area.crop
-    assert found.feet is not None
-    in_crop = found.xyxy - crop.offset
-    room = np.hstack([in_crop[:, :2], (crop.width, crop.height) - in_crop[:, 2:]])
+    found = upright_boxes(result.found)
+    assert found.feet is not None and found.view is not None
+    room = np.hstack([found.xyxy[:, :2] - found.view.searched[:2], found.view.searched[2:] - found.xyxy[:, 2:]])
     is_whole = (room > BORDER).all(axis=1) & found.upright & np.isfinite(found.feet)
     usable = is_whole & (found.confidence >= CONFIDENT) & (boxes.heights(found.xyxy) >= LEAST_HEIGHT)
     return found.xyxy[usable], found.feet[usable]

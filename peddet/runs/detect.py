@@ -122,7 +122,8 @@ class _Loop:
             candidates = result.findings.candidates if self.options.draw_candidates else None
             output = FrameOutput(source, frame, found, candidates, result.area.road, result.vehicle.speed)
             write(output)
-            self.tally.count(source, found)
+            if found.health != "silent":
+                self.tally.count(source, found)
             self.tally.events.see(source, frame.source, result.time, found, result.vehicle)
             if job.is_live and not self.options.excerpt:
                 self.tally.dropped = frame.index + 1 - self.tally.frames
@@ -138,7 +139,7 @@ class _Loop:
             yield result
 
     def _frames(self, source: Source) -> Iterator[Frame]:
-        for frame in source.frames(replace(self.tally.control, excerpt=self.options.excerpt)):
+        for frame in source.frames(replace(self.tally.control, excerpt=self.options.excerpt), with_silences=True):
             self._warm_up()  # only now, so that a bad file is refused without compiling
             yield frame
 

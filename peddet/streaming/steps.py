@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from peddet.detection.detections import Detections, as_detections, changed
+from peddet.detection.detections import Detections, as_detections, changed, source_boxes, upright_boxes
 from peddet.errors import PeddetError, UsageError, warn
 from peddet.road.camera import Camera, named_camera
 from peddet.sources.motion import MotionLog
@@ -78,14 +78,13 @@ class Steps:
         is_video: bool = True,
     ) -> None:
         self._settings = settings
-        self._is_video = is_video or settings.track or bool(settings.fps)  # unrelated stills have no health
         self._source = ""
         self._has_times = bool(settings.fps)
         self._said_untimed = False
         self._views = Views(camera, camera_name)
         self._clock = Clock(settings.fps, reports_seconds=settings.reports_seconds, tracks=settings.track)
         self._motion = Motion(log, settings.speed)
-        self._health = HealthCheck(tracks=settings.track)
+        self._health = HealthCheck(tracks=settings.track, is_video=is_video or settings.track or bool(settings.fps))
         self._scene = Scene()
         self._metres = Metres()
         self._tracking = Tracking() if settings.track else None
@@ -97,6 +96,10 @@ class Steps:
         self, found: Detections, stamp: Stamp, measured: Vehicle = UNKNOWN, picture: np.ndarray | None = None
     ) -> Outcome:
         """`measured` is what sensors say now, and `picture` is for boxes that have no view."""
+        outcome = self._see_upright(upright_boxes(found), stamp, measured, picture)
+        return outcome._replace(found=source_boxes(outcome.found, found.view)) if found.view else outcome
+
+    def _see_upright(self, found: Detections, stamp: Stamp, measured: Vehicle, picture: np.ndarray | None) -> Outcome:
         self._source = stamp.source
         self._has_times |= stamp.time is not None or stamp.header_ns is not None
         if self._settings.needs_times and not self._has_times:
@@ -109,7 +112,7 @@ class Steps:
 
         tick = self._clock.see(stamp, view.shape)
         vehicle = self._motion.see(stamp, tick, measured, self._agreement.verdict)
-        health, is_repeat = self._health.see(view.thumbnail if self._is_video else None, tick, vehicle, stamp.source)
+        health, is_repeat = self._health.see(view, tick, vehicle, stamp.source)
         found = self._scene.see(found)
         found = self._metres.see(found)
         if self._tracking is None:

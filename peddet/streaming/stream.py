@@ -1,33 +1,24 @@
 """One source's frames on their way through the detector and the steps."""
 
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
-
-import numpy as np
 
 from peddet.compute.processes import Pool
 from peddet.detection.detections import Detections
 from peddet.detection.detector import Detector, Findings, SearchArea, search, search_area, warn_if_crowded
 from peddet.errors import PeddetError, UsageError, warn, without_repeats
 from peddet.road.camera import FrameSizeError
-from peddet.sources.heat import counts
 from peddet.sources.heat.pixels import CropError
 from peddet.sources.heat.reader import HeatReader
-from peddet.sources.source import Control, Frame, Source
+from peddet.sources.source import Control, Frame, Silence, Source
 from peddet.streaming import motion
 from peddet.streaming.clock import FPS_RANGE, Stamp
 from peddet.streaming.motion import Vehicle
 from peddet.streaming.steps import Settings, Steps
-
-FLAT = 0.02  # of the tone range: where nearly all pixels lie within this, nothing can be seen
-FEW_LEVELS = 8
-NOISY = 0.6  # neighbours differ by this share of what distant pixels do. Noise gives 1.
-ENOUGH_FRAMES = 50  # a live source has no end to wait for
-
-_COLUMNS = 32  # that are looked at
+from peddet.streaming.survey import FormatAdvice, SizeAdvice, WayUp
 
 SearchPool = Pool[SearchArea, Findings]
 
@@ -78,43 +69,61 @@ class Stream:
 
     def results(self, frames: Iterable[Frame] | None = None) -> Iterator[FrameResult]:
         """Of all the source's frames, or of `frames` where the caller picks or counts them."""
-        return without_repeats(self._results(self.source.frames(self.control) if frames is None else frames))
+        if frames is None:
+            frames = self.source.frames(self.control, with_silences=True)
+        return without_repeats(self._results(frames))
 
     def _results(self, frames: Iterable[Frame]) -> Iterator[FrameResult]:
         steps = steps_for(self.source, self.settings, self.detector)
-        advice = _FormatAdvice()
-        for frame, area, findings in self._searched(frames):
+        is_video = self.source.is_video or self.settings.track or bool(self.settings.fps)
+        way_up, size_advice, advice = WayUp(self.detector, is_video), SizeAdvice(self.detector), FormatAdvice()
+        latest: FrameResult | None = None
+        for frame, area, findings in self._searched(self._areas(frames, way_up, is_video)):
+            if latest is not None and isinstance(frame, Silence):
+                yield _silent(latest, frame)
+                continue
+            try:
+                area, findings = way_up.see(area, findings, frame.source)
+            except FrameSizeError:  # the camera does not fit the upright picture, as the next frame will report
+                continue
+            size_advice.see(area, findings.found, frame.source)
             found, time, vehicle = steps.see(findings.found, Stamp.of(frame), self.measure())
             warn_if_crowded(self.detector, findings.found, frame.source)
             advice.see(area, findings, frame.source)
             if self.settings.fps:
                 frame = replace(frame, time=time)
-            yield FrameResult(frame, area, findings, found, time, vehicle)
+            latest = FrameResult(frame, area, findings, found, time, vehicle)
+            yield latest
         steps.finish()
         advice.finish()
 
-    def _searched(self, frames: Iterable[Frame]) -> Iterator[tuple[Frame, SearchArea, Findings]]:
+    def _searched(self, frames: Iterable[tuple[Frame, SearchArea]]) -> Iterator[tuple[Frame, SearchArea, Findings]]:
         if self.pool is None or self.source.is_live:  # a live frame that waited for later ones would only be stale
-            yield from ((frame, area, search(self.detector, area)) for frame, area in self._areas(frames))
+            yield from ((frame, area, search(self.detector, area)) for frame, area in frames)
             return
         waiting: deque[Frame] = deque()
 
         def areas() -> Iterator[SearchArea]:
-            for frame, area in self._areas(frames):
+            for frame, area in frames:
                 waiting.append(frame)
                 yield area
 
         for area, findings in self.pool.map(areas()):
             yield waiting.popleft(), area, findings
 
-    def _areas(self, frames: Iterable[Frame]) -> Iterator[tuple[Frame, SearchArea]]:
+    def _areas(self, frames: Iterable[Frame], way_up: WayUp, is_video: bool) -> Iterator[tuple[Frame, SearchArea]]:
         """Frames that the crop or the camera does not fit are left out, with one error for each run of them."""
         palette_reader = HeatReader(self.detector.palette)
         refusal = None
         for frame in frames:
+            if not is_video:  # each still may be from another camera
+                palette_reader = HeatReader(self.detector.palette)
             reader = HeatReader() if frame.radiometric else palette_reader
             try:
-                yield frame, search_area(self.detector, frame.image, reader, frame.source, frame.pixel_aspect)
+                yield (
+                    frame,
+                    search_area(self.detector, frame.image, reader, frame.source, frame.pixel_aspect, way_up.rotation),
+                )
             except CropError as error:
                 if frame.source != refusal:
                     refusal = frame.source
@@ -126,47 +135,9 @@ class Stream:
                     self.control.on_error(error)
 
 
-class _FormatAdvice:
-    """Says what is wrong with how most frames were saved. It watches the first ones, and on until somebody is found."""
-
-    def __init__(self) -> None:
-        self._source = ""
-        self._flaws: Counter[str | None] = Counter()
-        self._anyone = False
-        self._watching = True
-
-    def see(self, area: SearchArea, findings: Findings, source: str) -> None:
-        if self._watching:
-            self._source = source
-            self._anyone |= bool(len(findings.found))
-            self._flaws[_flaw(area.heat, findings.toned_rows)] += 1
-            if self._flaws.total() >= ENOUGH_FRAMES:
-                self.finish()
-                self._watching &= not self._anyone
-
-    def finish(self) -> None:
-        if self._watching and 2 * self._flaws[None] < self._flaws.total():
-            self._watching = False
-            commonest = next(flaw for flaw, _ in self._flaws.most_common() if flaw)
-            outcome = "people may be missed, as" if self._anyone else "nobody was found, and"
-            warn(self._source, f"{outcome} the frames {commonest}")
-
-
-def _flaw(heat: np.ndarray, rows: np.ndarray) -> str | None:
-    """What makes a frame unusable, with its likely cause. `rows` are some of its rows after tone."""
-    if min(heat.shape) < 4:
-        return None
-    ranked = np.sort(rows[:, :: max(1, rows.shape[1] // _COLUMNS) | 1], axis=None)
-    low, high = ranked[len(ranked) // 50], ranked[-1 - len(ranked) // 50]
-    if high - low < FLAT:
-        return (
-            "are nearly constant; check for a lens cap, a closed shutter or missing data, and leave any large "
-            "hot area or border out with --crop"
-        )
-    if heat.dtype == np.uint8 and heat.shape[1] % 2 == 0 and counts.byte_order(heat.reshape(len(heat), -1, 2)):
-        return "look like 16-bit counts that were saved as twice as many bytes; save them as 16 bits"
-    if np.count_nonzero(np.diff(ranked)) < FEW_LEVELS:
-        return "have only a few grey levels; raw counts may have been cut down to 8 bits, so record all 16"
-    if abs(np.diff(rows)).mean() > NOISY * abs(rows - np.roll(rows, rows.size // 2 + rows.shape[1] // 3)).mean():
-        return "look like noise; check for a lens cap, and for a wrong pixel format, byte order or width"
-    return None
+def _silent(latest: FrameResult, silence: Silence) -> FrameResult:
+    """It has the columns of the latest result, and nobody in it."""
+    warn(silence.source, "has sent no frame for too long, so there is no all-clear until it does")
+    nobody = replace(latest.found[:0], health="silent", view=latest.found.view)
+    time = max(silence.time or 0, latest.time)
+    return replace(latest, frame=silence, found=nobody, time=time)

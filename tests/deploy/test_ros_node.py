@@ -335,8 +335,16 @@ def test_a_published_speed_overrides_the_flag_while_it_is_fresh(graph, node, str
     graph.send_frames([street[4]], first=4)
     node("--camera", "car.toml", "--warn", "--speed", "5")
     assert told == [(0, 5, None), (0.04, 8, 0.25), (0.08, 9, 0), (0.12, 9, 0), (0.16, 5, None)]
-    assert len(graph.heard["/peddet/warning"]) == 5
+    assert len(graph.heard["/peddet/warning"]) == 1 + 5  # the first is for the wait before any image
     assert sorted(person.id for person in graph.heard["/peddet/detections"][-1].detections) == ["1", "2", "3"]
+
+
+def test_a_camera_that_falls_silent_is_a_fault_on_the_warning_topic(graph, node, street, clock):
+    graph.send_frames(street[:2])
+    graph.waiting.extend(partial(setattr, clock, "now", time) for time in (0.5, 0.9))
+    node("--camera", "car.toml", "--warn", "--speed", "0")
+    assert [message.data for message in graph.heard["/peddet/warning"]][-2:] == [False, True]
+    assert [message.data for message in graph.heard["/peddet/status"]][-2:] == ["unchecked", "fault"]
 
 
 def test_a_stuck_camera_is_no_all_clear(graph, node, street, clock):

@@ -13,6 +13,7 @@ ISOTHERM_SHARE = 0.3  # of the pixels: more is a palette
 PAINT_SHARE = 0.4  # of an isotherm's coloured pixels are vivid, and the others are their fringe
 VIVID = 80  # levels between red and blue, from which a pixel is paint and not the noise of compression
 FRINGE = 24  # the same next to paint, where compression has thinned it
+BOX_SHARE = 0.85  # of its bounding box, that a bar with lettering on it fills
 LEAST_PIXELS = 3  # of every second row and column
 CONTRARY = 25  # levels by which paint's surroundings must differ from the picture, to overrule its colour
 
@@ -36,6 +37,15 @@ def has_large_isotherm(image: np.ndarray) -> bool:
         return False
     lower, upper = np.percentile(pixels[~coloured, 1], (20, 80))
     return bool(upper - lower > 2)
+
+
+def is_drawn_in_boxes(image: np.ndarray) -> bool:
+    """Whether a picture's colour lies in rectangles, as in a window's bars. An isotherm follows warm things' shapes."""
+    small = np.ascontiguousarray(image[::4, ::4])
+    coloured = has_colour(small.reshape(-1, 3)).reshape(small.shape[:2])
+    _, _, (_, *areas), _ = cv2.connectedComponentsWithStats(coloured.astype(np.uint8))
+    _, _, widths, heights, counts = np.reshape(areas, (-1, 5)).T
+    return bool(counts[counts > BOX_SHARE * widths * heights].sum() > counts.sum() / 2)
 
 
 def sample(image: np.ndarray, count: int = 500) -> np.ndarray:

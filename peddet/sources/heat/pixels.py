@@ -44,6 +44,25 @@ class Orientation:
         return pixels
 
 
+ROTATIONS = (0, 90, 180, 270)  # degrees clockwise
+
+
+def rotated(picture: np.ndarray, degrees: int) -> np.ndarray:
+    return np.ascontiguousarray(np.rot90(picture, -degrees // 90)) if degrees else picture
+
+
+def rotated_shape(shape: tuple[int, ...], degrees: int) -> tuple[int, ...]:
+    return (shape[1], shape[0]) if degrees % 180 else shape[:2]
+
+
+def rotated_boxes(xyxy: np.ndarray, shape: tuple[int, ...], degrees: int) -> np.ndarray:
+    """Where (n, 4) boxes in a picture of this shape go when it is turned clockwise."""
+    for _ in range(degrees % 360 // 90):
+        x1, y1, x2, y2 = xyxy.T
+        xyxy, shape = np.column_stack([shape[0] - y2, x1, shape[0] - y1, x2]), (shape[1], shape[0])
+    return xyxy
+
+
 class CropError(ValueError):
     """A crop that does not fit a frame."""
 

@@ -1,11 +1,14 @@
 """From a picture, however it shows heat, to one channel in which warmer is larger."""
 
+from typing import Literal
+
 import cv2
 import numpy as np
 
 from peddet.errors import warn
 from peddet.sources.heat import colours, counts
 from peddet.sources.heat.colours import GREYS, Fit, Palette
+from peddet.sources.heat.pixels import Crop
 
 GUESSED_SHARE = 0.5  # of the colours must be near a palette for it to be taken
 HELD_SHARE = 0.2  # or for it to be kept, in a picture that no palette fits
@@ -15,6 +18,15 @@ GOOD_SHARE = 0.8  # or for it to go unquestioned
 CLOSE_FIT = 10.0  # a palette that fits one picture this well, and by this much better, replaces the source's
 STEADILY_BETTER = 1.6  # so does one whose distance over all pictures so far is smaller by this factor
 LEAST_PICTURES = 5
+
+SEAM, LEAST_SEAM = 4.0, 10  # where two pictures meet, most pixels differ by so many usual steps, and grey levels
+COLOURFUL = 0.15  # of a visible picture's pixels
+
+_ISOTHERM = "is grey with an isotherm in colour, which hides the detail beneath it; switch the isotherm off"
+_ON_A_SCREEN = (
+    "is grey with bars in colour, like a recording of a screen, so people may be missed; "
+    "keep only the thermal picture with --crop (crop in Python)"
+)
 
 
 class HeatReader:
@@ -34,10 +46,7 @@ class HeatReader:
     def read(self, picture: np.ndarray, subject: object) -> np.ndarray:
         picture = colours.plain(picture)
         if picture.ndim == 3 and self._name in (None, *GREYS) and colours.has_large_isotherm(picture):
-            warn(
-                subject,
-                "is grey with an isotherm in colour, which hides the detail beneath it; switch the isotherm off",
-            )
+            warn(subject, _ON_A_SCREEN if colours.is_drawn_in_boxes(picture) else _ISOTHERM)
             picture = colours.unpainted(picture)
         elif picture.ndim == 3 and self._name in GREYS:
             picture = cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY)
@@ -96,6 +105,62 @@ class HeatReader:
 def heat_of(picture: np.ndarray, palette: str | None, subject: object) -> np.ndarray:
     """For a picture on its own. With no palette, colour is matched to the known ones."""
     return HeatReader(palette).read(picture, subject)
+
+
+def thermal_part(picture: np.ndarray, subject: object) -> Crop:
+    """The whole frame, unless it holds a visible picture beside, above or below the thermal one."""
+    whole = Crop.whole(picture)
+    if picture.dtype != np.uint8 or not (parts := _two_pictures(picture)):
+        return whole
+    kinds = [_kind(part.of(picture)) for part in parts]
+    options = [f"--crop {','.join(map(str, part))}" for part in parts]
+    if sorted(kinds) == ["thermal", "visible"]:
+        thermal = kinds.index("thermal")
+        warn(
+            subject,
+            f"holds a thermal and a visible picture, and only the thermal one is searched, as with {options[thermal]}",
+        )
+        return parts[thermal]
+    if "plain" not in kinds and parts[0][2:] == parts[1][2:]:
+        warn(
+            subject, f"seems to hold two pictures, so people may be counted twice; keep one with {' or '.join(options)}"
+        )
+    return whole
+
+
+def _two_pictures(picture: np.ndarray) -> tuple[Crop, Crop] | None:
+    """Only a frame that is as wide as 16:9, or is higher than wide, has room for two."""
+    height, width = picture.shape[:2]
+    if width >= 1.7 * height and (x := _seam(picture)):
+        return Crop(0, 0, x, height), Crop(x, 0, width - x, height)
+    if height >= 1.1 * width and (y := _seam(picture.swapaxes(0, 1))):
+        return Crop(0, 0, width, y), Crop(0, y, width, height - y)
+    return None
+
+
+def _seam(picture: np.ndarray) -> int | None:
+    """The column near the middle at which nearly every row jumps."""
+    first = picture.shape[1] // 4
+    rows = np.atleast_3d(picture[:: max(len(picture) // 24, 1), first : 3 * first]).astype(np.int16)
+    if rows.shape[1] < 32:
+        return None
+    steps = np.sort(abs(np.diff(rows, axis=1)).max(axis=2), axis=0)[len(rows) // 3]
+    column = int(steps.argmax())
+    rivals = np.delete(steps, np.s_[max(column - 2, 0) : column + 3])
+    return first + column + 1 if steps[column] >= max(SEAM * np.median(steps), 2 * rivals.max(), LEAST_SEAM) else None
+
+
+def _kind(picture: np.ndarray) -> Literal["plain", "thermal", "visible"]:
+    """A picture in colour is thermal if a palette fits it."""
+    pixels = colours.sample(np.atleast_3d(picture))[:, :3]
+    lower, upper = np.percentile(pixels.max(axis=1), (20, 80))
+    coloured = colours.has_colour(pixels).mean()
+    if coloured < COLOURFUL:
+        return "thermal" if upper - lower > 2 else "plain"
+    best = max(fit.share for fit in colours.palette_fits(picture[..., :3], None).values())
+    if best >= GUESSED_SHARE:
+        return "thermal"
+    return "visible" if upper - lower > 2 else "plain"
 
 
 def inverted(image: np.ndarray) -> np.ndarray:
