@@ -110,7 +110,10 @@ def _camera_section(document: Any) -> dict[str, Any]:
 
 def _settings(section: dict[str, Any]) -> dict[str, Any]:
     from_matlab = "radialdistortion" in section
+    # The first pixel's centre is at 1 in MATLAB, at 0 in OpenCV, ROS and Kalibr, and at 0.5 here.
+    shift = -0.5 if from_matlab else 0.5
     fx, fy, x, y = _matrix(section)
+    x, y = x + shift, y + shift
     size = _size(section)
     if size and from_matlab and (size[0] > size[1]) != (x > y):  # its ImageSize is rows and columns
         size = size[::-1]

@@ -15,7 +15,7 @@ CAMERA = peddet.Camera(height=1.4, focal_length=400, pitch=2.5, size=(400, 300),
 # The same lens, calibrated on frames of twice the size.
 LENS = """image_width: 800
 image_height: 600
-camera_matrix: {data: [800, 0, 400, 0, 800, 300, 0, 0, 1]}
+camera_matrix: {data: [800, 0, 399.5, 0, 800, 299.5, 0, 0, 1]}
 distortion_model: plumb_bob
 distortion_coefficients: {data: [-0.3, 0.1, 0, 0, 0]}
 """

@@ -25,7 +25,7 @@ from peddet.streaming.motion import Motion, Vehicle
 STORE = typestore()
 EPOCH = 1_700_000_000
 CAMERA = "height = 1.48\nfocal_length = 375\nprincipal_point = [160, 96]"
-MATRIX = np.array([375.0, 0, 160, 0, 375, 96, 0, 0, 1])
+MATRIX = np.array([375.0, 0, 159.5, 0, 375, 95.5, 0, 0, 1])  # ROS puts the first pixel's centre at 0
 
 
 def new(kind, **given):
@@ -305,7 +305,7 @@ def test_camera_info_replaces_the_file_s_lens(topic, graph, node, street, tmp_pa
 
 def test_camera_info_may_describe_a_binned_region_of_the_sensor(graph, node, street, tmp_path):
     region = new("sensor_msgs/msg/RegionOfInterest", x_offset=320, y_offset=320, width=640, height=512)
-    sensor = {"width": 1280, "height": 1024, "k": np.array([750.0, 0, 640, 0, 750, 512, 0, 0, 1]), "d": np.zeros(5)}
+    sensor = {"width": 1280, "height": 1024, "k": np.array([750.0, 0, 639.5, 0, 750, 511.5, 0, 0, 1]), "d": np.zeros(5)}
     info = new("sensor_msgs/msg/CameraInfo", **sensor, roi=region, binning_x=2, binning_y=2)
     graph.send("/thermal/camera_info", info)
     graph.send_frames(street[:1])

@@ -11,7 +11,7 @@ MATRIX = [764.7, 0, 321.5, 0, 764.7, 250, 0, 0, 1]
 COEFFICIENTS = (-0.35, 0.12, 1e-05, -0.002, 0.01)
 EXPECTED = {
     "focal_length": 764.7,
-    "principal_point": (321.5, 250),
+    "principal_point": (322, 250.5),  # OpenCV puts the first pixel's centre at 0, and peddet at 0.5
     "size": (640, 512),
     "distortion": COEFFICIENTS,
     "distortion_model": "plumb_bob",
@@ -53,6 +53,7 @@ KALIBR = """cam0:
   resolution: [640, 512]
 """
 MATLAB = {"RadialDistortion": [-0.35, 0.12, 0.01], "TangentialDistortion": [1e-05, -0.002], "ImageSize": [512, 640]}
+FROM_ONE = np.add(MATRIX, [0, 0, 1, 0, 0, 1, 0, 0, 0]).reshape(3, 3)  # the same lens, as MATLAB counts
 NUMPY = json.dumps({"mtx": np.reshape(MATRIX, (3, 3)).tolist(), "dist": [COEFFICIENTS], "image_size": [640, 512]})
 
 
@@ -91,8 +92,8 @@ def test_what_opencv_writes_is_read(tmp_path, suffix):
 @pytest.mark.parametrize(
     "content",
     [
-        json.dumps({"K": np.reshape(MATRIX, (3, 3)).tolist(), "Skew": 0, "EstimateTangentialDistortion": 1} | MATLAB),
-        json.dumps({"IntrinsicMatrix": np.reshape(MATRIX, (3, 3)).T.tolist()} | MATLAB),
+        json.dumps({"K": FROM_ONE.tolist(), "Skew": 0, "EstimateTangentialDistortion": 1} | MATLAB),
+        json.dumps({"IntrinsicMatrix": FROM_ONE.T.tolist()} | MATLAB),
         ROS.replace("distortion_model: plumb_bob", "fisheye_model: false"),
         ROS.replace("distortion_model", "camera_model"),
         f"%YAML 1.2\n---\n{ROS}".replace("\n", "\r"),
