@@ -122,7 +122,7 @@ class Steps:
         focal_length = self._metres.focal_length
         proven = self._motion.proven(vehicle)
         tracking.see(found, tick, proven, is_repeat=is_repeat, focal_length=focal_length, warned=warning.warned)
-        self._metres.learn(tracking.standing(), tick, vehicle.speed)
+        self._metres.learn(tracking.standing(), tick, proven.speed)
         self._agreement.see(tracking.tracks, found, self._motion.claimed, tick.time, warning.warned)
         warning.see(tracking.tracks, proven, tick.interval, tracking.age, self._agreement.excused)
         is_timed = stamp.time is not None or bool(self._settings.fps)
