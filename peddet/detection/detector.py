@@ -287,6 +287,10 @@ def search_area(
     for x, y, _, _ in detector._exclude:
         if x >= picture.shape[1] or y >= picture.shape[0]:
             warn(source, f"has no pixel at {x},{y}, where an excluded region begins; give x, y, width and height")
+    if detector._exclude and crop.is_covered_by(detector._exclude):
+        raise pixels.CropError(
+            f"the excluded regions cover all the {crop.width}x{crop.height} pixels that are searched"
+        )
     area = SearchArea(heat, crop, None, picture.shape[:2], pixel_aspect)
     return rotated_area(detector, area, rotation or detector.rotate or 0)
 

@@ -19,6 +19,7 @@ from peddet.detection.detector import Detector
 from peddet.detection.features import contours
 from peddet.detection.pipeline import Pipeline
 from peddet.errors import PeddetError, UsageError, warn
+from peddet.evaluation import labels
 from peddet.files import atomic
 from peddet.output import drawing, writers
 from peddet.output.writers import FrameOutput, Job
@@ -55,9 +56,12 @@ def detect(detector: Detector, names: Sequence[str], options: Options, tally: Ta
     if live and len(sources) > 1:
         raise UsageError(live[0].name, "a live source must be the only one", "start a command for each")
     check_settings(sources, options.stream)
+    _spare_labels([*options.outputs, *filter(None, [options.events])])
     jobs = writers.plan(sources, options.outputs, options.other_inputs, options.pictures_in_bags)
-    if options.events:
-        _check_events(options.events, jobs, options)
+    events = writers.beside_any_recording(options.events) if options.events and live else options.events
+    if events:
+        _check_events(events, jobs, options)
+        jobs = [replace(job, lists_events=True) for job in jobs]
 
     stop = tally.control.stop
     with ExitStack() as stack:
@@ -69,9 +73,15 @@ def detect(detector: Detector, names: Sequence[str], options: Options, tally: Ta
         for job in jobs:
             if not stop.is_set():
                 loop.run(job)
-    if options.events and tally.frames:
+    if events and tally.frames:
         is_complete = bool(live) or not stop.is_set()
-        tally.written.append(writers.write_events(options.events, tally.events.episodes, is_complete))
+        tally.written.append(writers.write_events(events, tally.events.episodes, is_complete))
+
+
+def _spare_labels(outputs: Sequence[str | Path]) -> None:
+    for path in (Path(name).expanduser() for name in outputs):
+        if labels.holds_labels(path):
+            raise UsageError(path, "holds labels, which results never replace", "choose another output")
 
 
 def _check_events(path: Path, jobs: Sequence[Job], options: Options) -> None:

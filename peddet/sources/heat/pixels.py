@@ -1,6 +1,6 @@
 """The geometry of a stored picture: its orientation, its fields, the shape of its pixels and the part to search."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -64,7 +64,7 @@ def rotated_boxes(xyxy: np.ndarray, shape: tuple[int, ...], degrees: int) -> np.
 
 
 class CropError(ValueError):
-    """A crop that does not fit a frame."""
+    """A crop or excluded regions that do not fit a frame."""
 
 
 class Crop(NamedTuple):
@@ -88,6 +88,13 @@ class Crop(NamedTuple):
     def offset(self) -> np.ndarray:
         """What to add to a box in the crop to get that box in the frame."""
         return np.array([self.x, self.y, self.x, self.y])
+
+    def is_covered_by(self, regions: Sequence["Crop"]) -> bool:
+        is_left = np.ones((self.height, self.width), bool)
+        for x, y, width, height in regions:
+            left, top, right, bottom = (np.array([x, y, x + width, y + height]) - self.offset).clip(min=0)
+            is_left[top:bottom, left:right] = False
+        return not is_left.any()
 
     def of(self, picture: np.ndarray) -> np.ndarray:
         rows, columns = picture.shape[:2]
