@@ -37,6 +37,7 @@ class DetectorOutput:
     name: str
     frames: Sequence[FrameDetections]
     model: Model | None = None  # None for stored detections
+    used_scene: bool = False
 
     @property
     def threshold(self) -> float | None:
@@ -86,7 +87,7 @@ def from_model(name: str, model: Model, truth: LabelledSet, jobs: int = 1, scene
     frames = detect_sequences(model, truth, jobs, name) if scene else detect_frames(model, truth.frames, jobs, name)
     if familiar := trained_on(model, frames):
         warn(name, f"was trained on {familiar:,} of these {len(frames):,} frames, so its scores are too good")
-    return DetectorOutput(name, frames, model)
+    return DetectorOutput(name, frames, model, scene)
 
 
 def trained_on(model: Model, frames: Sequence[FrameDetections]) -> int:

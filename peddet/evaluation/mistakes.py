@@ -22,7 +22,8 @@ class Cause(Enum):
     NEVER_PROPOSED = "never proposed"
     REJECTED = "rejected"
     SUPPRESSED = "suppressed"
-    NO_BOX = "no box"  # stored detections cannot tell those three apart
+    OFF_THE_GROUND = "off the ground"  # by the scene of earlier frames
+    NO_BOX = "no box"  # stored detections cannot tell those four apart
     BADLY_PLACED = "badly placed"  # both a miss and a false alarm
     SECOND_BOX = "second box"
     NO_LABEL = "no label"
@@ -86,8 +87,7 @@ def find(
         stages = _Stages(matches.boxes, matches.scores, None)
         if model:
             stages = _stages_of(model, found.frame.read(), protocol)
-        hits = matches.boxes[(matches.person >= 0) & (matches.scores >= threshold)]
-        return mistakes + [_miss(found.frame, matches.people[k], stages, hits, threshold) for k in missed]
+        return mistakes + [_miss(found.frame, matches.people[k], stages, matches, threshold) for k in missed]
 
     return [mistake for part in map_frames(in_frame, frames, jobs, "finding causes") for mistake in part]
 
@@ -137,14 +137,21 @@ def _stages_of(model: Model, image: np.ndarray, protocol: Protocol) -> _Stages:
     return _Stages(protocol.shaped(described.clipped), confidence, protocol.shaped(proposed))
 
 
-def _miss(frame: LabelledFrame, person: np.ndarray, stages: _Stages, hits: np.ndarray, threshold: float) -> Mistake:
+def _miss(frame: LabelledFrame, person: np.ndarray, stages: _Stages, matches: Matches, threshold: float) -> Mistake:
     """The cause is the last stage that still had a box on the person."""
     overlaps = boxes.iou(person[None], stages.judged)[0]
-    on_neighbour = boxes.iou(stages.judged, hits).max(axis=1, initial=0) > 0.999  # the very box that found another
+    is_match = boxes.iou(stages.judged, matches.boxes) > 0.999  # the very box, which survived suppression
+    is_reported = matches.scores >= threshold
+    on_neighbour = is_match[:, is_reported & (matches.person >= 0)].any(axis=1)
     fitting = np.flatnonzero((overlaps >= MATCH_IOU) & ~on_neighbour)
     if len(fitting):
         best = fitting[stages.confidence[fitting].argmax()]
-        cause = Cause.SUPPRESSED if stages.confidence[best] >= threshold else Cause.REJECTED
+        if stages.confidence[best] < threshold:
+            cause = Cause.REJECTED
+        elif is_match[best, ~is_reported].any():
+            cause = Cause.OFF_THE_GROUND
+        else:
+            cause = Cause.SUPPRESSED
         return Mistake(frame, cause, person, stages.judged[best], float(stages.confidence[best]))
 
     if stages.proposed is None:

@@ -19,6 +19,7 @@ from peddet.evaluation.mistakes import Cause, Mistake
 from peddet.evaluation.summary import curve_of
 from peddet.output.drawing import viewable
 from peddet.report import rendering
+from peddet.streaming.scene import PROTECTED_FLOOR
 
 _RATES = (3e-3, 10)  # the range of false alarms a frame that is drawn
 
@@ -87,6 +88,7 @@ MEANINGS = {
     Cause.NEVER_PROPOSED: "Segmentation put no candidate on the person, so no threshold will find them.",
     Cause.REJECTED: "The person was proposed, but scored under the threshold or was dropped by a later stage.",
     Cause.SUPPRESSED: "A box on the person passed the threshold, but gave way to a better one that overlaps it.",
+    Cause.OFF_THE_GROUND: "A box on the person passed the threshold, but did not fit the ground of earlier frames.",
     Cause.NO_BOX: "The stored detections have no box on the person at any confidence.",
     Cause.BADLY_PLACED: "A box overlaps the person too little to match, which is both a miss and a false alarm.",
     Cause.SECOND_BOX: "A further box lies on a person who was found.",
@@ -95,12 +97,13 @@ MEANINGS = {
 # Words between backticks are shown as code.
 REMEDIES = {
     Cause.NEVER_PROPOSED: "Try a lower `--min-height` for small people, and more `--max-candidates` in busy frames.",
-    Cause.REJECTED: "Try a lower `--confidence`, or adapt the model to your frames with `optimize --from`.",
+    Cause.REJECTED: "Try a lower `--confidence`, or adapt the model to your frames with `optimize`.",
     Cause.SUPPRESSED: "No option changes this. If they stand in a crowd, you may mark it as an ignore region.",
+    Cause.OFF_THE_GROUND: "If people often stand on steps or slopes, use `--no-scene` in `detect`.",
     Cause.NO_BOX: "Save the detections again at a lower confidence.",
-    Cause.BADLY_PLACED: "Correct the label if it is off. If you box people differently, adapt with `optimize --from`.",
+    Cause.BADLY_PLACED: "Correct the label if it is off. If you box people differently, adapt with `optimize`.",
     Cause.SECOND_BOX: "If it is another person, label them. Otherwise try a higher `--confidence`.",
-    Cause.NO_LABEL: "Label any real people. For the rest, raise `--confidence`, or adapt with `optimize --from`.",
+    Cause.NO_LABEL: "Label any real people. For the rest, raise `--confidence`, or adapt with `optimize`.",
 }
 LABEL_COLOUR, BOX_COLOUR = (80, 220, 0), (0, 150, 255)  # BGR
 
@@ -140,16 +143,19 @@ def write_page(path: Path, heading: str, outputs: Sequence[DetectorOutput], prot
             "output": output,
             "curve": curve,
             "threshold": threshold,
-            "others": _other_thresholds(curve, threshold),
+            "others": _other_thresholds(curve, threshold, output.used_scene),
+            "mistakes": found,
         }
         sections.append(section | {"counts": cause_counts(found), "galleries": _galleries(found)})
     rendering.write(path, "mistakes_page.html", name="mistakes", heading=heading, sections=sections)
 
 
-def _other_thresholds(curve: Curve, threshold: float) -> list[tuple[float, int, int]]:
+def _other_thresholds(curve: Curve, threshold: float, used_scene: bool) -> list[tuple[float, int, int]]:
     """Round confidences on both sides of this one, each with its misses and false alarms."""
-    lower = [one for one in _ROUND_CONFIDENCES if one < threshold - 0.02][-2:]
-    higher = [one for one in _ROUND_CONFIDENCES if one > threshold + 0.02][:2]
+    # Above its floor, the scene spares other boxes at each threshold, so one curve cannot give the counts.
+    known = [one for one in _ROUND_CONFIDENCES if not used_scene or max(one, threshold) <= PROTECTED_FLOOR]
+    lower = [one for one in known if one < threshold - 0.02][-2:]
+    higher = [one for one in known if one > threshold + 0.02][:2]
     counts = {one: curve.counts_at(one) for one in (*lower, threshold, *higher)}
     return [(one, curve.people - hits, false_alarms) for one, (hits, false_alarms) in counts.items()]
 

@@ -16,6 +16,7 @@ for (const table of document.querySelectorAll("table.sortable")) {
     numbers.sort((a, b) => direction * (number(a) - number(b)));
     words.sort((a, b) => direction * text(a).localeCompare(text(b), "en", { numeric: true }));
     body.append(...numbers, ...words);
+    table.closest(".scroll")?.scrollTo({ top: 0 });
   }
 
   headings.forEach((heading, column) => {
@@ -23,5 +24,13 @@ for (const table of document.querySelectorAll("table.sortable")) {
     button.append(...heading.childNodes);
     button.addEventListener("click", () => sortBy(column));
     heading.append(button);
+  });
+}
+
+// A <nav data-parts="SELECTOR"> gets a link to each of those headings.
+for (const nav of document.querySelectorAll("nav[data-parts]")) {
+  document.querySelectorAll(nav.dataset.parts).forEach((heading, place) => {
+    heading.id ||= `part-${place + 1}`;
+    nav.append(Object.assign(document.createElement("a"), { href: `#${heading.id}`, textContent: heading.textContent }));
   });
 }

@@ -7,13 +7,13 @@ import cv2
 import numpy as np
 import pytest
 
-import peddet
 from peddet import boxes
 from peddet.evaluation import coco
 from peddet.evaluation.curve import Protocol, match
-from peddet.evaluation.labelled import LabelledFrame
+from peddet.evaluation.labelled import LabelledFrame, LabelledSet
 from peddet.evaluation.mistakes import Cause, Mistake
 from peddet.report import evaluation
+from peddet.training.synthetic.scenes import Scene
 
 
 @pytest.fixture
@@ -44,18 +44,48 @@ def test_errors_in_the_labels_come_first(cli, spoiled, page_at):
     assert set(re.findall(r'(?:src|href)="(.{5})', page.html)) == {"data:"} and "(synthetic)" in page.html
 
 
-def test_each_cause_has_an_option_and_each_confidence_what_detect_would_give(cli, spoiled, page_at):
+def test_each_cause_has_an_option_and_each_mistake_is_listed_by_name(cli, spoiled, page_at, monkeypatch):
+    monkeypatch.setattr(evaluation.Gallery, "pictures", lambda gallery: [])
     cli("evaluate", "-m", "classic", "spoiled.json", "--mistakes", "m.html")
     page = page_at("m.html")
     remedies = {row[0]: row[-1] for row in page.rows("causes")}
     assert "--min-height" in remedies["never proposed"] and "--confidence" in remedies["no label"]
-    frames = coco.read_labels(Path("spoiled.json")).frames
-    confidence, misses, false_alarms = page.rows("confidences")[0]
-    detector = peddet.Detector("classic", confidence=float(confidence))
-    found = [detector(frame.read()) for frame in frames]
-    matches = [match(frame, one.xyxy, one.confidence, Protocol()) for frame, one in zip(frames, found, strict=True)]
-    assert int(false_alarms) == sum((one.person < 0).sum() for one in matches)
-    assert int(misses) == sum(len(one.people) - (one.person >= 0).sum() for one in matches)
+    listed = {(row[-1], row[0]) for row in page.rows("every-mistake")}
+    assert listed >= set(zip(spoiled, ("no label", "badly placed", "never proposed"), strict=True))
+
+
+@pytest.fixture
+def faint_figure_in_the_sky(tmp_path):
+    """Labels of a synthetic street. Once walkers have shown the ground, a labelled person appears far above it."""
+    frames, scene, (x1, y1, x2, y2) = [], Scene(3, walkers=4), Scene(1).labels(0)[0][0].astype(int)
+    figure = Scene(1).image(0)[y1 - 4 : y2 + 4, x1 - 6 : x2 + 6]
+    (tmp_path / "frames").mkdir()
+    for index in range(16):
+        image, (people, ignored) = scene.image(10 * index), scene.labels(10 * index)
+        if index >= 8:
+            place = image[2 : 2 + len(figure), 100 : 100 + figure.shape[1]]
+            share = 0.2 + 0.07 * (index - 8)
+            place[:] = share * figure + (1 - share) * place
+            people = np.vstack([people, [106, 6, 106 + x2 - x1, 6 + y2 - y1]])
+        cv2.imwrite(str(path := tmp_path / "frames" / f"{index:02d}.png"), image)
+        frames.append(LabelledFrame(index + 1, path, people, ignored, sequence="street"))
+    coco.write_labels(LabelledSet(tmp_path / "labels.json", frames))
+
+
+@pytest.mark.parametrize("options", [(), ("--scene",)])
+def test_the_counts_at_each_confidence_are_those_of_detect(cli, faint_figure_in_the_sky, page_at, options):
+    cli("evaluate", "-m", "classic", "labels.json", "--mistakes", "m.html", *options)
+    page, truth = page_at("m.html"), coco.read_labels(Path("labels.json"))
+    causes = {row[0] for row in page.rows("causes")}
+    assert ("off the ground" in causes) == bool(options) and "suppressed" not in causes
+    command = re.search('<code id="command">peddet (.*?)</code>', page.html)[1].split()
+    assert len(page.rows("confidences")) > 2
+    for confidence, misses, false_alarms in page.rows("confidences"):
+        lines = cli(*command, "frames", "-m", "classic", "--confidence", confidence, "-o", "-").out.splitlines()
+        found = [np.reshape([one["box"] for one in json.loads(line)["detections"]], (-1, 4)) for line in lines]
+        matches = [match(f, own, np.ones(len(own)), Protocol()) for f, own in zip(truth.frames, found, strict=True)]
+        assert int(false_alarms) == sum((one.person < 0).sum() for one in matches)
+        assert int(misses) == sum(len(one.people) - (one.person >= 0).sum() for one in matches)
 
 
 def test_stored_detections_get_a_section_with_the_causes_that_can_be_known(cli, spoiled, page_at):
