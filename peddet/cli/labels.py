@@ -11,9 +11,16 @@ from peddet.files.text import counted
 
 
 def label(
-    sources: Annotated[list[str], typer.Argument(metavar="SOURCE...", help="Videos, images, bags, folders or globs.")],
-    folder: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="A new folder to write.")],
-    every: Annotated[int, typer.Option(metavar="N", min=1, help="Take every Nth frame.")] = 30,
+    sources: Annotated[
+        list[str], typer.Argument(metavar="SOURCE...", help="Videos, images, bags, folders, globs or reviews.")
+    ],
+    folder: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="A new set, or one to add to.")],
+    doubtful: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Take the N frames of which the model is least sure.")
+    ] = None,
+    every: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Take every Nth frame (default 30 of video, and all stills).")
+    ] = None,
     model: options.Model = "accurate",
     confidence: options.Confidence = None,
     min_height: options.MinHeight = None,
@@ -31,12 +38,16 @@ def label(
         model, confidence=confidence, min_height=min_height, palette=palette, crop=crop, exclude=exclude
     )
     tally = Tally()
-    drafts = job.label(detector, sources, folder, every, tally, topic, threads)
+    drafts = job.label(detector, sources, folder, tally, every=every, doubtful=doubtful, topic=topic, threads=threads)
     if drafts.frames:
         labels = drafts.labels
         counts = f"{counted(len(labels.frames), 'frame')} with {counted(labels.people, 'box', 'boxes')}"
         say(f"{counts}; {counted(drafts.alike, 'near-identical frame')} skipped\nwrote {labels.path}")
         say("The boxes are model-labelled drafts. Correct them before you train or score on them.")
+    if drafts.known:
+        say(f"{counted(drafts.known, 'frame')} skipped, which {folder} has already")
+    if drafts.frames and drafts.earlier:
+        say(f"Name the folder {folder} in other commands, and they read its batches as one set.")
     raise typer.Exit(tally.status)
 
 

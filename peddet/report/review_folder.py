@@ -6,7 +6,8 @@ import math
 import os
 import re
 import shutil
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
@@ -15,12 +16,13 @@ from typing import Any
 import jinja2
 
 from peddet.errors import PeddetError, UsageError, reading, writing
-from peddet.files import atomic
+from peddet.files import atomic, delimited, text
 from peddet.output import text_formats
 from peddet.streaming.moments import Moment
 
 FORMAT = 1
 MARKER = "review.json"
+MARKS = "marks.csv"
 MORE_COLUMNS = ("least_ttc", "least_distance", "clearance", "clip")  # than those of `detect --events`
 
 _RECORD = "drive.json"
@@ -150,6 +152,30 @@ class ReviewFolder:
         """One of the files that hold what the model saw."""
         return self.path / "drives" / drive.id / f"seen-{number:05d}.npz"
 
+    def marked_needless(self) -> list[tuple[Drive, Moment]]:
+        """The events that the page's marks call so, if the reader has saved those into the folder."""
+        path = self.path / MARKS
+        if not path.exists():
+            return []
+        with reading(path):
+            content = text.decode(path, path.read_bytes())
+        rows = delimited.read_rows(path, delimited.lines_of(content), delimited.delimiter_of(content))
+        names, *marks = [list(map(text.folded, cells)) for _, cells in rows] or [[]]
+        if missing := {"kind", "start", "end", "track", "mark", "drive_id"} - set(names):
+            raise PeddetError(
+                path, f"has no column {text.listed(sorted(missing))}", "save the marks from the page again"
+            )
+        drives, needless = {f"d{_page_id(drive)}": drive for drive in self.drives()}, []
+        for mark in (defaultdict(str, zip(names, cells, strict=False)) for cells in marks):
+            if mark["mark"] == "needless" and mark["track"]:
+                drive = drives.get(mark["drive_id"])
+                if not (drive and all(delimited.is_number(mark[name]) for name in ("start", "end", "track"))):
+                    raise PeddetError(
+                        path, "has a mark that is not of this review", "save the marks from its page again"
+                    )
+                needless += [(drive, moment) for moment in drive.result.moments if _is_about(mark, moment)]
+        return needless
+
     def forget_seen(self, drive: Drive) -> None:
         for file in self.seen(drive, 0).parent.glob("seen-*.npz"):
             with writing(file):
@@ -186,13 +212,19 @@ class ReviewFolder:
         atomic.write(self.page, page.encode(errors="replace"))
 
 
+def _is_about(mark: Mapping[str, str], moment: Moment) -> bool:
+    """As on the page, a mark stays with its person's event when other settings move that a little."""
+    start, end, track = (delimited.to_float(mark[name]) for name in ("start", "end", "track"))
+    is_same = (mark["kind"], track) == (moment.kind, moment.track)
+    return is_same and start - 1e-3 <= moment.end and moment.start <= end + 1e-3
+
+
+def _page_id(drive: Drive) -> str:
+    return digest(drive.id, drive.content)
+
+
 def _for_page(drive: Drive) -> dict[str, Any]:
-    shown = {
-        "id": digest(drive.id, drive.content),
-        "name": drive.name,
-        "notes": drive.notes,
-        "problems": drive.problems,
-    }
+    shown = {"id": _page_id(drive), "name": drive.name, "notes": drive.notes, "problems": drive.problems}
     events = [vars(moment) | {"source": None} for moment in drive.result.moments]
     return vars(drive.result) | shown | {"moments": events}
 

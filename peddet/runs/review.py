@@ -163,7 +163,7 @@ def _planned(folder: ReviewFolder, sources: Sequence[Source], options: Options) 
 
     absent = []
     for drive in earlier:
-        if again := _found_again(drive, options.topic):
+        if again := found_again(drive, options.topic):
             tasks.append(Task(folder, drive, again, _place(again), method))
         elif drive.search.files:
             absent.append(_as_far_as_known(drive, method, "is no longer there, so it is left out"))
@@ -179,7 +179,7 @@ def _has_moved_to(drive: Drive, files: Sequence[Path]) -> bool:
     return has_the_sizes and file_digest(present) == drive.content
 
 
-def _found_again(drive: Drive, topic: str | None) -> Source | None:
+def found_again(drive: Drive, topic: str | None) -> Source | None:
     try:
         parts = [source for file in drive.files for source in find_sources(file, topic=topic)]
     except PeddetError:

@@ -133,7 +133,10 @@ def test_a_stopped_label_that_was_then_corrected_is_not_overwritten(cli, clip, m
     labels = json.loads(Path("set/labels.json").read_text())
     assert len(labels["images"]) == 3
     Path("set/labels.json").write_text(json.dumps(labels | {"annotations": labels["annotations"][1:]}))
-    cli("label", clip, "--every", 1, "-o", "set").assert_one_line("may be corrected work", status=2)
+    corrected = Path("set/labels.json").read_text()
+    assert cli("label", "-m", "classic", clip, "--every", 1, "-o", "set", "--threads", 1).status == 0
+    assert Path("set/labels.json").read_text() == corrected
+    assert len(coco.read_labels(Path("set/batch-2/labels.json")).frames) == 3
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ import peddet
 from peddet import boxes
 from peddet.detection.storage import load_model
 from peddet.evaluation import coco, labels
-from peddet.runs import planning
+from peddet.runs import label, planning
 from peddet.training import recipe
 from peddet.training.synthetic.scenes import Scene
 
@@ -36,7 +36,52 @@ def test_label_writes_pictures_twins_and_drafts(cli, tmp_path, scene, write_vide
     frame = labels.read(Path("set")).frames[1]
     np.testing.assert_array_equal(frame.read(), images[4], strict=True)
     np.testing.assert_allclose(frame.people, detector(images[4]).xyxy, atol=0.06)
-    cli("label", "drive.mkv", "-o", "set").assert_one_line("set", "already has labels.json", status=2)
+
+
+def test_label_adds_only_new_frames_to_a_set_and_rewrites_nothing(cli, tmp_path, scene, write_video):
+    write_video(tmp_path / "drive.mkv", [counts(scene.image(20 * index)) for index in range(4)])
+    cli("label", "drive.mkv", "-m", "classic", "--every", 2, "-o", "set")
+    before = {path: path.read_bytes() for path in Path("set").rglob("*.*")}
+    assert "2 frames skipped" in cli("label", "drive.mkv", "-m", "classic", "--every", 1, "-o", "set").err
+    assert all(path.read_bytes() == content for path, content in before.items())
+    frames = sorted(labels.read(Path("set")).frames, key=lambda frame: frame.path.name)
+    assert len(frames) == 4 and {frame.sequence for frame in frames} == {"drive"}
+    for index, frame in enumerate(frames):
+        np.testing.assert_array_equal(frame.read(), counts(scene.image(20 * index)), strict=True)
+    Path("set/labels.json").unlink()
+    cli("label", "drive.mkv", "-o", "set").assert_one_line("set", "no labels.json", status=2)
+
+
+def test_a_folder_of_stills_is_not_thinned(cli):
+    Path("stills").mkdir()
+    for seed in range(3):
+        cv2.imwrite(f"stills/{seed}.png", Scene(seed).image(0))
+    assert cli("label", "stills", "-m", "classic", "-o", "set").err.startswith("3 frames")
+
+
+def test_the_doubtful_frame_is_the_one_in_which_people_flicker(cli, tmp_path, scene, write_video):
+    images = [scene.image(index) for index in range(16)]
+    images[9] = Scene(1, walkers=0).image(9)
+    write_video(tmp_path / "drive.mkv", images)
+    for _ in range(2):
+        assert cli("label", "drive.mkv", "-m", "classic", "--doubtful", 1, "-o", "set").status == 0
+    assert [path.name for path in Path("set/images").iterdir()] == ["drive-000009.png"]
+    (second,) = Path("set/batch-2/images").iterdir()
+    assert abs(int(second.stem[-6:]) - 9) >= 2
+
+
+def test_a_box_at_even_odds_is_the_most_doubtful():
+    frames = [peddet.Detections(np.array([[0.0, 0, 20, 50]]), np.array([p])) for p in (0.99, 0.5, 0.05)]
+    doubts = label.doubts(enumerate(frames), are_consecutive=True)
+    assert sorted(doubts, key=doubts.get) == [0, 2, 1]
+
+
+def test_doubtful_frames_are_spread_within_a_drive_and_over_the_drives():
+    hard = {index: 3 - abs(index - 500) / 1000 for index in range(1000)}
+    easy = {index: 1.5 * (index % 200 == 0) for index in range(1000)}
+    first, second = label.most_doubtful([hard, easy], 10, [[], [400]])
+    assert len(first) + len(second) == 10 and 500 in first and np.diff(first).min() > 40
+    assert len(second) >= 2 and set(second) <= {0, 200, 600, 800}
 
 
 def test_the_page_s_commands_adapt_a_model_that_still_knows_what_it_knew(cli, repository, write_video, monkeypatch):
@@ -68,7 +113,7 @@ def test_the_page_s_commands_adapt_a_model_that_still_knows_what_it_knew(cli, re
     assert len(peddet.Detector("my-camera/model.npz")(Scene(1).image(0))) == 3
     adapted = load_model("my-camera/model.npz")
     assert adapted.card["changes"]["moving the boxes"]["kept"]
-    assert "3 recordings" in adapted.card["changes"]["moving the segmenter"]["reason"]
+    assert "moving the segmenter" not in adapted.card["changes"]  # one recording is too few for that
     assert cli("select", "my-camera", "-o", "again.npz").status == 0
     np.testing.assert_array_equal(load_model("again.npz").pipeline.refinement, adapted.pipeline.refinement)
 

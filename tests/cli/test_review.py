@@ -234,3 +234,21 @@ def test_two_workers_give_the_result_of_one_machine_though_one_is_killed(cli, dr
                 child.wait()
     assert events() == events("alone") != [] and clips() == clips("alone")
     assert on_the_page() == on_the_page("alone")
+
+
+@pytest.mark.parametrize("separator", [",", ";"])
+def test_label_takes_the_frames_of_needless_events_without_a_second_search(cli, drives, searched, separator):
+    cli("review", drives / "hit.mkv", "--threads", 1)
+    cli("label", "review", "-o", "set").assert_one_line("marks.csv", "--doubtful", status=2)
+    (drive,) = on_the_page()
+    event = drive["moments"][0]
+    times = [str(event[end]).replace(".", "," if separator == ";" else ".") for end in ("start", "end")]
+    rows = [["kind", "start", "end", "track", "mark", "drive_id"]]
+    rows.append([event["kind"], *times, str(event["track"]), "needless", f"d{drive['id']}"])
+    Path("review/marks.csv").write_text("".join(separator.join(row) + "\n" for row in rows))
+    searched.clear()
+    for folder, options, count in (("marked", (), 1), ("more", ("--doubtful", 3), 3)):
+        assert cli("label", "review", *options, "-o", folder, "--threads", 1).status == 0
+        names = [path.name for path in Path(folder, "images").iterdir()]
+        assert f"hit-{event['frame']:06d}.png" in names and len(names) == count
+    assert len(searched) == 4
