@@ -47,6 +47,14 @@ class _Command(TyperCommand):
                 raise UsageError(option.opts[0], f"is given {times} times, but takes one value", "give it once")
         return super().parse_args(ctx, args)
 
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        if self.name != "optimize":
+            return super().format_options(ctx, formatter)
+        records = {one.name: one.get_help_record(ctx) for one in self.get_params(ctx)}
+        for title, names in {"Arguments": ("data",), **optimize.OPTIMIZE_GROUPS, "Help": ("help",)}.items():
+            with formatter.section(title):
+                formatter.write_dl([records[name] for name in names])
+
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in COMMANDS:

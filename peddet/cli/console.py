@@ -132,7 +132,11 @@ def _with_terms(summary: str, model: "Model") -> str:
 def about_table_model(model: "TableModel") -> str:
     member = model.card["member"]
     sizes = f"{counted(len(model.decision.svm.vectors), 'vector')}, {counted(len(model.used_names), 'feature')}"
-    errors = [f"  {kind.replace('_', ' ')} {counts}" for kind, counts in model.card["on_extern"].items()]
+    (negative, positive), on_extern = model.classes, model.card["on_extern"]
+    errors = [
+        f"  false positives {on_extern['false_positives']}: {negative!r} called {positive!r}",
+        f"  false negatives {on_extern['false_negatives']}: {positive!r} called {negative!r}",
+    ]
     return "\n".join([f"member {member['id']}, {sizes}; on extern:", *errors])
 
 

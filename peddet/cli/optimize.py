@@ -18,8 +18,8 @@ _DATA_HELP = (
 )
 _OBJECTIVES_HELP = f"What to minimise, from {', '.join(COLUMNS)} and radius-margin (default fpr,fnr,sv)."
 _PIPELINE_HELP = "classic and paper learn from your frames alone; accurate reuses the shipped networks and their terms."
-_NETWORKS_HELP = "Also train the two networks of accurate, from the shipped weights or from nothing. Needs PyTorch."
-_PRESET_HELP = "default takes about ten minutes, and quick one. adapt suits --from, and the rest follow the papers."
+_NETWORKS_HELP = "Train the networks of accurate from its weights (the default, with PyTorch) or from nothing."
+_PRESET_HELP = "adapt is for adapting, default and quick for training from nothing, and the rest follow the papers."
 _Split = Annotated[Path | None, typer.Option(metavar="FILE", help="The file of this split. Give all four, or none.")]
 _Run = Annotated[Path, typer.Option("--output", "-o", metavar="RUN", help="The folder to write.")]
 _Population = Annotated[int | None, typer.Option(metavar="N", min=2, max=2000, help="Size of each generation.")]
@@ -27,6 +27,19 @@ _Generations = Annotated[int | None, typer.Option(metavar="N", min=0, help="Gene
 _Seed = Annotated[int | None, typer.Option(metavar="N", min=0, help="Seed of the random search (default 0).")]
 _Jobs = Annotated[int | None, typer.Option(metavar="N", min=1, max=256, help="Number of cores to use (default all).")]
 _Resume = Annotated[bool, typer.Option("--resume", help="Continue RUN. Options that you leave out keep their values.")]
+
+
+# How --help groups the options of `optimize`.
+OPTIMIZE_GROUPS = {
+    "Most used": ("run", "start", "person", "false_alarms", "preset", "jobs", "resume"),
+    "Labelled frames": ("pipeline", "networks", "network_steps", "vectors"),
+    "Tables": ("label", "positive", "group", "ignore", "folds"),
+    "Your own splits": ("train", "val", "test", "extern"),
+    "The search": (
+        *("objectives", "kernel", "select_features", "choose", "population", "generations", "trials", "rows"),
+        *("seed", "scheduler"),
+    ),
+}
 
 
 def optimize(
@@ -41,14 +54,11 @@ def optimize(
     ] = None,
     pipeline: Annotated[str | None, typer.Option(metavar="NAME", help=_PIPELINE_HELP)] = None,
     start: Annotated[
-        str | None, typer.Option("--from", metavar="MODEL", help="Adapt this model. Small sets adapt accurate.")
+        str | None, typer.Option("--from", metavar="MODEL", help="Adapt this model (default accurate).")
     ] = None,
     networks: Annotated[Literal["fine-tune", "from-scratch"] | None, typer.Option(help=_NETWORKS_HELP)] = None,
     network_steps: Annotated[
-        int | None,
-        typer.Option(
-            metavar="N", min=1, help="Training steps of each network (default 1,500, or 10,000 from scratch)."
-        ),
+        int | None, typer.Option(metavar="N", min=1, help="Training steps of each network (default by the set's size).")
     ] = None,
     person: options.Person = None,
     kernel: Annotated[
@@ -88,7 +98,7 @@ def optimize(
         int | None, typer.Option(metavar="K", min=2, max=1000, help="Number of folds (default 5).")
     ] = None,
 ) -> None:
-    """Train a detector, or an SVM for a table, trading false alarms against misses and speed."""
+    """Fit a detector to your camera, or an SVM to a table, trading false alarms against misses and speed."""
     from peddet.runs import optimize as job
     from peddet.search.run_folder import RunFolder
     from peddet.tables.two_class import Roles

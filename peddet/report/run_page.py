@@ -10,6 +10,7 @@ from matplotlib.colors import CenteredNorm
 from matplotlib.figure import Figure
 from matplotlib.patches import Wedge
 
+from peddet.detection.classifier import Classifier
 from peddet.detection.features import contours
 from peddet.detection.model import Model
 from peddet.evaluation import mistakes
@@ -28,6 +29,7 @@ from peddet.training.recipe import Recipe
 SPLITS = ("extern", "test", "val")
 THRESHOLDS = (0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 
+NO_MEMBER = -1  # the id of a run's model that has no SVM from the search
 FEW_FALSE_ALARMS = 5  # a rate that rests on fewer is little more than a guess
 MISTAKES_SHOWN = 12  # of each kind
 
@@ -63,9 +65,9 @@ def write_report(
     jobs: int,
 ) -> None:
     model, rows = result.model, len(prepared.problem.train)
-    chosen_id = None if result.member is None else int(result.member["id"])
-    members = _as_exported(front.table, result, prepared)
-    exportable = members[np.isin(members["id"], useful(front.table)["id"])]
+    chosen_id = NO_MEMBER if result.member is None else int(result.member["id"])
+    members = _as_exported(front.table, result, chosen_id, prepared)
+    exportable = members[np.isin(members["id"], [*useful(front.table)["id"], chosen_id])]
     marked = members[members["id"] == chosen_id]
     volumes = {split: hypervolume(front.table, split, rows) for split in SPLIT_COLOURS}
     on_test = mistakes.find(result.scored["test"].frames, Protocol(), model.threshold, model, jobs)
@@ -92,9 +94,12 @@ def write_report(
         rows=rows,
         evaluated=evaluated,
         chosen_id=chosen_id,
-        front_size=len(members),
+        own=marked[0],
+        front_size=len(front.table),
+        exportable=len(useful(front.table)),
+        inherited_vectors=_vectors(prepared.pipeline.inherited_svms),
         members=np.sort(exportable, order=["log_average_miss_rate", "id"]),
-        interactive_front=interactive_front(exportable, chosen_id) if len(exportable) else None,
+        interactive_front=interactive_front(exportable, chosen_id),
         archives=[archive_progress(first_trial, [generation]) for generation in (1, -1)],
         attainment=attainment_curves(evaluated),
         hypervolume=hypervolume_history(evaluated, rows),
@@ -103,24 +108,30 @@ def write_report(
     )
 
 
-def _as_exported(front: np.ndarray, result: RunModel, prepared: Prepared) -> np.ndarray:
-    """The front, in which the chosen member has the figures of model.npz, with its own threshold and any refit."""
+def _as_exported(front: np.ndarray, result: RunModel, chosen_id: int, prepared: Prepared) -> np.ndarray:
+    """The front with the vectors of all of each model's SVMs, and with model.npz in its member's row or in its own."""
+    model, members = result.model, front.copy()
+    members["n_sv"] += _vectors(prepared.pipeline.inherited_svms)
     if result.member is None:
-        return front
-    model = result.model
-    figures: dict[str, float] = {"n_sv": len(model.classifier.svm.vectors)}
+        members = np.concatenate([members, np.zeros(1, members.dtype)])
+        members["id"][-1] = chosen_id
+    classifier = prepared.classifier_of(model)
+    figures: dict[str, float] = {"n_sv": _vectors([model.classifier, *model.pipeline.inherited_svms])}
     for split in SPLITS:
         rows = prepared.rows[split]
-        accepted = model.calibration.confidence(model.classifier.score(rows.features, rows.prior)) >= model.threshold
+        accepted = model.calibration.confidence(classifier.score(rows.features, rows.prior)) >= model.threshold
         figures[f"{split}_fpr"], figures[f"{split}_fnr"] = rows.error_rates(np.where(accepted, 1, -1))
     for prefix, scored in (("", result.scored["test"]), ("extern_", result.scored["extern"])):
         figures[f"{prefix}log_average_miss_rate"] = scored.miss_rate
         figures[f"{prefix}fppi"] = scored.at()["fppi"]
         figures[f"{prefix}recall"] = 1 - scored.at()["miss_rate"] / 100
-    members = front.copy()
     for column, value in figures.items():
-        members[column][members["id"] == result.member["id"]] = value
+        members[column][members["id"] == chosen_id] = value
     return members
+
+
+def _vectors(classifiers: Sequence[Classifier]) -> int:
+    return sum(len(one.svm.vectors) for one in classifiers)
 
 
 def _curves(result: RunModel, rival: Rival) -> Figure:
@@ -171,7 +182,8 @@ def interactive_front(members: np.ndarray, chosen_id: int | None) -> str:
 def _trace(members: np.ndarray, name: str, marker: dict) -> go.Scatter3d:
     x, y, z = (front.objective_values(members, "test") * (100, 100, 1)).T.tolist()
     tips = [
-        f"member {one['id']}, on test<br>log-average miss rate {percent(one['log_average_miss_rate'])}"
+        ("model.npz" if one["id"] == NO_MEMBER else f"member {one['id']}")
+        + f", on test<br>log-average miss rate {percent(one['log_average_miss_rate'])}"
         f"<br>people missed {share(1 - one['recall'])}<br>{one['fppi']:.3f} false alarms a frame"
         f"<br>{one['n_sv']} vectors"
         for one in members
@@ -246,7 +258,7 @@ def splits_side_by_side(front: np.ndarray, chosen: np.void | np.ndarray, volumes
     for axes, (split, volume) in zip(panels, volumes.items(), strict=True):
         dots = axes.scatter(front[f"{split}_fpr"], front[f"{split}_fnr"], c=front["n_sv"], s=10)
         if chosen.size:
-            axes.plot(chosen[f"{split}_fpr"], chosen[f"{split}_fnr"], "r*", markersize=14, label="chosen")
+            axes.plot(chosen[f"{split}_fpr"], chosen[f"{split}_fnr"], "r*", markersize=14, label="model.npz")
         axes.set_xscale("symlog", linthresh=1e-3, linscale=0.4)
         axes.set(xlabel="false positive rate", title=f"{split}: hypervolume {volume:.3f}")
         axes.set(xlim=(-2e-4, 1.2), ylim=(-0.05 * top, 1.05 * top))

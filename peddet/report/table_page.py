@@ -22,10 +22,10 @@ _FEATURES_LISTED = 30
 _UNEQUAL = 1.5  # the ratio of the largest scale to the least, from which a ranking says something
 # Each column's title, and what it means.
 _TERMS = {
-    "test_fpr": ("false positive rate, {held_out}", "The share of negative rows that are called positive."),
-    "test_fnr": ("false negative rate, {held_out}", "The share of positive rows that are called negative."),
-    "extern_fpr": ("false positive rate, on extern", "The same share among extern's negative rows."),
-    "extern_fnr": ("false negative rate, on extern", "The same share among extern's positive rows."),
+    "test_fpr": ("false positive rate, {held_out}", "The share of the rows of {negative} that are called {positive}."),
+    "test_fnr": ("false negative rate, {held_out}", "The share of the rows of {positive} that are called {negative}."),
+    "extern_fpr": ("false positive rate, on extern", "The same share among extern's rows of {negative}."),
+    "extern_fnr": ("false negative rate, on extern", "The same share among extern's rows of {positive}."),
     "test_error": ("error, {held_out}", "The share of all rows that are misclassified."),
     "smoothed_error": (
         "smoothed balanced error",
@@ -72,6 +72,7 @@ def write_report(
         shown["smoothed_error"] = None
     held_out = "cross-validated" if prepared.pooled else "on test"
     titles = {column: title.format(held_out=held_out) for column, (title, _) in _TERMS.items()}
+    classes = prepared.about["classes"]
     rendering.render(
         folder,
         "table_page.html",
@@ -84,15 +85,15 @@ def write_report(
         evaluated=evaluated,
         chosen=chosen,
         notes=prepared.notes,
-        cautions=_cautions(chosen, held_out),
+        cautions=_cautions(chosen, held_out, classes),
         rule=_rule(recipe, front.table, titles),
         front_size=len(front.table),
         members=np.sort(useful(front.table), order=goals),
         goals=[titles[column] for column in goals],
-        columns=[_column(column, titles) for column in shown],
+        columns=[_column(column, titles, classes) for column in shown],
         cell=_cell,
         pairs=_pairs(evaluated, front.table, chosen, goals, titles),
-        rates=[_rates(front.table, chosen, *one) for one in (("test", held_out), ("extern", "on extern"))],
+        rates=[_rates(front.table, chosen, classes, *one) for one in (("test", held_out), ("extern", "on extern"))],
         features=_ranked_features(front.settings[chosen["id"]], prepared.about["names"]),
         used_names=_abridged(model.used_names),
     )
@@ -123,23 +124,24 @@ def _abridged(names: Sequence[str]) -> str:
     return shown
 
 
-def _cautions(chosen: np.void, held_out: str) -> list[str]:
+def _cautions(chosen: np.void, held_out: str, classes: Sequence[str]) -> list[str]:
     said = []
-    for rate, rows in (("fpr", "negative"), ("fnr", "positive")):
+    for rate, rows in zip(("fpr", "fnr"), classes, strict=True):
         own, fair = chosen[f"test_{rate}"], chosen[f"extern_{rate}"]
         if fair == 1:
-            said.append(f"The model gets every {rows} row of extern wrong. Export another member, or add such rows.")
+            said.append(f"The model gets all of extern's rows of {rows} wrong. Export another member, or add some.")
         elif disagree(100 * own, 100 * fair):
             said.append(
-                f"The splits disagree widely: the model gets {share(fair)} of the {rows} rows wrong on extern, and "
+                f"The splits disagree widely: the model gets {share(fair)} of the rows of {rows} wrong on extern, and "
                 f"{share(own)} {held_out}. Expect either on new rows."
             )
     return said
 
 
-def _column(name: str, titles: Mapping[str, str]) -> dict[str, str]:
+def _column(name: str, titles: Mapping[str, str], classes: Sequence[str]) -> dict[str, str]:
     heading = _HEADINGS.get(name, name.replace("_", " "))
-    return {"name": name, "heading": heading, "title": titles[name], "meaning": _TERMS[name][1]}
+    meaning = _TERMS[name][1].format(negative=classes[0], positive=classes[1])
+    return {"name": name, "heading": heading, "title": titles[name], "meaning": meaning}
 
 
 def _is_rate(column: str) -> bool:
@@ -150,13 +152,14 @@ def _cell(member: np.void, column: str) -> str:
     return share(member[column]) if _is_rate(column) else f"{round(member[column], 1):,g}"
 
 
-def _rates(front: np.ndarray, chosen: np.void, split: str, title: str) -> Figure:
+def _rates(front: np.ndarray, chosen: np.void, classes: Sequence[str], split: str, title: str) -> Figure:
     figure = rendering.panel()
     axes = figure.subplots()
     dots = axes.scatter(front[f"{split}_fpr"], front[f"{split}_fnr"], c=front["n_sv"], s=12)
     axes.plot(chosen[f"{split}_fpr"], chosen[f"{split}_fnr"], "r*", markersize=14, label="chosen")
-    axes.set(xlabel="false positive rate", ylabel="false negative rate", title=title)
-    axes.set(xlim=(-0.04, 1.04), ylim=(-0.04, 1.04))
+    axes.set_xlabel(f"false positive rate:\n{classes[0]} called {classes[1]}")
+    axes.set_ylabel(f"false negative rate:\n{classes[1]} called {classes[0]}")
+    axes.set(xlim=(-0.04, 1.04), ylim=(-0.04, 1.04), title=title)
     rendering.in_percent(axes.xaxis, axes.yaxis)
     axes.grid(alpha=0.3)
     axes.legend()

@@ -56,7 +56,6 @@ def write_report(folder: RunFolder, searched: Searched, max_ms: float | None, tu
         synthetic=folder.read_manifest()["synthetic"],
         own_values=tuning.own_values(searched.start),
         meanings=MEANINGS,
-        false_alarms=tuning.FALSE_ALARMS,
         trade_off=_trade_off(searched, max_ms, chosen_id),
     )
 

@@ -21,9 +21,9 @@ from peddet.evaluation.labelled import short_digests
 from peddet.files import atomic, delimited, modelfile
 from peddet.report import run_page, table_page
 from peddet.report.run_page import Rival, RunModel
-from peddet.runs.planning import BEST_SHIPPED, Finished, Request, Say, recipe_for, table_files_of
+from peddet.runs.planning import BEST_SHIPPED, Finished, Request, Say, can_train_networks, recipe_for, table_files_of
 from peddet.search import encoding, objectives, svm_search
-from peddet.search.front import Front, pick_member, within
+from peddet.search.front import Front, within
 from peddet.search.recipe import SHARES
 from peddet.search.run_folder import RunFolder
 from peddet.tables import members, two_class
@@ -45,6 +45,10 @@ def optimize(request: Request, *, jobs: int, say: Say, scheduler: str | None = N
     return on_frames(request.data, request.folder, recipe, person=request.person, **shared)
 
 
+WITHOUT_PYTORCH = (
+    "is missing, so the networks are not fine-tuned, which is where most of the gain lies; "
+    'for that, run pip install ".[network]" in a clone of peddet, and start a new run'
+)
 SYNTHETIC_SCENES = {"train": 40, "val": 15, "test": 15, "extern": 15}
 
 
@@ -68,15 +72,15 @@ def on_frames(
         labels = _admit_frames(data, person, folder, recipe, start, jobs, say)
         if folder.finished:
             return None
-        if start and recipe.guarded:
-            adaptation.judge_changes(folder, start, labels, recipe, jobs, say)
-            pipeline = adaptation.pipeline_to_search(folder)
         if not folder.candidates.exists():
-            if recipe.networks:
+            if start:
+                adapted = adaptation.adapted_once(folder, start, labels, recipe, jobs, say) if recipe.guarded else start
+                pipeline = adaptation.inheriting(adapted)
+            elif recipe.networks:
                 from peddet.training.networks.from_frames import trained_pipeline
 
                 pipeline = trained_pipeline(labels["train"].frames, recipe, folder.state, jobs, say)
-            preparation.prepare(labels, recipe, jobs, say, start, pipeline).save(folder.candidates)
+            preparation.prepare(labels, recipe, jobs, say, pipeline).save(folder.candidates)
         prepared = Prepared.load(folder.candidates, labels)
         _announce(prepared, say)
         problem = replace(prepared.problem, objectives=recipe.goals)
@@ -119,7 +123,7 @@ def _admit_frames(
         data = folder.splits
     if data is None:
         data = folder.path / "synthetic-scenes"
-        scenes.write_labelled(data, SYNTHETIC_SCENES)
+        scenes.write_labelled(data, SYNTHETIC_SCENES, hard=True)
     labels = splits.checked_splits(data, () if data == folder.splits else person)
     digests = splits.admit(labels, folder, recipe, jobs)
     if not folder.seen.exists():
@@ -129,6 +133,8 @@ def _admit_frames(
     if start:
         save_model(folder.start_model, start)
         say(f"The model {recipe.start} is adapted to this set. With --pipeline classic, a run trains from nothing.")
+        if not recipe.networks and not can_train_networks() and adaptation.has_shipped_networks(start):
+            warn("PyTorch", WITHOUT_PYTORCH)
     return splits.record(labels, folder, say)
 
 
@@ -223,8 +229,9 @@ def on_table(
         evaluated, front = svm_search.search_into(folder, problem, recipe, evaluator_for, say)
         front = members.judge(front, problem, prepared.rows["extern"], jobs)
         front.save(folder, evaluated)
-        member = pick_member(within(front.table, {}, folder.path), recipe.choose, recipe.goals)
-        model = members.assemble(prepared, problem, front, member, recipe)
+        front_to_choose_from = replace(front, table=within(front.table, {}, folder.path))
+        selection = members.Selection(recipe.choose, {})
+        member, model = members.assemble(prepared, problem, front_to_choose_from, recipe, selection)
     table_page.write_report(folder, recipe, evaluated, front, member, prepared, model)
     model.save(folder.model)
     members.warn_of_few_rows(prepared, folder)

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from peddet.detection.model import Model
 from peddet.detection.storage import load_model
 from peddet.errors import UsageError, reading
-from peddet.evaluation.curve import Protocol
 from peddet.evaluation.labels import SUFFIXES as LABEL_SUFFIXES
 from peddet.search import objectives
 from peddet.search.recipe import SHARES, Data
@@ -16,12 +16,13 @@ from peddet.search.run_folder import RunFolder
 from peddet.tables import formats
 from peddet.tables.model import TableModel
 from peddet.tables.two_class import Roles
-from peddet.training import splits
+from peddet.training import adaptation
 from peddet.training.pipelines import PIPELINES
 from peddet.training.recipe import PRESETS, TABLE, Recipe
 
-BEST_SHIPPED = "accurate"  # a small set adapts it, and a model that starts from no other is set beside it
-ENOUGH_PEOPLE = 2000  # in train, to start from nothing
+BEST_SHIPPED = (
+    "accurate"  # a run adapts it unless told otherwise, and a model that starts from no other is set beside it
+)
 PUBLISHED_PRESETS = ("paper", "chatelain")
 FOR_FRAMES_ONLY = ("pipeline", "start", "networks", "network_steps", "vectors", "false_alarms")
 FOR_TABLES_ONLY = ("folds",)
@@ -55,7 +56,7 @@ def recipe_for(request: Request) -> Recipe:
         settings |= _starting_point(request, stored)
 
     if "start" in settings and not stored:
-        settings["guarded"] = True
+        settings = {"guarded": True, "false_alarms": None} | settings
     preset = request.preset or _usual_preset(request, stored, adapting="start" in settings)
     if stored:
         settings["informed"] = stored.informed  # a preset may have meant another search when the run was started
@@ -97,33 +98,35 @@ def _is_on_table(data: Data | None, stored: Recipe | None) -> bool:
     return stored is not None and stored.pipeline == TABLE
 
 
+def can_train_networks() -> bool:
+    return all(find_spec(module) for module in ("torch", "onnx"))
+
+
 def _starting_point(request: Request, stored: Recipe | None) -> dict[str, str]:
-    """The model to adapt and its pipeline, or nothing."""
-    pipeline, start = request.settings.get("pipeline"), request.settings.get("start")
-    if "networks" in request.settings:
-        if start or pipeline not in (None, "accurate"):
-            raise UsageError("--networks", "trains the pipeline accurate", "leave out --from and --pipeline")
-        return {"pipeline": "accurate"}
-    if "network_steps" in request.settings and not (stored and stored.networks):
-        raise UsageError("--network-steps", "applies only where networks are trained", "add --networks")
+    """What the request leaves open of the model to adapt, its pipeline, and how its networks are trained."""
+    pipeline, start, networks = map(request.settings.get, ("pipeline", "start", "networks"))
     if pipeline and start:
         raise UsageError("--from", "a model brings its own pipeline", "give one of --from and --pipeline")
-    if pipeline:
-        if pipeline not in PIPELINES:
-            raise UsageError("--pipeline", f"{pipeline!r} is unknown", f"use one of: {', '.join(PIPELINES)}")
-        return {}
-    if not (start or stored) and _too_small_to_train_on(request):
+    if pipeline and pipeline not in PIPELINES:
+        raise UsageError("--pipeline", f"{pipeline!r} is unknown", f"use one of: {', '.join(PIPELINES)}")
+    if networks and pipeline not in (None, "accurate"):
+        raise UsageError("--networks", "trains the pipeline accurate", "leave out --pipeline")
+
+    by_default = request.data and not (pipeline or networks or request.preset in PUBLISHED_PRESETS)
+    if not (start or stored) and (by_default or networks == "fine-tune"):
         start = BEST_SHIPPED
-    if not start:
-        return {}
-    return {"start": start, "pipeline": load_model(start).pipeline.name}
-
-
-def _too_small_to_train_on(request: Request) -> bool:
-    """Whether adapting a model is likely to beat training from nothing."""
-    if not request.data or request.preset in PUBLISHED_PRESETS:
-        return False
-    return splits.load(request.data, Protocol().min_height, request.person)["train"].people < ENOUGH_PEOPLE
+    chosen = {"pipeline": "accurate"} if networks else {}
+    if start:
+        model = load_model(start)
+        chosen = {"start": start, "pipeline": model.pipeline.name}
+        can_be_tuned = networks != "from-scratch" and adaptation.has_shipped_networks(model)
+        if networks and not (can_be_tuned or stored):
+            raise UsageError("--networks", f"cannot start from {start}", "leave out --from or --networks")
+        if can_be_tuned and not stored and (can_train_networks() or "network_steps" in request.settings):
+            networks = chosen["networks"] = "fine-tune"
+    if "network_steps" in request.settings and not (networks or (stored and stored.networks)):
+        raise UsageError("--network-steps", "applies only where networks are trained", "leave it out")
+    return chosen
 
 
 def _usual_preset(request: Request, stored: Recipe | None, adapting: bool) -> str | None:

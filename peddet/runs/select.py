@@ -7,12 +7,12 @@ from typing import Any
 
 from peddet.compute.threads import limited
 from peddet.detection.model import Model
-from peddet.detection.storage import save_model
+from peddet.detection.storage import load_model, save_model
 from peddet.errors import warn
 from peddet.evaluation.curve import Protocol
 from peddet.runs import tune
 from peddet.runs.planning import refuse_for
-from peddet.search.front import Front, only_member, pick_member, within
+from peddet.search.front import Front, beyond_limits, only_member, within
 from peddet.search.run_folder import RunFolder
 from peddet.tables import members
 from peddet.tables.model import TableModel
@@ -71,8 +71,12 @@ def detector(
             front = assembly.judge(front, prepared, jobs)
         as_the_run = rule in (None, recipe.choose) and vectors in (None, recipe.vectors)
         if recipe.guarded and as_the_run and not limits and member_id is None:
-            rate = recipe.false_alarms if false_alarms is None else false_alarms
-            model = assembly.own_choice(folder, replace(recipe, false_alarms=rate), labels, prepared, front).model
+            if folder.finished:
+                model = load_model(folder.model)
+            else:
+                model = assembly.own_choice(folder, recipe, labels, prepared, front).model
+            if false_alarms is not None:
+                model = assembly.with_held_out_threshold(model, prepared, false_alarms)
         else:
             allowed, rule = within(front.table, limits, run), rule or recipe.choose
             member = assembly.choose(allowed, rule, recipe, prepared)
@@ -96,8 +100,14 @@ def table_model(
         problem = prepared.problem(recipe)
         if "extern_error" not in (front.table.dtype.names or ()):  # the run was stopped before it judged them
             front = members.judge(front, problem, prepared.rows["extern"], jobs)
-        member = pick_member(within(front.table, limits, folder.path), rule or recipe.choose, recipe.goals)
-        model = members.assemble(prepared, problem, front, member, recipe)
+        front = replace(front, table=within(front.table, {}, folder.path))
+        by_option = {name: limits[column] for name, column in members.LIMITS.items() if column in limits}
+        try:
+            _, model = members.assemble(
+                prepared, problem, front, recipe, members.Selection(rule or recipe.choose, by_option)
+            )
+        except members.LimitsNotMet:
+            raise beyond_limits(front.table, limits, folder.path) from None
     model.save(output)
     members.warn_of_few_rows(prepared, folder)
     return model

@@ -80,7 +80,7 @@ def tune(
         start_ms = _start_ms(folder, bench)
         say(f"{recipe.model} takes {start_ms:.2f} ms a frame on one core of this machine.")
         evaluated = _with_front_timed_again(_search(folder, recipe, bench, start_ms), folder, bench, start_ms)
-        front = np.sort(measurements.non_dominated(evaluated, GOALS), order="ms")
+        front = _judged_front(evaluated, folder, bench)
         folder.save_results(evaluated, front)
         return _conclude(folder, recipe, labels, bench, start_ms, evaluated, front)
 
@@ -179,6 +179,19 @@ def _with_front_timed_again(evaluated: np.ndarray, folder: RunFolder, bench: Ben
     return evaluated
 
 
+def _judged_front(evaluated: np.ndarray, folder: RunFolder, bench: Bench) -> np.ndarray:
+    """Fastest first, with what each member gives at its threshold. The starting settings join if all lose people."""
+
+    def judged(members: np.ndarray) -> np.ndarray:
+        models = (_calibrated(folder, _values_of(member)) for member in members)
+        return measurements.with_columns(members, [bench.at_threshold(model) for model in models])
+
+    front = judged(measurements.non_dominated(evaluated, GOALS))
+    if front["people_lost"].all() and evaluated["id"][0] not in front["id"]:
+        front = np.concatenate([front, judged(evaluated[:1])])
+    return np.sort(front, order="ms")
+
+
 def _conclude(
     folder: RunFolder,
     recipe: TuneRecipe,
@@ -222,22 +235,32 @@ def _choose(members: np.ndarray, max_ms: float | None, folder: RunFolder) -> np.
             remedy = f"take it with `peddet select` and --id {fastest['id']}, or tune a faster model"
             raise PeddetError(folder.path, cause, remedy)
         members = members[members["ms"] <= max_ms]
+    if "people_lost" in measurements.names_of(members.dtype) and not members["people_lost"].all():
+        members = members[members["people_lost"] == 0]
     miss_rate = members["log_average_miss_rate"]
     return np.sort(members[miss_rate <= miss_rate.min() + CLOSE_ENOUGH], order="ms")[0]
 
 
 def _rule(max_ms: float | None) -> str:
     members = "all members" if max_ms is None else f"the members that take at most {max_ms:g} ms"
-    return f"Of {members}, it is the fastest within {CLOSE_ENOUGH:g} points of the lowest miss rate."
+    return (
+        f"Of {members}, it is the fastest within {CLOSE_ENOUGH:g} points of the lowest miss rate. "
+        "Those that find as many people as the starting model come first."
+    )
 
 
 def _with_settings(folder: RunFolder, values: Mapping[str, float]) -> Model:
     return tuning.with_values(load_model(_compressed_file(folder, int(values["vectors"]))), values)
 
 
+def _calibrated(folder: RunFolder, row: Mapping[str, float]) -> Model:
+    calibration = Calibration(row["calibration_slope"], row["calibration_intercept"])
+    return replace(_with_settings(folder, row), calibration=calibration, threshold=row["threshold"])
+
+
 def _build(folder: RunFolder, recipe: TuneRecipe, member: np.void, rule: str) -> Model:
     row = _values_of(member)
-    model = _with_settings(folder, row)
+    model = _calibrated(folder, row)
     card = {
         "tuned_from": Path(recipe.model).name,
         **{key: model.card[key] for key in ("adapted_from", "trained_on") if key in model.card},
@@ -250,8 +273,7 @@ def _build(folder: RunFolder, recipe: TuneRecipe, member: np.void, rule: str) ->
         "settings": {name: round(row[name], 3) for name in tuning.own_values(model)},
         "chosen_by": rule,
     }
-    calibration = Calibration(row["calibration_slope"], row["calibration_intercept"])
-    return replace(model, calibration=calibration, threshold=row["threshold"], card=card)
+    return replace(model, card=card)
 
 
 def _values_of(member: np.void) -> dict[str, Any]:

@@ -102,10 +102,14 @@ def within(front: np.ndarray, limits: Mapping[str, float], run: Path) -> np.ndar
         raise PeddetError(run, "every member accepts or rejects everything", "search again with more labelled data")
     beyond = excess(members, limits)
     if beyond.min() > 0:
-        nearest = members[beyond.argmin()]
-        cause = f"no member meets the limits, and the nearest is {nearest['id']} with {figures(nearest, limits)}"
-        raise PeddetError(run, cause, f"loosen them, or take it with --id {nearest['id']}")
+        raise beyond_limits(members, limits, run)
     return members[beyond == 0]
+
+
+def beyond_limits(members: np.ndarray, limits: Mapping[str, float], run: Path) -> PeddetError:
+    nearest = members[excess(members, limits).argmin()]
+    cause = f"no member meets the limits, and the nearest is {nearest['id']} with {figures(nearest, limits)}"
+    return PeddetError(run, cause, f"loosen them, or take it with --id {nearest['id']}")
 
 
 def excess(members: np.ndarray, limits: Mapping[str, float]) -> np.ndarray:

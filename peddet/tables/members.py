@@ -61,10 +61,11 @@ def decision_of(settings: Hyperparameters, svm: GaussianSVM, scaling: Scaling) -
 
 
 def assemble(
-    prepared: PreparedTable, problem: Problem, front: Front, member: np.void, recipe: SearchRecipe
-) -> TableModel:
-    settings = front.settings[member["id"]]
-    svm = settings.fit(problem.train).svm
+    prepared: PreparedTable, problem: Problem, front: Front, recipe: SearchRecipe, selection: "Selection"
+) -> tuple[np.void, TableModel]:
+    """The member that ParetoSVC would take too, and its model."""
+    chosen = choose(front, recipe.goals, selection, problem.train, problem.train)
+    member, settings, svm = chosen.member, chosen.settings, chosen.svm
     extern = prepared.rows["extern"]
     fpr, fnr = rates.rates_of(extern, settings.scores(svm, extern))
     figures = ("c_pos", "c_neg", "gamma", "t_rm", "t_dm", "test_error", "extern_error", "extern_fpr", "extern_fnr")
@@ -76,7 +77,7 @@ def assemble(
     }
     decision = decision_of(settings, svm, prepared.scaling)
     slope = rates.log_odds_slope(*held_out_scores(settings, problem))
-    return TableModel(decision, **prepared.about, card=card, log_odds_slope=slope)
+    return member, TableModel(decision, **prepared.about, card=card, log_odds_slope=slope)
 
 
 def warn_of_few_rows(prepared: PreparedTable, folder: RunFolder) -> None:

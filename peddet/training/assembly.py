@@ -15,7 +15,7 @@ from peddet.detection.model import Model
 from peddet.detection.provenance import Provenance
 from peddet.detection.storage import load_model
 from peddet.errors import UsageError
-from peddet.evaluation.curve import Protocol
+from peddet.evaluation.curve import Curve, Matches, Protocol
 from peddet.evaluation.labelled import LabelledFrame
 from peddet.files import modelfile
 from peddet.search import fitness, measurements, objectives
@@ -25,7 +25,8 @@ from peddet.search.measurements import Measured
 from peddet.search.run_folder import RunFolder
 from peddet.svm.solver import compress
 from peddet.training import adaptation, splits
-from peddet.training.comparison import Comparison, calibrate
+from peddet.training.adaptation import Judgement
+from peddet.training.comparison import Comparison, OperatingPoint, calibrate, every_size, miss_rate, with_threshold
 from peddet.training.mining import UNTUNED_COST, spread
 from peddet.training.pipelines import training_plan
 from peddet.training.preparation import MAX_FRAMES, HeldOut, Prepared
@@ -45,28 +46,14 @@ class Choice:
     """A run's own model."""
 
     model: Model
-    member: np.void | None  # that it was made from; the winner of a guarded run is none
+    member: np.void | None  # that it was made from, if any
     select_options: str  # with which `select` gives it again
 
 
 def own_choice(folder: RunFolder, recipe: Recipe, labels: splits.Splits, prepared: Prepared, front: Front) -> Choice:
-    """The member that the run's rule prefers. In a guarded run, the changes that won, unless it beats them."""
-    if not recipe.guarded:
-        return _best_member(folder, recipe, labels, prepared, front)
-    winner = adaptation.winner(folder, recipe.false_alarms)
-    rule = adaptation.rule(winner, Path(str(recipe.start)).name)
-    options = f"--false-alarms {recipe.false_alarms}"
-    if adaptation.has_new_svm(winner) and len(useful(front.table)):
-        challenger = _best_member(folder, recipe, labels, prepared, front)
-        if _beats(challenger.model.classifier, winner.classifier, prepared):
-            rule += " The new SVM is a member of the search, which clearly beat an untuned one on val and test."
-            model = noting(challenger.model, **winner.card, chosen_by=f"{rule} {challenger.model.card['chosen_by']}")
-            return Choice(model, challenger.member, options)
-        rule += " The new SVM is untuned, since no member of the search was clearly better at the same weight."
-    return Choice(noting(_finished_winner(folder, recipe, labels, prepared, winner), chosen_by=rule), None, options)
-
-
-def _best_member(folder: RunFolder, recipe: Recipe, labels: splits.Splits, prepared: Prepared, front: Front) -> Choice:
+    """The member that the run's rule prefers. In a guarded run, it must beat the model without a new SVM."""
+    if recipe.guarded:
+        return _guarded_choice(folder, recipe, labels, prepared, front)
     members = within(front.table, {}, folder.path)
     member = choose(members, recipe.choose, recipe, prepared)
     model = build(folder, labels, prepared, front, member, recipe.vectors, recipe.false_alarms)
@@ -77,31 +64,83 @@ def _best_member(folder: RunFolder, recipe: Recipe, labels: splits.Splits, prepa
     return Choice(noting(model, chosen_by=chosen_by), member, options)
 
 
-def _beats(challenger: Classifier, untuned: Classifier, prepared: Prepared) -> bool:
-    if challenger.fusion < untuned.fusion:  # a weightier SVM may forget other cameras, which val and test cannot show
-        return False
-    parts = (prepared.val, prepared.test)
-    old, new = ([m for part in parts for m in part.matches(one, Protocol())] for one in (untuned, challenger))
-    return Comparison.between(old, new, [frame.recording for part in parts for frame in part.frames]).is_better
+def _guarded_choice(
+    folder: RunFolder, recipe: Recipe, labels: splits.Splits, prepared: Prepared, front: Front
+) -> Choice:
+    adapted, name = load_model(adaptation.model_file(folder)), Path(str(recipe.start)).name
+    model, member = _with_card(folder, name, labels, prepared, adapted), None
+    if not adaptation.has_new_svm(adapted) and len(useful(front.table)):
+        challenger, finalist = _best_finalist(folder, recipe, labels, prepared, front)
+        judgement = _judgement(challenger, adapted, prepared)
+        if judgement.kept:
+            card = {key: fact for key, fact in challenger.card.items() if key != "false_alarms_a_frame_on_val"}
+            model, member = replace(challenger, card=card | dict(adapted.card)), finalist
+        model = noting(model, changes=adapted.card["changes"] | {adaptation.SVM: judgement.for_card()})
+    model = with_held_out_threshold(model, prepared, recipe.false_alarms)
+    return Choice(noting(model, chosen_by=adaptation.rule(model, name)), member, "")
 
 
-def _finished_winner(
-    folder: RunFolder, recipe: Recipe, labels: splits.Splits, prepared: Prepared, winner: Model
-) -> Model:
-    start, name = load_model(folder.start_model), Path(str(recipe.start)).name
-    classifier, own_frames = prepared.classifier_of(winner), _trained_on(folder, labels)
+def _best_finalist(
+    folder: RunFolder, recipe: Recipe, labels: splits.Splits, prepared: Prepared, front: Front
+) -> tuple[Model, np.void]:
+    """Members change places when they are refitted on all rows, so several are."""
+    members = useful(front.table)
+    finalists = [pick_member(members, recipe.choose, recipe.goals)]
+    if recipe.choose == "best":
+        finalists = list(nearest_to_untuned(members, prepared.problem.train))
+    refitted = [
+        (build(folder, labels, prepared, front, member, recipe.vectors, None), member)
+        for member in tqdm(finalists, "refitting", unit="finalist", leave=False, disable=None)
+    ]
+    return min(refitted, key=lambda pair: miss_rate(_held_out(pair[0], prepared, Protocol())))
+
+
+def _judgement(challenger: Model, adapted: Model, prepared: Prepared) -> Judgement:
+    """The search has seen val and test, and so its SVM must win on them by more than chance."""
+    old, new = (_held_out(model, prepared, Protocol()) for model in (adapted, challenger))
+    comparison = Comparison.between(
+        old, new, [frame.recording for frame in (*prepared.val.frames, *prepared.test.frames)]
+    )
+    judgement = Judgement.of(comparison)
+    if judgement.kept and not comparison.is_better:
+        return Judgement(False, "its gain may be chance", comparison)
+    return judgement
+
+
+def _held_out(model: Model, prepared: Prepared, protocol: Protocol) -> list[Matches]:
+    """For each frame of val and then of test."""
+    classifier = prepared.classifier_of(model)
+    return prepared.val.matches(classifier, protocol) + prepared.test.matches(classifier, protocol)
+
+
+def with_held_out_threshold(model: Model, prepared: Prepared, false_alarms: float | None) -> Model:
+    """For a guarded run's model. Unless a rate is asked for, it finds at least as many people as the starting one."""
+    curve, is_changed = Curve.of(_held_out(model, prepared, every_size(model))), bool(adaptation.kept_changes(model))
+    if is_changed:
+        model = replace(model, calibration=calibrate(curve))
+    if false_alarms is not None:
+        return with_threshold(model, curve, false_alarms)
+    matched = OperatingPoint(**model.card["starting_point"]).matched_by(model, curve)
+    return matched if is_changed or matched.threshold < model.threshold else model
+
+
+def _with_card(folder: RunFolder, name: str, labels: splits.Splits, prepared: Prepared, adapted: Model) -> Model:
+    classifier, own_frames = prepared.classifier_of(adapted), _trained_on(folder, labels)
     card = {
         "adapted_from": name,
         "trained_on": own_frames,
-        **winner.card,
-        "log_average_miss_rate": {
-            split: round(part.figures(classifier)["log_average_miss_rate"], 2)
-            for split, part in (("val", prepared.val), ("test", prepared.test))
-        },
+        **adapted.card,
+        "log_average_miss_rate": _miss_rates(classifier, prepared),
     }
-    if not adaptation.kept_changes(winner):  # so it has learned nothing from these frames
-        return replace(winner, card=card | {"trained_on": start.card.get("trained_on", {}), "adapted_to": own_frames})
-    return replace(winner, pipeline=replace(winner.pipeline, provenance=_provenance(folder, prepared)), card=card)
+    if not adaptation.kept_changes(adapted):  # so it has learned nothing from these frames
+        inherited = load_model(folder.start_model).card.get("trained_on", {})
+        return replace(adapted, card=card | {"trained_on": inherited, "adapted_to": own_frames})
+    return replace(adapted, pipeline=replace(adapted.pipeline, provenance=_provenance(folder, prepared)), card=card)
+
+
+def _miss_rates(classifier: Classifier, prepared: Prepared) -> dict[str, float]:
+    parts = {"val": prepared.val, "test": prepared.test}
+    return {name: round(part.figures(classifier)["log_average_miss_rate"], 2) for name, part in parts.items()}
 
 
 def noting(model: Model, **facts: Any) -> Model:
@@ -234,10 +273,7 @@ def assemble(
     calibration = calibrate(curve)
     scores = {
         "false_alarms_a_frame_on_val": round(curve.counts_at(cut)[1] / curve.frames, 3),
-        "log_average_miss_rate": {
-            name: round(split.figures(classifier)["log_average_miss_rate"], 2)
-            for name, split in (("val", prepared.val), ("test", prepared.test))
-        },
+        "log_average_miss_rate": _miss_rates(classifier, prepared),
     }
     threshold = float(calibration.confidence(np.array(cut)))
     scene_weight = training_plan(prepared.pipeline.name, adapting=False).scene_weight

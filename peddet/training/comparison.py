@@ -56,6 +56,38 @@ def with_threshold(model: Model, curve: Curve, false_alarms: float) -> Model:
     return replace(model, threshold=float(model.calibration.confidence(np.array(cut))))
 
 
+USUAL_FALSE_ALARMS = 0.1  # a frame
+
+
+@dataclass(frozen=True)
+class OperatingPoint:
+    """What a starting model gives at its default threshold, and a model that replaces it must live up to."""
+
+    found: int  # people
+    false_alarms: float  # a frame; a model that gives fewer than usual has some to spare
+
+    @classmethod
+    def of(cls, curve: Curve, threshold: float) -> "OperatingPoint":
+        hits, false_alarms = curve.counts_at(threshold)
+        return cls(hits, max(false_alarms / curve.frames, USUAL_FALSE_ALARMS))
+
+    def matched_by(self, model: Model, curve: Curve, most_false_alarms: float = np.inf) -> Model:
+        """The model with a threshold for as many false alarms, or a lower one if that would find fewer people.
+
+        `curve` is of its scores on the same frames.
+        """
+        cut = curve.threshold_for(self.false_alarms)
+        if len(needed := curve.scores[curve.is_hit][: max(self.found, 1)]):
+            cut = min(cut, max(needed[-1], curve.threshold_for(most_false_alarms)))
+        # The margin keeps rounding from losing the person at the very threshold.
+        return replace(model, threshold=float(model.calibration.confidence(np.array(cut - 1e-5))))
+
+
+def every_size(model: Model) -> Protocol:
+    """Counts the smaller people too, if the model searches for them."""
+    return Protocol(min(model.pipeline.min_height, Protocol().min_height))
+
+
 HARDLY_ANYBODY = 0.1  # the share of the people, under which a threshold is of no use
 WIDE_GAP, WIDE_RATIO = 15, 1.5  # in points, and as a factor: two miss rates disagree if they differ by both
 

@@ -38,16 +38,10 @@ class ViewSampler:
 
     def map(self, work: Callable[[View, np.random.Generator], Output], title: str) -> list[Output]:
         """One round."""
-        return [result for _, result in self.map_with_places(work, title)]
 
-    def map_with_places(
-        self, work: Callable[[View, np.random.Generator], Output], title: str
-    ) -> list[tuple[int, Output]]:
-        """One round, with the place of each result's frame."""
-
-        def on_one_view(draw: tuple[int, np.random.Generator]) -> tuple[int, Output]:
+        def on_one_view(draw: tuple[int, np.random.Generator]) -> Output:
             place, rng = draw
-            return place, work(self.augmentation.view(self.frames[place], rng, self.features.normalise), rng)
+            return work(self.augmentation.view(self.frames[place], rng, self.features.normalise), rng)
 
         count = min(self.views, MAX_VIEWS_A_FRAME * len(self.frames))
         order = np.resize(self.rng.permutation(len(self.frames)), count).tolist()

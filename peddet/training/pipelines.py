@@ -83,13 +83,8 @@ def _examples(weights: np.ndarray | None, per_octave: int, view: View, rng: np.r
     return _Examples(scan.features(on_people), scan.features(hardest), scan.features(near), offsets)
 
 
-def examples_for(start: Template, view: View, rng: np.random.Generator) -> _Examples:
-    """One view's people, and the background that a template takes for people."""
-    return _examples(start.weights, start.levels_per_octave, view, rng)
-
-
-def moved(start: Template, examples: Sequence[_Examples], sampler: ViewSampler) -> Template:
-    """The template, moved as little as the examples demand, and then again with what that one gets wrong."""
+def moved(start: Template, sampler: ViewSampler) -> Template:
+    """The template, moved as little as the frames demand, and then again with what that one gets wrong."""
     cost = COST * min(sum(len(frame.people) for frame in sampler.frames) / AMPLE_PEOPLE, 1)
 
     def fitted(examples: Sequence[_Examples]) -> Template:
@@ -99,7 +94,12 @@ def moved(start: Template, examples: Sequence[_Examples], sampler: ViewSampler) 
         features, costs = np.vstack([people, background]), np.full(len(labels), cost)
         return replace(start, weights=linear.fit_linear_svm(features, labels, costs, start.weights, STIFFNESS))
 
-    return fitted([*examples, *sampler.map(partial(examples_for, fitted(examples)), "template, second round")])
+    template, examples = start, []
+    for number in (1, 2):
+        look = partial(_examples, template.weights, start.levels_per_octave)
+        examples += sampler.map(look, f"template, round {number} of 2")
+        template = fitted(examples)
+    return template
 
 
 FUSION = 2.0

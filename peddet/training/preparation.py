@@ -19,7 +19,7 @@ from peddet.evaluation.labelled import LabelledFrame
 from peddet.files import modelfile
 from peddet.search.fitness import Problem, Rows
 from peddet.search.recipe import MAX_ROWS
-from peddet.training import adaptation, mining
+from peddet.training import mining
 from peddet.training.augment.augmentation import Augmentation
 from peddet.training.mining import ViewSampler, spread
 from peddet.training.pipelines import TrainingPlan, training_plan
@@ -142,19 +142,12 @@ def sampler_for(frames: Sequence[LabelledFrame], recipe: Recipe, plan: TrainingP
 
 
 def prepare(
-    splits: Splits,
-    recipe: Recipe,
-    jobs: int,
-    say: Callable[[str], None],
-    start: Model | None = None,
-    pipeline: Pipeline | None = None,
+    splits: Splits, recipe: Recipe, jobs: int, say: Callable[[str], None], pipeline: Pipeline | None = None
 ) -> Prepared:
-    """A `pipeline` is taken as it is, and leaves only the SVM to learn. Without one, that of `start` is taken."""
-    plan = training_plan(recipe.pipeline, adapting=start is not None)
+    """A `pipeline` is taken as it is, and leaves only the SVM to learn."""
+    plan = training_plan(recipe.pipeline, adapting=recipe.start is not None)
     sampler = sampler_for(splits["train"].frames, recipe, plan, jobs)
-    if pipeline is None and start:
-        pipeline = adaptation.inheriting(start)
-    elif pipeline is None:
+    if pipeline is None:
         pipeline = replace(plan.first_stages(sampler, recipe), name=recipe.pipeline)
     mined = mining.mine(replace(sampler, features=pipeline.features), pipeline, plan.fusion, recipe.mining_rounds)
     if mined is None:

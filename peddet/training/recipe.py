@@ -26,7 +26,7 @@ class Recipe(SearchRecipe):
     held_out_rows: int = 4400  # that stand for a held-out split's candidates
 
     vectors: int | None = None  # refit the chosen member on all rows, and compress it to this many
-    false_alarms: float = 0.1  # a frame on val, at the chosen model's default threshold
+    false_alarms: float | None = 0.1  # a frame at the chosen model's threshold; None matches the starting model
 
 
 # What each preset changes.

@@ -4,7 +4,7 @@ import time
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from peddet.evaluation.labelled import LabelledFrame
 from peddet.search.measurements import Measured
 from peddet.search.space import Range, Ranges, Values
 from peddet.svm.solver import compress
-from peddet.training.comparison import calibrate, scored_boxes, with_threshold
+from peddet.training.comparison import OperatingPoint, calibrate, every_size, scored_boxes
 from peddet.training.mining import spread
 
 FEWEST_CANDIDATES, FEWEST_CROPS, FEWEST_VECTORS = 4, 2, 20
@@ -28,7 +28,7 @@ OVERLAPS = (0.3, 0.8)
 # The search starts from the model's own settings, and from all of them moved together by these shares of the way.
 SHARES_TOWARDS_FASTEST = (0.0, 0.15, 0.3, 0.45, 0.6, 0.8)
 
-FALSE_ALARMS = 0.1  # a frame, at a tuned model's default threshold
+MOST_FALSE_ALARMS = 2  # times the starting model's, up to which a threshold falls to find as many people as that does
 TURN = 4  # frames that one model is timed on before the other, so that each mostly finds its weights in cache
 
 
@@ -146,21 +146,37 @@ class Bench:
         """Of the starting model's candidates in that many frames."""
         return np.vstack([self.start.pipeline.run(image).features for image in spread(self.images, frames)])
 
+    @cached_property
+    def starting_point(self) -> OperatingPoint:
+        (curve,) = self._curves(self.start, every_size(self.start))
+        return OperatingPoint.of(_in_confidences(curve, self.start), self.start.threshold)
+
     def accuracy(self, model: Model) -> Measured:
         """The miss rate, and the calibration and threshold that suit the model's settings."""
-        found = map_frames(partial(scored_boxes, model), self.images, self.jobs, "detecting")
-
-        def curve(protocol: Protocol) -> Curve:
-            return Curve.of([match(frame, *own, protocol) for frame, own in zip(self.frames, found, strict=True)])
-
-        every_size = curve(Protocol(min(self.start.pipeline.min_height, Protocol().min_height)))
-        fitted = with_threshold(replace(model, calibration=calibrate(every_size)), every_size, FALSE_ALARMS)
+        usual, curve = self._curves(model, Protocol(), every_size(self.start))
+        calibrated, point = replace(model, calibration=calibrate(curve)), self.starting_point
+        fitted = point.matched_by(calibrated, curve, MOST_FALSE_ALARMS * point.false_alarms)
         return {
-            "log_average_miss_rate": 100 * curve(Protocol()).log_average_miss_rate(),
+            "log_average_miss_rate": 100 * usual.log_average_miss_rate(),
             "threshold": fitted.threshold,
             "calibration_slope": fitted.calibration.slope,
             "calibration_intercept": fitted.calibration.intercept,
         }
+
+    def at_threshold(self, model: Model) -> Measured:
+        """Over people of every size that the starting model searches for, so that giving up small ones shows."""
+        (curve,) = self._curves(model, every_size(self.start))
+        hits, false_alarms = _in_confidences(curve, model).counts_at(model.threshold)
+        return {
+            "missed": 100 * (1 - hits / curve.people),
+            "fppi": false_alarms / curve.frames,
+            "people_lost": max(self.starting_point.found - hits, 0),
+        }
+
+    def _curves(self, model: Model, *protocols: Protocol) -> list[Curve]:
+        found = map_frames(partial(scored_boxes, model), self.images, self.jobs, "detecting")
+        pairs = list(zip(self.frames, found, strict=True))
+        return [Curve.of([match(frame, *own, protocol) for frame, own in pairs]) for protocol in protocols]
 
     def start_ms(self, frames: int) -> float:
         """The starting model's mean time a frame, in the middle one of three passes."""
@@ -180,6 +196,10 @@ class Bench:
         ]
         own_seconds, reference_seconds = np.sum(seconds, axis=0)
         return float(own_seconds / max(reference_seconds, 1e-9))
+
+
+def _in_confidences(curve: Curve, model: Model) -> Curve:
+    return replace(curve, scores=model.calibration.confidence(curve.scores))
 
 
 def _warm(model: Model, image: np.ndarray) -> Detector:

@@ -14,9 +14,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import typer
 
 import peddet
 from peddet import boxes
+from peddet.cli import app
 from peddet.detection.storage import load_model
 from peddet.runs import optimize
 from peddet.search.run_folder import RunFolder
@@ -171,7 +173,7 @@ def test_one_file_is_split_and_the_report_keeps_names_as_text(cli, data):
 
 
 def test_a_bare_run_says_that_it_is_synthetic(cli, monkeypatch):
-    monkeypatch.setattr(optimize.frames, "SYNTHETIC_SCENES", {"train": 8, "val": 2, "test": 2, "extern": 2})
+    monkeypatch.setattr(optimize, "SYNTHETIC_SCENES", {"train": 8, "val": 2, "test": 2, "extern": 2})
     monkeypatch.setitem(sys.modules, "torch", None)  # it needs none
     last_line = cli("optimize").err.splitlines()[-1]
     assert "accurate" in last_line and "on extern" in last_line and "synthetic" in last_line
@@ -251,3 +253,10 @@ def test_a_run_survives_ctrl_c_and_kill(cli, data):
     assert cli(*command).status == 0
     for table in ("front.csv", "evaluations.csv"):
         assert rows(Path("broken", table)) == rows(Path("unbroken", table))
+
+
+def test_the_help_has_every_option_once_and_the_usual_ones_first(cli):
+    listed = re.findall(r"^  (?:-\w, )?(--[\w-]+)", cli("optimize", "--help").out, re.MULTILINE)
+    command = typer.main.get_command(app).commands["optimize"]
+    options = [option.opts[0] for option in command.params if option.opts[0].startswith("--")]
+    assert sorted(listed) == sorted([*options, "--help"]) and listed[:2] == ["--output", "--from"]

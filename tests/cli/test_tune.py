@@ -78,7 +78,17 @@ def test_the_model_scores_as_the_front_says_and_its_threshold_fits(run):
     found = detect_frames(model, [frames[k * len(frames) // 20] for k in range(20)], 1, "")
     miss_rate = 100 * curve_of(found, Protocol()).log_average_miss_rate()
     assert miss_rate == pytest.approx(model.card["tuning"]["log_average_miss_rate"], abs=0.01)
-    assert curve_of(found, Protocol(26)).counts_at(model.threshold - 1e-6)[1] == 2  # 0.1 a frame
+    start = load_model("classic")
+    before = curve_of(detect_frames(start, [one.frame for one in found], 1, ""), Protocol(28))
+    hits, false_alarms = curve_of(found, Protocol(28)).counts_at(model.threshold)
+    assert hits >= before.counts_at(start.threshold)[0]
+    (row,) = (row for row in front_of(run) if row["id"] == model.card["tuning"]["member"])
+    assert (row["missed"], row["fppi"]) == pytest.approx((100 * (1 - hits / before.people), false_alarms / 20))
+
+
+def test_a_member_that_loses_people_is_chosen_only_if_the_budget_leaves_no_other():
+    members = np.rec.fromrecords([(1, 2.0, 9.0, 30), (2, 8.0, 9.2, 0)], names="id,ms,log_average_miss_rate,people_lost")
+    assert [tune._choose(members, budget, None)["id"] for budget in (None, 9, 5)] == [2, 2, 1]
 
 
 def test_the_model_keeps_its_provenance(cli, run):

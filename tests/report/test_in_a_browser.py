@@ -20,7 +20,13 @@ addEventListener("load", () => setTimeout(async () => {
   const vectors = () => [...document.querySelectorAll("#members tbody tr")].map((row) => +row.cells[1].textContent);
   const heading = document.querySelectorAll("#members th button")[1];
   seen.unsorted = vectors();
+  const frame = document.getElementById("members").parentElement;
+  frame.style.maxHeight = "8rem";
+  frame.scrollTop = 60;
+  seen.scrolled = [frame.scrollTop];
   heading.click();
+  seen.scrolled.push(frame.scrollTop);
+  seen.parts = [...document.querySelectorAll("nav a")].map((link) => document.querySelector(link.hash).textContent);
   seen.sorted = vectors();
   heading.click();
   seen.reversed = vectors();
@@ -51,6 +57,7 @@ def test_the_report_sorts_scrolls_fits_a_phone_and_shares_nothing(hard_run, tmp_
     seen = json.loads(unescape(re.search("<title>(.*?)</title>", shown)[1]))
 
     assert seen["sorted"] == sorted(seen["unsorted"]) == seen["reversed"][::-1] != seen["reversed"]
+    assert seen["scrolled"] == [60, 0] and "Thresholds" in seen["parts"]
     assert seen["wheelScrolls"]
     assert seen["buttons"] and not re.search("share|cloud|studio", " ".join(seen["buttons"]), re.I)
     assert "again.npz" in seen["picked"]

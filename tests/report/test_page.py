@@ -112,6 +112,7 @@ def test_every_command_for_the_chosen_member_gives_model_npz_itself(cli, hard_ru
 
     rule = page.paragraph("rule")
     assert f"from member {row[0]} " in page.paragraph("why") and "at most 0.25 false alarms a frame on val" in rule
+    assert "has 12 support vectors" in page.paragraph("why")
     assert f"had {own.card['member']['support_vectors']} support vectors" in rule and "kept in 12 vectors" in rule
 
 

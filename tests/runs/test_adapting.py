@@ -8,13 +8,14 @@ import numpy as np
 import pytest
 
 import peddet
-from peddet.detection.storage import load_model
+from peddet.detection.storage import load_model, save_model
 from peddet.evaluation import coco
 from peddet.evaluation.comparison import detect_frames
 from peddet.evaluation.curve import Protocol
 from peddet.evaluation.summary import curve_of
 from peddet.search.fitness import Rows
 from peddet.training import adaptation, assembly
+from peddet.training.adaptation import Judgement
 
 
 def everything_found(model, scene):
@@ -35,60 +36,60 @@ def rule_in_report():
     return " ".join(unescape(re.search(r'<p id="why">(.*?)</p>', Path("run/report.html").read_text(), re.S)[1]).split())
 
 
-def test_when_learning_does_harm_the_starting_model_is_kept_with_a_new_threshold(
+def held_out_counts(model):
+    frames = [f for name in ("val", "test") for f in coco.read_labels(Path(f"run/splits/{name}.json")).frames]
+    return curve_of(detect_frames(model, frames, 1, ""), Protocol(model.pipeline.min_height)).counts_at(model.threshold)
+
+
+def test_when_learning_does_harm_the_starting_model_is_kept_and_misses_nobody_more(
     cli, sample_labels, scene, monkeypatch
 ):
-    def harmful(model, lesson):
-        return replace(model, pipeline=replace(model.pipeline, max_candidates=1))
+    def harmful(pipeline):
+        return replace(pipeline, max_candidates=1)
 
-    monkeypatch.setattr(adaptation, "changes_for", lambda start: {adaptation.SVM: harmful})
-    said = cli("optimize", sample_labels, "--from", "classic", "--false-alarms", 0.05, "-o", "run").err
+    start = replace(load_model("classic"), threshold=0.01)  # where it has far more than 0.1 false alarms a frame
+    save_model(Path("bold.npz"), start)
+    monkeypatch.setattr(adaptation, "changes_for", lambda *arguments: {adaptation.BOXES: harmful})
+    said = cli("optimize", sample_labels, "--from", "bold.npz", "-o", "run").err
     for text in (said, Path("run/report.html").read_text()):
-        assert "No change beat classic" in text and "would help" in text
+        assert "No change beat bold.npz" in text and "would help" in text
     assert "better" not in said
-    assert "is not a member of the search" in rule_in_report() and "fewest support vectors" not in rule_in_report()
-    assert "This is classic with a threshold for your labels" in rule_in_report()
-    judged = re.search(r'<table[^>]* id="changes">.*?</table>', Path("run/report.html").read_text(), re.S)[0]
-    assert "a new SVM" in judged and "dropped, as it gains less" in judged
+    assert "This is bold.npz with a threshold for your labels" in rule_in_report()
+    page = Path("run/report.html").read_text()
+    assert page.count("dropped, as it gains less") == 2  # the boxes, and the search's SVM
+    sizes = {name: int(size) for name, size in re.findall(r'<td style="--span: .7">(\w+)<td>(\d+)', page)}
+    assert sizes.pop("own") == len(start.classifier.svm.vectors) < min(sizes.values())
 
-    start, kept = load_model("classic"), load_model("run/model.npz")
+    kept = load_model("run/model.npz")
     np.testing.assert_array_equal(everything_found(kept, scene).xyxy, everything_found(start, scene).xyxy)
-    assert not kept.pipeline.inherited_svms and len(kept.pipeline.provenance.seen) == len(
-        start.pipeline.provenance.seen
-    )
-    frames = [f for name in ("train", "val", "test") for f in coco.read_labels(Path(f"run/splits/{name}.json")).frames]
-    found = detect_frames(kept, frames, 1, "")
-    false_alarms = curve_of(found, Protocol(start.pipeline.min_height)).counts_at(kept.threshold - 1e-6)[1]
-    assert false_alarms == int(0.05 * len(frames)) > 0
-    on_test = curve_of(found[-len(coco.read_labels(Path("run/splits/test.json")).frames) :], Protocol())
-    assert kept.card["log_average_miss_rate"]["test"] == pytest.approx(100 * on_test.log_average_miss_rate(), abs=0.01)
+    assert len(kept.pipeline.provenance.seen) == len(start.pipeline.provenance.seen)
+    assert kept.threshold <= start.threshold and held_out_counts(kept)[1] > 0.1 * 32
+    on_test = detect_frames(kept, coco.read_labels(Path("run/splits/test.json")).frames, 1, "")
+    miss_rate = 100 * curve_of(on_test, Protocol()).log_average_miss_rate()
+    assert kept.card["log_average_miss_rate"]["test"] == pytest.approx(miss_rate, abs=0.01)
 
     assert_selected_again(cli, scene)
-    assert cli("select", "run", "--false-alarms", 1, "-o", "bold.npz").status == 0
-    assert load_model("bold.npz").threshold < kept.threshold
-    assert "not judged against classic" in cli("select", "run", "--max-sv", 1000, "-o", "member.npz").err
+    assert cli("select", "run", "--false-alarms", 0.05, "-o", "asked.npz").status == 0
+    assert held_out_counts(load_model("asked.npz"))[1] <= 0.05 * 32
+    assert "not judged against bold.npz" in cli("select", "run", "--max-sv", 1000, "-o", "member.npz").err
     assert "member" in load_model("member.npz").card
 
 
 @pytest.mark.parametrize("member_wins", [False, True])
 def test_changes_that_win_are_all_in_the_model(cli, sample_labels, scene, monkeypatch, member_wins):
-    monkeypatch.setattr(
-        adaptation._CrossValidation, "judgement", lambda judge, best, challenger: adaptation.Judgement(True, "it wins")
-    )
-    monkeypatch.setattr(assembly, "_beats", lambda *contenders: member_wins)
+    monkeypatch.setattr(Judgement, "of", lambda comparison: Judgement(True, "it wins", comparison))
+    monkeypatch.setattr(assembly, "_judgement", lambda *contenders: Judgement(member_wins, "so it is"))
     assert cli("optimize", sample_labels, "--from", "classic", "--vectors", 20, "-o", "run").status == 0
     start, adapted = load_model("classic"), load_model("run/model.npz")
-    assert ("member" in adapted.card) == member_wins
-    assert "by moving the boxes and by a new SVM" in rule_in_report()
-    assert ("The new SVM is a member of the search" in rule_in_report()) == member_wins
-    assert ("fewest support vectors" in rule_in_report()) == member_wins
-    assert len(adapted.classifier.svm.vectors) <= 20
-    (inherited,) = adapted.pipeline.inherited_svms
-    np.testing.assert_array_equal(inherited.svm.vectors, start.classifier.svm.vectors)
+    assert "by moving the segmenter and by moving the boxes" in rule_in_report()
+    assert ("member" in adapted.card) == ("by a new SVM" in rule_in_report()) == member_wins
+    first, *added = (*adapted.pipeline.inherited_svms, adapted.classifier)
+    np.testing.assert_array_equal(first.svm.vectors, start.classifier.svm.vectors)
+    assert [len(one.svm.vectors) for one in added] == [20] * member_wins
     assert abs(adapted.pipeline.segmenter.weights - start.pipeline.segmenter.weights).max() > 0
     assert abs(adapted.pipeline.refinement - start.pipeline.refinement).max() > 0
     assert set(adapted.pipeline.provenance.seen) > set(start.pipeline.provenance.seen)
-    assert (everything_found(adapted, scene).confidence[:3] > 0.5).all()
+    assert held_out_counts(adapted)[0] >= held_out_counts(start)[0]
     assert_selected_again(cli, scene)
 
 

@@ -13,11 +13,13 @@ from peddet.training.recipe import Recipe
     [
         ({}, None, ("accurate", "accurate", 7)),
         ({"start": "paper"}, None, ("paper", "paper", 7)),
+        ({"networks": "fine-tune"}, None, ("accurate", "accurate", 7)),
+        ({"networks": "from-scratch"}, None, ("accurate", None, 1)),
         ({"pipeline": "paper"}, None, ("paper", None, 1)),
         ({}, "paper", ("classic", None, 250)),
     ],
 )
-def test_a_small_set_adapts_unless_told_otherwise(sample_labels, tmp_path, monkeypatch, settings, preset, expected):
+def test_a_set_adapts_unless_told_otherwise(sample_labels, tmp_path, monkeypatch, settings, preset, expected):
     monkeypatch.setitem(recipe.PRESETS, "adapt", {"generations": 7})
     planned = recipe_for(Request(RunFolder(tmp_path), sample_labels, preset, settings))
     assert (planned.pipeline, planned.start, planned.generations) == expected

@@ -3,13 +3,17 @@ from pathlib import Path
 import pytest
 
 from peddet.detection.storage import load_model
+from peddet.runs import planning
 
 RELEASES = Path(__file__).parents[1] / "releases"
 RESEARCH = "for research and prototypes"
 
 
 @pytest.mark.parametrize("options", [("--from", "classic"), ("--pipeline", "accurate")])
-def test_a_run_that_builds_on_a_shipped_model_says_its_terms_and_hands_them_on(cli, sample_labels, options):
+def test_a_run_that_builds_on_a_shipped_model_says_its_terms_and_hands_them_on(
+    cli, sample_labels, options, monkeypatch
+):
+    monkeypatch.setattr(planning, "can_train_networks", lambda: False)  # which would take minutes
     said = cli("optimize", sample_labels, *options, "-o", "first").err
     assert RESEARCH in said and "--pipeline classic" in said
     assert RESEARCH in Path("first/report.html").read_text()

@@ -8,6 +8,7 @@ from typing import TypeVar
 import numpy as np
 import torch
 from torch import nn
+from tqdm import tqdm
 
 from peddet.files import modelfile
 
@@ -93,7 +94,7 @@ def descend(
 
     rng, saved_at, losses = np.random.default_rng([seed, first]), time.monotonic(), []
     net.train()
-    for step in range(first + 1, last + 1):
+    for step in tqdm(range(first + 1, last + 1), checkpoint.stem, steps, initial=first, leave=False, disable=None):
         now = rate * min((step - first) / min(WARM_UP, steps / 10), 1, (steps + 1 - step) / (DECAY_SHARE * steps))
         loss = batch_loss(rng)
         net.zero_grad()

@@ -35,6 +35,7 @@ class Trainer:
     seed: int
     say: Callable[[str], None]
     pace: float = 1.0  # the share of the full learning rates
+    retained: float = 0.0  # the share of the starting weights that is mixed back in (Wortsman et al., 2022)
 
     def fit_segmenter(
         self, checkpoint: Path, steps: int, start: Weights | None = None, until: int | None = None
@@ -44,9 +45,7 @@ class Trainer:
         descent.descend(
             net, batches, steps=steps, until=until, rate=rate, seed=self.seed, checkpoint=checkpoint, say=self.say
         )
-        inputs = self._calibration(lambda view, rng: learned.network_input(view.image))
-        graph = net.exported()
-        return Trained(descent.weights_of(net), graph, quantisation.quantised(graph, inputs))
+        return self._finished(net, start, self._calibration(lambda view, rng: learned.network_input(view.image)))
 
     def fit_crop_network(
         self, checkpoint: Path, steps: int, proposer: OnnxGraph, start: Weights | None = None
@@ -55,8 +54,7 @@ class Trainer:
         batches, rate = crop_network.CropBatches(net, proposing, self.mosaics), self.pace * crop_network.RATE
         descent.descend(net, batches, steps=steps, rate=rate, seed=self.seed, checkpoint=checkpoint, say=self.say)
         inputs = self._calibration(lambda view, rng: crop_network.examples(proposing, view, rng)[0])
-        graph = net.exported()
-        return Trained(descent.weights_of(net), graph, quantisation.quantised(graph, inputs))
+        return self._finished(net, start, inputs)
 
     def gather_false_alarms(self, proposer: OnnxGraph, jobs: int) -> None:
         """From here on, mosaics often show what this segmenter takes for people in whole frames."""
@@ -77,6 +75,16 @@ class Trainer:
         if start:
             descent.load_weights(net, start)
         return net.to(memory_format=torch.channels_last)  # type: ignore[call-overload, unused-ignore]
+
+    def _finished(
+        self, net: segmenter.SegmenterNet | crop_network.CropNet, start: Weights | None, inputs: list[np.ndarray]
+    ) -> Trained:
+        weights = descent.weights_of(net)
+        if start:
+            weights = {name: own + self.retained * (start[name] - own) for name, own in weights.items()}
+            descent.load_weights(net, weights)
+        graph = net.exported()
+        return Trained(weights, graph, quantisation.quantised(graph, inputs))
 
     def _calibration(self, inputs_of: Callable[[View, np.random.Generator], np.ndarray]) -> list[np.ndarray]:
         rng = np.random.default_rng(self.seed)

@@ -13,6 +13,7 @@ from peddet.compute.onnx_graph import OnnxGraph
 from peddet.detection import storage
 from peddet.detection.crop_network import PostureNetwork, Shortlist
 from peddet.detection.pipeline import Pipeline
+from peddet.detection.provenance import Provenance
 from peddet.detection.segmentation import LearnedSegmenter
 from peddet.evaluation.labelled import LabelledFrame
 from peddet.files import modelfile
@@ -32,6 +33,8 @@ SUPPRESSION = Suppression(overlap=0.45, of_smaller=False, nesting=0.9)
 
 STEPS = {"fine-tune": 1500, "from-scratch": 10_000}  # of each network, unless the recipe says
 FINE_TUNING_PACE = 0.1
+STEPS_A_FRAME = 3  # in fine-tuning, so that a small set is not learned by heart
+RETAINED = 0.4  # the share of the shipped weights in the fine-tuned ones, by which they still know other cameras
 SHIPPED_WEIGHTS = storage.locate("accurate").with_name("accurate-weights.npz")
 _PARTS = ("segmenter", "crop_network")
 
@@ -48,26 +51,42 @@ def pipeline_of(segmenter: OnnxGraph, crop_network: OnnxGraph) -> Pipeline:
     )
 
 
-def trained_pipeline(
-    frames: Sequence[LabelledFrame], recipe: Recipe, checkpoints: Path, jobs: int, say: Callable[[str], None]
+def with_trained_networks(
+    pipeline: Pipeline,
+    frames: Sequence[LabelledFrame],
+    recipe: Recipe,
+    checkpoints: Path,
+    jobs: int,
+    say: Callable[[str], None],
 ) -> Pipeline:
-    """Both networks in turn, each going on from its checkpoint in the folder."""
-    assert recipe.networks
+    """Both networks in turn, each going on from its checkpoint in the folder. All else stays as it is."""
+    assert recipe.networks and isinstance(pipeline.segmenter, LearnedSegmenter) and pipeline.crop_network
     torch.set_num_threads(jobs)
-    steps, fine_tuning = recipe.network_steps or STEPS[recipe.networks], recipe.networks == "fine-tune"
+    trainer, steps, starts = Trainer(Mosaics.of(frames, jobs), recipe.seed, say), STEPS[recipe.networks], {}
+    if recipe.networks == "fine-tune":
+        trainer, starts = replace(trainer, pace=FINE_TUNING_PACE, retained=RETAINED), load_weights(SHIPPED_WEIGHTS)
+        steps = min(steps, STEPS_A_FRAME * len(frames))
+    steps = recipe.network_steps or steps
     say(f"Training two networks for {steps:,} steps each. After an interruption, --resume goes on from a checkpoint.")
-    trainer = Trainer(Mosaics.of(frames, jobs), recipe.seed, say, pace=FINE_TUNING_PACE if fine_tuning else 1.0)
-    starts = load_weights(SHIPPED_WEIGHTS) if fine_tuning else {}
     for until in (math.ceil(steps / 3), steps):
         segmenter = trainer.fit_segmenter(checkpoints / "segmenter.npz", steps, starts.get("segmenter"), until).int8
         trainer.gather_false_alarms(segmenter, jobs)
-    crops = trainer.fit_crop_network(
-        checkpoints / "crop-network.npz", steps, segmenter, starts.get("crop_network")
-    ).int8
-    pipeline = pipeline_of(segmenter, crops)
-    if fine_tuning:
-        return replace(pipeline, provenance=storage.load_model("accurate").pipeline.provenance)
-    return pipeline
+    crops = trainer.fit_crop_network(checkpoints / "crop-network.npz", steps, segmenter, starts.get("crop_network"))
+    return replace(
+        pipeline,
+        segmenter=replace(pipeline.segmenter, graph=segmenter),
+        crop_network=replace(pipeline.crop_network, graph=crops.int8),
+    )
+
+
+def trained_pipeline(
+    frames: Sequence[LabelledFrame], recipe: Recipe, checkpoints: Path, jobs: int, say: Callable[[str], None]
+) -> Pipeline:
+    """For a run that adapts no model, and so takes only the settings of `accurate`."""
+    pipeline = storage.load_model("accurate").pipeline
+    if recipe.networks == "from-scratch":
+        pipeline = replace(pipeline, provenance=Provenance())
+    return with_trained_networks(pipeline, frames, recipe, checkpoints, jobs, say)
 
 
 def shipped_in_float32() -> Pipeline:

@@ -18,6 +18,7 @@ WIDTH, HEIGHT = 320, 256
 HORIZON = 96
 RATE = 30  # frames a second
 PERSON_TO_CAMERA_HEIGHT = 1.15  # a person whose feet are n rows under the horizon is 1.15 n tall
+DECOYS = 6  # in a hard scene
 
 _FINE = 3  # drawn this much larger, then averaged down as a lens would
 
@@ -43,11 +44,17 @@ class Walker:
 class Scene:
     """A street with houses, lamps, trees and a car, and people who walk across it."""
 
-    def __init__(self, seed: int, walkers: int = 3, *, zoom: int = 1, farthest: float = 32) -> None:
-        """Frames are `zoom` times WIDTH x HEIGHT. Nobody stands fewer than `farthest` rows under the horizon."""
-        self._seed, self._zoom = seed, zoom
+    def __init__(self, seed: int, walkers: int = 3, *, zoom: int = 1, farthest: float = 32, hard: bool = False) -> None:
+        """Frames are `zoom` times WIDTH x HEIGHT. Nobody stands fewer than `farthest` rows under the horizon.
+
+        A `hard` scene has faint people, shrubs and posts of their size and warmth, and a noisy camera.
+        """
+        self._seed, self._zoom, self._noise = seed, zoom, 0.025 if hard else 0.006
         rng = np.random.default_rng(seed)
         self._street = _street(rng)
+        warmths = (0.4, 0.7) if hard else (0.62, 0.85)
+        for _ in range(DECOYS if hard else 0):
+            _draw_decoy(self._street, rng.uniform(*warmths), rng)
         depths = np.sort(rng.uniform(farthest, 95, walkers))
         lanes = rng.permutation(walkers) + rng.uniform(0.3, 0.7, walkers)
         self._walkers = [
@@ -56,7 +63,7 @@ class Scene:
                 feet=HORIZON + depth,
                 speed=rng.choice([-1, 1]) * rng.uniform(0.3, 0.55),
                 phase=rng.uniform(0, 2 * np.pi),
-                warmth=rng.uniform(0.62, 0.85),
+                warmth=rng.uniform(*warmths),
                 girth=rng.uniform(0.9, 1.2),
             )
             for lane, depth in zip(lanes, depths, strict=True)
@@ -69,7 +76,7 @@ class Scene:
             _draw_walker(canvas, walker, index / RATE)
         size = (WIDTH * self._zoom, HEIGHT * self._zoom)
         heat = cv2.GaussianBlur(cv2.resize(canvas, size, interpolation=cv2.INTER_AREA), (0, 0), 0.7)
-        noise = np.random.default_rng([self._seed, index]).normal(0, 0.006, heat.shape)
+        noise = np.random.default_rng([self._seed, index]).normal(0, self._noise, heat.shape)
         return ((heat + noise).clip(0, 1) * 255).round().astype(np.uint8)
 
     def labels(self, index: int) -> tuple[np.ndarray, np.ndarray]:
@@ -107,6 +114,17 @@ def _draw_walker(canvas: np.ndarray, walker: Walker, time: float) -> None:
     for joints, width, warmth in limbs(swing, walker.warmth):
         points = [(x + across * height, walker.feet + (down - 1) * height) for across, down in joints]
         _stroke(canvas, points, width * walker.girth * height, warmth)
+
+
+def _draw_decoy(canvas: np.ndarray, warmth: float, rng: np.random.Generator) -> None:
+    """A trunk with a few branches, as tall as a person would be in its place."""
+    x, depth = rng.uniform(0, WIDTH), rng.uniform(28, 80)
+    height = depth * PERSON_TO_CAMERA_HEIGHT
+    top = HORIZON + depth - height
+    _stroke(canvas, [(x, top + 0.1 * height), (x, top + 0.6 * height)], rng.uniform(0.08, 0.2) * height, warmth)
+    for down in (0.2, 0.2, 0.55, 0.55):
+        tip = (x + rng.normal(0, 0.1) * height, top + (down + rng.uniform(0.25, 0.45)) * height)
+        _stroke(canvas, [(x, top + down * height), tip], rng.uniform(0.04, 0.09) * height, 0.9 * warmth)
 
 
 def _street(rng: np.random.Generator) -> np.ndarray:
@@ -175,13 +193,13 @@ def write_clip(path: Path) -> None:
             add(cv2.cvtColor(scene.image(index), cv2.COLOR_GRAY2BGR), index / RATE)
 
 
-def write_labelled(folder: Path, scenes: Mapping[str, int] = SCENES) -> None:
+def write_labelled(folder: Path, scenes: Mapping[str, int] = SCENES, hard: bool = False) -> None:
     seed = 100
     for split, count in scenes.items():
         frames: list[LabelledFrame] = []
         for _ in range(count):
             seed += 1
-            scene, sequence = Scene(seed, walkers=2 + seed % 3), f"synthetic-{seed}"
+            scene, sequence = Scene(seed, walkers=2 + seed % 3, hard=hard), f"synthetic-{seed}"
             for index in range(0, FRAMES_A_SCENE * FRAME_STEP, FRAME_STEP):
                 path = folder / "images" / f"{sequence}-{index:03d}.jpg"
                 atomic.write(
