@@ -76,15 +76,13 @@ class Stream:
     def _results(self, frames: Iterable[Frame]) -> Iterator[FrameResult]:
         steps = steps_for(self.source, self.settings, self.detector)
         is_video = self.source.is_video or self.settings.track or bool(self.settings.fps)
-        way_up, size_advice, advice = WayUp(self.detector, is_video), SizeAdvice(self.detector), FormatAdvice()
+        way_up = WayUp(self.detector, is_video, self.control.on_error)
+        size_advice, advice = SizeAdvice(self.detector), FormatAdvice()
         latest: FrameResult | None = None
-        for frame, area, findings in self._searched(self._areas(frames, way_up, is_video)):
+        searched = self._searched(self._areas(frames, way_up, is_video))
+        for frame, area, findings in way_up.upright(searched, may_wait=bool(self.source.files)):
             if latest is not None and isinstance(frame, Silence):
                 yield _silent(latest, frame)
-                continue
-            try:
-                area, findings = way_up.see(area, findings, frame.source)
-            except FrameSizeError:  # the camera does not fit the upright picture, as the next frame will report
                 continue
             size_advice.see(area, findings.found, frame.source)
             found, time, vehicle = steps.see(findings.found, Stamp.of(frame), self.measure())

@@ -2,16 +2,21 @@
 
 import math
 from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from peddet import boxes
-from peddet.detection.detections import Detections, upright_boxes
+from peddet.detection.detections import WIDEST_UPRIGHT, Detections, upright_boxes
 from peddet.detection.detector import Detector, Findings, SearchArea, for_smaller_people, rotated_area, search
-from peddet.errors import warn
+from peddet.errors import PeddetError, warn
+from peddet.road.camera import FrameSizeError
 from peddet.sources.heat import counts
 from peddet.sources.heat.pixels import ROTATIONS, rotated
+from peddet.sources.source import Frame
+
+Searched = tuple[Frame, SearchArea, Findings]
 
 # Each look costs up to three more searches, so looks become rarer.
 FIRST_WAIT, LONGEST_WAIT = 90, 900  # frames
@@ -38,30 +43,53 @@ class WayUp:
     A person who lies down also stands in some rotation. So it takes two people, or one who moves under a cold sky.
     """
 
-    def __init__(self, detector: Detector, is_video: bool) -> None:
+    def __init__(self, detector: Detector, is_video: bool, on_error: Callable[[PeddetError], None]) -> None:
         self.rotation = detector.rotate or 0  # for the frames to come
         self._detector = detector
         self._is_video = is_video
+        self._on_error = on_error
         self._is_settled = detector.rotate is not None
         self._wait, self._next_wait = 0, FIRST_WAIT
         self._awaits_someone = True
         self._suspicion: _Suspicion | None = None
 
-    def see(self, area: SearchArea, findings: Findings, source: str) -> tuple[SearchArea, Findings]:
-        """The frame's search again if it is turned, and otherwise as it was."""
-        rotation = self.rotation
-        if not self._is_settled and (noticed := self._look(area, findings.found)):
-            rotation = noticed
-            how = "upside down" if noticed == 180 else "on its side"
-            warn(source, f"is {how}, and is searched upright; give --rotate {noticed} (rotate in Python) to be sure")
-            if self._is_video:
-                self.rotation, self._is_settled = noticed, True
-            else:  # the next still may be turned too, or not
-                self._wait = 0
-        if area.rotation == rotation:  # a frame that was read ahead may still have the old one
-            return area, findings
-        area = rotated_area(self._detector, area, rotation)
-        return area, search(self._detector, area)
+    def upright(self, searched: Iterable[Searched], may_wait: bool) -> Iterator[Searched]:
+        """The same frames, searched again if they are turned. If they `may_wait`, they do until a doubt is settled."""
+        waiting: list[Searched] = []
+        try:
+            for frame, area, findings in searched:
+                waiting.append((frame, area, findings))
+                rotation = self._rotation_of(area, findings.found, frame.source)
+                if not (self._suspicion and may_wait):
+                    ready, waiting = waiting, []
+                    yield from self._in_rotation(ready, rotation)
+        except PeddetError:  # a damaged video first gives all that can be read
+            yield from waiting
+            raise
+        yield from waiting
+
+    def _rotation_of(self, area: SearchArea, found: Detections, source: str) -> int:
+        if self._is_settled or not (noticed := self._look(area, found)):
+            return self.rotation
+        how = "upside down" if noticed == 180 else "on its side"
+        warn(source, f"is {how}, and is searched upright; give --rotate {noticed} (rotate in Python) to be sure")
+        if self._is_video:
+            self.rotation, self._is_settled, self._suspicion = noticed, True, None
+        else:  # the next still may be turned too, or not
+            self._wait = 0
+        return noticed
+
+    def _in_rotation(self, searched: list[Searched], rotation: int) -> Iterator[Searched]:
+        """Frames that were read ahead may still have the old one."""
+        for frame, area, findings in searched:
+            if area.rotation != rotation:
+                try:
+                    area = rotated_area(self._detector, area, rotation)
+                except FrameSizeError as error:  # the camera's file is of the picture as it is stored
+                    self._on_error(error)
+                    return
+                findings = search(self._detector, area)
+            yield frame, area, findings
 
     def _look(self, area: SearchArea, found: Detections) -> int | None:
         self._wait -= 1
@@ -73,7 +101,7 @@ class WayUp:
         self._awaits_someone &= not is_first_person
         self._wait, self._next_wait = self._next_wait, min(2 * self._next_wait, LONGEST_WAIT)
 
-        others = (180,) if (found.confidence[found.upright] >= CERTAIN).any() else ROTATIONS[1:]
+        others = (180,) if (found.confidence[_is_slim(found)] >= CERTAIN).any() else ROTATIONS[1:]
         turned = {rotation: self._found(area, rotation) for rotation in others}
         best = max(turned, key=lambda rotation: _evidence(turned[rotation]))
         if _is_better(turned[best], found):
@@ -102,13 +130,19 @@ class WayUp:
         return upright_boxes(search(self._detector, area._replace(rotation=rotation, road=None)).found)
 
 
+def _is_slim(found: Detections) -> np.ndarray:
+    """Unlike `upright`, this holds for someone whose feet are out of view."""
+    x1, y1, x2, y2 = found.xyxy.T
+    return x2 - x1 <= WIDEST_UPRIGHT * (y2 - y1)
+
+
 def _standing(found: Detections) -> np.ndarray:
-    return found.xyxy[found.upright & (found.confidence >= CONVINCING)]
+    return found.xyxy[_is_slim(found) & (found.confidence >= CONVINCING)]
 
 
 def _evidence(found: Detections) -> float:
     """The log-odds of all who stand."""
-    confidence = found.confidence[found.upright & (found.confidence >= PLAUSIBLE)].clip(max=0.999)
+    confidence = found.confidence[_is_slim(found) & (found.confidence >= PLAUSIBLE)].clip(max=0.999)
     return float(np.log(confidence / (1 - confidence)).sum())
 
 

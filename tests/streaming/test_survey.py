@@ -64,10 +64,11 @@ def test_a_turned_camera_is_noticed_and_searched_upright(model, degrees, scene):
         assert boxes.iou(expected, found.xyxy).max(axis=1).min() > 0.99
 
 
-def test_one_walker_is_enough_under_a_sky(detector):
+def test_one_walker_is_enough_under_a_sky_and_a_file_loses_no_frame(detector, write_video, tmp_path):
     walk = Drive(CAMERA, 0, [Person(8 + 1j, velocity=-1.4j)])
-    results, (notice,) = streamed(detector, [np.rot90(walk.image(k / 10)) for k in range(10)])
-    assert "--rotate 90 " in notice and len(results[-1]) == 1
+    video = write_video(tmp_path / "a.mkv", [np.rot90(walk.image(k / 10)) for k in range(10)])
+    results, (notice,) = streamed(detector, video)
+    assert "--rotate 90 " in notice and [(len(found), found.view.rotation) for found in results] == [(1, 90)] * 10
 
 
 @pytest.mark.parametrize("degrees", [90, 180, 270])

@@ -21,14 +21,14 @@ from peddet.streaming import survey
 SPENT: list[float] = []  # seconds
 
 
-def timed(see: Callable[..., Any]) -> Callable[..., Any]:
-    def timed_see(*arguments: Any) -> Any:
+def timed(search: Callable[..., Any]) -> Callable[..., Any]:
+    def timed_search(*arguments: Any) -> Any:
         started = time.process_time()
-        result = see(*arguments)
+        result = search(*arguments)
         SPENT.append(time.process_time() - started)
         return result
 
-    return timed_see
+    return timed_search
 
 
 def run(detector: peddet.Detector, source: Any, frames: int | None = None) -> tuple[int, list[str]]:
@@ -58,8 +58,7 @@ def main() -> None:
     arguments = parser.parse_args()
     detector = peddet.Detector(arguments.model)
     detector.warmup()
-    for check in (survey.WayUp, survey.SizeAdvice):
-        check.see = timed(check.see)  # type: ignore[method-assign]
+    vars(survey)["search"] = timed(survey.search)  # the further searches are all that the checks cost
 
     started, noticed = time.process_time(), 0
     for path in arguments.videos:
