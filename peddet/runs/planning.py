@@ -9,7 +9,7 @@ from typing import Any
 from peddet.detection.model import Model
 from peddet.detection.storage import load_model
 from peddet.errors import UsageError, reading
-from peddet.evaluation.labels import SUFFIXES as LABEL_SUFFIXES
+from peddet.evaluation.labels import is_label_file
 from peddet.search import objectives
 from peddet.search.recipe import SHARES, Data
 from peddet.search.run_folder import RunFolder
@@ -79,7 +79,7 @@ def table_files_of(data: Data) -> Mapping[str, Path] | None:
     for path in named.values():
         with reading(path):
             path.stat()  # a mistyped folder of labels must not pass for a table
-    if any(path.is_dir() or path.suffix.lower() in LABEL_SUFFIXES for path in named.values()):
+    if any(path.is_dir() or is_label_file(path) for path in named.values()):
         return None
     return named
 

@@ -9,6 +9,7 @@ import pytest
 
 from peddet.errors import PeddetError
 from peddet.evaluation import labels
+from peddet.runs.planning import table_files_of
 
 # The first frame has a person, a cyclist and a car, the second nobody, and the third a person.
 PEOPLE, IGNORED = [[[10, 20, 30, 60]], [], [[12, 20, 32, 60]]], [[[40, 10, 60, 50]], [], []]
@@ -64,7 +65,7 @@ def test_each_export_gives_the_same_labels_as_a_file_and_as_a_folder(kind, tmp_p
         read = labels.read(path)
         assert [frame.people.tolist() for frame in read.frames] == PEOPLE
         assert [frame.ignored.tolist() for frame in read.frames] == IGNORED
-        assert any("as ignore regions" in note for note in read.notes)
+        assert any("as ignore regions" in note for note in read.notes) and table_files_of(path) is None
         read.check_images()
 
 
