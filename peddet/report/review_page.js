@@ -336,7 +336,7 @@ function facts(event) {
     const path = event.clearance ? `due to pass ${measure(event.clearance, "m")} from the vehicle's side` : "briefly in the vehicle's path";
     return `There was no warning. They were ${path}.`;
   }
-  if (event.group === "person") return `They were in view for ${lasting}. Their box is the orange one.`;
+  if (event.group === "person") return `They were in view for ${lasting}. The clip shows them at their largest, in the orange box.`;
   if (event.group === "motion") return `For ${lasting} the motion log could not be believed, and the picture alone was used.`;
   return `For ${lasting} nothing was known of the scene. That time does not count in the rates.`;
 }

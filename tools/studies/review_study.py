@@ -94,7 +94,7 @@ def page(folder: Path) -> None:
 
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        tab = browser.new_page(viewport={"width": 1280, "height": 700})
+        tab = browser.new_page(viewport={"width": 1280, "height": 750})
         tab.goto((folder / "synthetic-drives" / "index.html").as_uri())
         tab.add_style_tag(content="#drives { max-height: 7.2rem }")
         tab.wait_for_function("() => document.querySelector('video').readyState >= 2")
