@@ -241,7 +241,7 @@ def _panel(
         _write(panel, _FAULTS[found.health], (8 * pen, 51 * pen), FAULT, pen)
     elif rows and colours[rows[0]] != PERSON:  # someone who fills the picture has no room for a label there
         first = rows[0]
-        _write(panel, _captions(found, first, colours[first] == DANGER)[0], (8 * pen, 51 * pen), colours[first], pen)
+        _write(panel, _captions(found, first, colours[first] == DANGER)[0], (8 * pen, 51 * pen), WHITE, pen)
     if seconds is not None:
         _write(panel, _clock(seconds), (8 * pen, 74 * pen), WHITE, pen)
     _write(panel, "no speed" if speed is None else f"{3.6 * speed:.0f} km/h", (112 * pen, 74 * pen), WHITE, pen)
