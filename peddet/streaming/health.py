@@ -97,12 +97,10 @@ class _Picture:
 
 
 def _without_dead_pixels(pixels: np.ndarray) -> np.ndarray:
-    """A pixel that lies far outside the range of its neighbours takes their median."""
+    """Each pixel is held within the range of its neighbours. A threshold would turn a codec's noise into jumps."""
     if min(pixels.shape) < _SMALLEST:
         return pixels
-    low, high = cv2.erode(pixels, _NEIGHBOURS), cv2.dilate(pixels, _NEIGHBOURS)
-    is_dead = cv2.max(low - pixels, pixels - high) > (high - low) / 8
-    return np.where(is_dead, cv2.medianBlur(pixels, 3), pixels)
+    return cv2.min(cv2.max(pixels, cv2.erode(pixels, _NEIGHBOURS)), cv2.dilate(pixels, _NEIGHBOURS))
 
 
 BLIND_SECONDS = 0.5  # a shutter that closes for less is no fault
@@ -230,6 +228,7 @@ MOSTLY, NEARLY_ALL = 0.6, 0.8  # shares of tiles
 FALL_SECONDS, RISE_SECONDS = 3.0, 300.0  # in which that least follows the picture
 
 _OF_NOISE = np.array([0.8, 2.2])[:, None, None]  # the edges and contrast that noise gives, over the faintest edge
+_STRONG = 5  # times as much, in the tiles that tell the gain
 _WIDE_WINDOW = (2, 8)
 _ABOVE_THE_HORIZON = 0.08  # of the picture's height
 
@@ -282,10 +281,10 @@ class Cover:
         if self._least is None:
             return _is_blank_ahead(is_blank, first_row)
         now, floor = np.array([tiles.edges, tiles.contrast]), _OF_NOISE * tiles.faintest
-        had_detail = self._least > 2 * floor
-        gains = np.sort(np.where(is_blank, 0, now / self._least)[had_detail])
-        gain = min(float(gains[9 * len(gains) // 10]), 1) if len(gains) else 0
-        self._low_gain = gain if LEAST_GAIN < gain < 0.5 else None
+        had_detail = self._least > _STRONG * floor
+        gains = np.sort((now - floor / 2)[had_detail] / self._least[had_detail])
+        typical, gain = (min(float(gains[int(q * len(gains))]), 1) if len(gains) else 1 for q in (0.5, 0.8))
+        self._low_gain = gain if typical > LEAST_GAIN / 2 and gain < 0.5 else None  # it dims all tiles alike
         if not self._low_gain and _is_blank_ahead(is_blank, first_row):
             return True
         expected = self._least * max(gain, LEAST_GAIN)
