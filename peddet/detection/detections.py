@@ -342,4 +342,5 @@ def is_flat(thumbnail: np.ndarray) -> bool:
     smooth = cv2.medianBlur(pixels, 3)
     low, high = cv2.minMaxLoc(cv2.blur(smooth, (5, 5)))[:2]
     rounding = 0 if thumbnail.dtype.kind == "f" else 0.5
-    return high - low <= max(_FLAT * float(np.median(cv2.absdiff(pixels, smooth)[::4, ::4])), rounding)
+    grain = np.sort(cv2.absdiff(pixels, smooth)[::4, ::4], axis=None)
+    return high - low <= max(_FLAT * float(grain[len(grain) // 2]), rounding)

@@ -159,7 +159,7 @@ class Blindness:
             since = seconds if self._doubt or is_first else 1e-3
             self._doubt = min(self._doubt + since, BLIND_SECONDS)
         else:
-            self._doubt = max(self._doubt - 3 * seconds, 0)
+            self._doubt = max(self._doubt - min(3 * seconds, BLIND_SECONDS / 2), 0)  # one look ends no fault
             if not self._doubt:
                 self._learn(detail, min(seconds, CHECK_SECONDS))
                 self._cover.learn(tiles, min(seconds, CHECK_SECONDS))
@@ -223,7 +223,7 @@ BLANK_LEVELS, BLANK_NOISE = 0.35, 0.8  # a tile's edges are under one of these, 
 LOST = 0.3  # of the least that a tile used to have
 BLOTCH = 3.5  # times the first of those
 UNCOVERED = 1.4  # times as strong an edge ends a fault
-LEAST_GAIN = 0.1  # of what it was. A picture that fades further has lost its detail
+LEAST_GAIN = 0.05  # of what it was. A picture that fades further has lost its detail
 MOSTLY, NEARLY_ALL = 0.6, 0.8  # shares of tiles
 FALL_SECONDS, RISE_SECONDS = 3.0, 300.0  # in which that least follows the picture
 
@@ -284,10 +284,12 @@ class Cover:
         had_detail = self._least > _STRONG * floor
         gains = np.sort((now - floor / 2)[had_detail] / self._least[had_detail])
         typical, gain = (min(float(gains[int(q * len(gains))]), 1) if len(gains) else 1 for q in (0.5, 0.8))
-        self._low_gain = gain if typical > LEAST_GAIN / 2 and gain < 0.5 else None  # it dims all tiles alike
+        if typical < LEAST_GAIN:  # a lower gain dims all tiles alike, and wipes out none
+            gain = 1
+        self._low_gain = gain if gain < 0.5 else None
         if not self._low_gain and _is_blank_ahead(is_blank, first_row):
             return True
-        expected = self._least * max(gain, LEAST_GAIN)
+        expected = self._least * gain
         is_lost = ((now < np.maximum(LOST * expected, floor)) & (expected > 2 * floor)).any(axis=0)
         is_blank |= tiles.edges <= tiles.blotch
         return is_lost.mean() > MOSTLY or any(

@@ -166,7 +166,7 @@ def with_crosshair(image, k):
 
 def with_dead_pixels(image, rng):
     image = image.copy()
-    image[22::51, 22::75] = rng.choice([0, 255], image[22::51, 22::75].shape)
+    image[58::120, 22::30] = rng.choice([0, 255], (2, 10))
     return image
 
 
