@@ -29,6 +29,7 @@ from peddet.training.tuning import Bench
 
 COMMAND = "tune"
 GOALS = ("ms", "log_average_miss_rate")
+LOSSES = ("people_lost", "height_lost")  # against the starting model, which only a budget may bring about
 MAX_FRAMES = 400  # that every setting is scored on
 TIMED_IN_SEARCH, TIMED_AT_END = 24, 120  # frames
 FRAMES_TO_COMPRESS_ON = 100
@@ -187,7 +188,7 @@ def _judged_front(evaluated: np.ndarray, folder: RunFolder, bench: Bench) -> np.
         return measurements.with_columns(members, [bench.at_threshold(model) for model in models])
 
     front = judged(measurements.non_dominated(evaluated, GOALS))
-    if front["people_lost"].all() and evaluated["id"][0] not in front["id"]:
+    if measurements.points(front, LOSSES).any(axis=1).all() and evaluated["id"][0] not in front["id"]:
         front = np.concatenate([front, judged(evaluated[:1])])
     return np.sort(front, order="ms")
 
@@ -235,8 +236,9 @@ def _choose(members: np.ndarray, max_ms: float | None, folder: RunFolder) -> np.
             remedy = f"take it with `peddet select` and --id {fastest['id']}, or tune a faster model"
             raise PeddetError(folder.path, cause, remedy)
         members = members[members["ms"] <= max_ms]
-    if "people_lost" in measurements.names_of(members.dtype) and not members["people_lost"].all():
-        members = members[members["people_lost"] == 0]
+    for loss in LOSSES:
+        if loss in measurements.names_of(members.dtype) and not members[loss].all():
+            members = members[members[loss] == 0]
     miss_rate = members["log_average_miss_rate"]
     return np.sort(members[miss_rate <= miss_rate.min() + CLOSE_ENOUGH], order="ms")[0]
 
@@ -245,7 +247,7 @@ def _rule(max_ms: float | None) -> str:
     members = "all members" if max_ms is None else f"the members that take at most {max_ms:g} ms"
     return (
         f"Of {members}, it is the fastest within {CLOSE_ENOUGH:g} points of the lowest miss rate. "
-        "Those that find as many people as the starting model come first."
+        "Those that find as many people as the starting model, and as small ones, come first."
     )
 
 

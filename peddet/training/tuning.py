@@ -171,6 +171,7 @@ class Bench:
             "missed": 100 * (1 - hits / curve.people),
             "fppi": false_alarms / curve.frames,
             "people_lost": max(self.starting_point.found - hits, 0),
+            "height_lost": max(model.pipeline.min_height - self.start.pipeline.min_height, 0),
         }
 
     def _curves(self, model: Model, *protocols: Protocol) -> list[Curve]:

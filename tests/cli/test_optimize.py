@@ -166,7 +166,7 @@ def test_one_file_is_split_and_the_report_keeps_names_as_text(cli, data):
     assert set(re.findall(r'(?:src|href)="(.{5})', page)) == {"data:"}
     commands = [shlex.split(unescape(command)) for command in re.findall("<code>peddet (.*?)</code>", page)]
     assert commands[0][:4] == ["detect", "VIDEO", "-m", f"{HOSTILE}/model.npz"]
-    evaluate, select = [command for command in commands if command[0] != "detect"][:2]
+    evaluate, select = [command for command in commands if command[-1] in ("mistakes.html", "again.npz")]
     assert cli(*evaluate).status == cli(*select).status == 0
     assert "<img src=x" not in Path("mistakes.html").read_text()
     assert load_model("again.npz").threshold == load_model(Path(HOSTILE, "model.npz")).threshold

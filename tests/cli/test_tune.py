@@ -61,7 +61,8 @@ def test_the_front_trades_time_for_misses_and_the_model_keeps_the_budget(run):
     front = front_of(run)
     assert {"id", "min_height", "gate_share", "max_candidates", "vectors", "overlap"} <= set(front[0])
     assert (np.diff([row["ms"] for row in front]) > 0).all()
-    assert (np.diff([row["log_average_miss_rate"] for row in front]) < 0).all()
+    assert (np.diff([row["log_average_miss_rate"] for row in front if row["id"]]) < 0).all()
+    assert any(row["people_lost"] == row["height_lost"] == 0 for row in front)  # if need be, the starting settings
 
     model = load_model(run / "model.npz")
     (row,) = (row for row in front if row["id"] == model.card["tuning"]["member"])
@@ -87,8 +88,9 @@ def test_the_model_scores_as_the_front_says_and_its_threshold_fits(run):
 
 
 def test_a_member_that_loses_people_is_chosen_only_if_the_budget_leaves_no_other():
-    members = np.rec.fromrecords([(1, 2.0, 9.0, 30), (2, 8.0, 9.2, 0)], names="id,ms,log_average_miss_rate,people_lost")
-    assert [tune._choose(members, budget, None)["id"] for budget in (None, 9, 5)] == [2, 2, 1]
+    rows = [(1, 2.0, 9.0, 30, 0), (2, 4.0, 9.1, 0, 12), (3, 8.0, 9.2, 0, 0)]
+    members = np.rec.fromrecords(rows, names="id,ms,log_average_miss_rate,people_lost,height_lost")
+    assert [tune._choose(members, budget, None)["id"] for budget in (None, 9, 5, 3)] == [3, 3, 2, 1]
 
 
 def test_the_model_keeps_its_provenance(cli, run):
