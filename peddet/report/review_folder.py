@@ -15,7 +15,7 @@ from typing import Any
 
 import jinja2
 
-from peddet.errors import PeddetError, UsageError, reading, writing
+from peddet.errors import PeddetError, UsageError, reading, warn, writing
 from peddet.files import atomic, delimited, text
 from peddet.output import text_formats
 from peddet.streaming.moments import Moment
@@ -167,13 +167,16 @@ class ReviewFolder:
             )
         drives, needless = {f"d{_page_id(drive)}": drive for drive in self.drives()}, []
         for mark in (defaultdict(str, zip(names, cells, strict=False)) for cells in marks):
-            if mark["mark"] == "needless" and mark["track"]:
-                drive = drives.get(mark["drive_id"])
-                if not (drive and all(delimited.is_number(mark[name]) for name in ("start", "end", "track"))):
-                    raise PeddetError(
-                        path, "has a mark that is not of this review", "save the marks from its page again"
-                    )
-                needless += [(drive, moment) for moment in drive.result.moments if _is_about(mark, moment)]
+            if mark["mark"] in ("", "needed") or not mark["track"]:  # a fault concerns nobody
+                continue
+            drive = drives.get(mark["drive_id"])
+            has_numbers = all(delimited.is_number(mark[name]) for name in ("start", "end", "track"))
+            if not (drive and has_numbers and mark["mark"] == "needless"):
+                raise PeddetError(path, "has a mark that is not of this review", "save the marks from its page again")
+            events = [(drive, moment) for moment in drive.result.moments if _is_about(mark, moment)]
+            if not events:
+                warn(path, f"{drive.name} has no {mark['kind']} at {mark['start']} s, so that mark is not used")
+            needless += events
         return needless
 
     def forget_seen(self, drive: Drive) -> None:

@@ -252,3 +252,5 @@ def test_label_takes_the_frames_of_needless_events_without_a_second_search(cli, 
         names = [path.name for path in Path(folder, "images").iterdir()]
         assert f"hit-{event['frame']:06d}.png" in names and len(names) == count
     assert len(searched) == 4
+    Path("review/marks.csv").write_text(Path("review/marks.csv").read_text().replace("needless", "needles"))
+    cli("label", "review", "-o", "set").assert_one_line("marks.csv", "not of this review")
