@@ -37,7 +37,8 @@ FINALISTS = 4
 OTHER_CAMERAS = ("tuning/streets.json", "crossings/tuning.json")  # which help to choose among the finalists of accurate
 SEGMENTER_STEPS, SEGMENTER_PACE = 30_000, 0.6
 MINING_STEPS = (2_000, 10_000, 20_000)  # at which the segmenter's false alarms are gathered anew
-CROP_STEPS, CROP_PACE = 11_000, 0.5
+CROP_STEPS, CROP_PACE = 10_700, 0.5
+CROP_EMPHASIS = (1, 1.7, 2, 1, 1, 1.5)  # on the people of each set of `Sets.mosaics`: more of them by day and on wheels
 BUDGETS: dict[str, dict[str, Any]] = {
     "classic": {"generations": 12},
     "accurate": {"mining_rounds": 2, "generations": 12, "false_alarms": 0.097},
@@ -62,7 +63,9 @@ def trained_networks(data: Path, folder: Path, jobs: int) -> Pipeline:
     for until in (*MINING_STEPS, SEGMENTER_STEPS):
         segmenter = trainer.fit_segmenter(folder / "segmenter.npz", SEGMENTER_STEPS, start["segmenter"], until)
         trainer.gather_false_alarms(segmenter.int8, jobs)
-    trainer = replace(trainer, pace=CROP_PACE)
+    supplies = zip(trainer.mosaics.supplies, CROP_EMPHASIS, strict=True)
+    emphasised = [replace(supply, for_people=factor * supply.for_people) for supply, factor in supplies]
+    trainer = replace(trainer, mosaics=replace(trainer.mosaics, supplies=emphasised), pace=CROP_PACE)
     crops = trainer.fit_crop_network(folder / "crop-network.npz", CROP_STEPS, segmenter.int8, start["crop_network"])
     from_frames.save_weights(from_frames.SHIPPED_WEIGHTS, segmenter.weights, crops.weights)
     return from_frames.pipeline_of(segmenter.int8, crops.int8)

@@ -77,22 +77,18 @@ def close_people_found(model: Model, frames: Sequence[LabelledFrame], zoom: int)
 
 
 def found_by_situation(model: Model, frames: Sequence[LabelledFrame]) -> list[str]:
-    """At the default threshold: people alone, people who overlap another, and everyone in frames on their side."""
+    """At the default threshold: people alone, and people who overlap another."""
     alone: list[bool] = []
     overlapping: list[bool] = []
-    lying: list[bool] = []
     for frame in frames:
         image = frame.read()
         found = model.detect(image)[0]
         found = found[found.confidence >= model.threshold]
         matches = match(frame, found.xyxy, found.confidence, Protocol())
-        turned = model.detect(image.T.copy())[0]
-        turned_back = turned.xyxy[turned.confidence >= model.threshold][:, [1, 0, 3, 2]]
         for number, person in enumerate(matches.people):
             covered = boxes.share_inside(person[None], np.delete(matches.people, number, axis=0))[0]
             (overlapping if covered > OVERLAPPING else alone).append(number in matches.person)
-            lying.append(bool((boxes.share_inside(turned_back, person[None]) > 0.5).any()))  # any box mostly on them
-    return [f"{np.mean(group):.1%} of {len(group)}" for group in (alone, overlapping, lying)]
+    return [f"{np.mean(group):.1%} of {len(group)}" for group in (alone, overlapping)]
 
 
 def main() -> None:
@@ -107,7 +103,7 @@ def main() -> None:
     print(table([["log-average miss rate, %", *sets], *rows]), flush=True)
 
     situations = found_by_situation(model, [*sets["val"], *sets["test"], *sets["streets"]])
-    print(table([["alone", "overlapping another", "turned on their side"], situations]))
+    print(table([["alone", "overlapping another"], situations]))
 
     rows = [["people of 100 px or more found", "streets", *(f"test x{zoom}" for zoom in ZOOMS)]]
     for name in ("accurate", "classic"):
