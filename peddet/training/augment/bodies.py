@@ -166,8 +166,8 @@ def _with_seams(heat: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     seams = np.zeros_like(heat)
     for _ in range(rng.integers(14)):
         start = rng.uniform(0, heat.shape[::-1])
-        ends = np.rint([start, start + rng.normal(0, 9, 2)]).astype(int).tolist()
-        cv2.line(seams, *ends, (rng.uniform(0.2, 0.6),))
+        first, last = np.rint([start, start + rng.normal(0, 9, 2)]).astype(int).tolist()
+        cv2.line(seams, first, last, (rng.uniform(0.2, 0.6),))
     return np.maximum(heat, seams * (heat > 0))
 
 
