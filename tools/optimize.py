@@ -19,8 +19,7 @@ from peddet.compute import threads
 from peddet.compute.threads import cores
 from peddet.detection import storage
 from peddet.detection.model import Model
-from peddet.detection.pipeline import Pipeline
-from peddet.detection.provenance import RESEARCH_ONLY, Provenance
+from peddet.detection.pipeline import RESEARCH_ONLY, Pipeline, Provenance
 from peddet.evaluation import coco
 from peddet.evaluation.curve import Curve, Protocol, match
 from peddet.runs import select

@@ -11,9 +11,26 @@ from peddet.boxes import Suppression
 from peddet.detection.classifier import Classifier
 from peddet.detection.crop_network import EMBEDDING_SIZE, CropNetwork
 from peddet.detection.features import FEATURE_VERSIONS, Features, latest_version
-from peddet.detection.provenance import Provenance
 from peddet.detection.segmentation.segmenter import Candidates, Segmenter
 from peddet.svm import linear
+
+RESEARCH_ONLY = "for research and prototypes, as most of its data states no licence; for a product, train on your own"
+
+
+@dataclass(frozen=True, eq=False)
+class Provenance:
+    """Whatever reuses a learned stage inherits this with it."""
+
+    terms: tuple[str, ...] = ()  # of use, from all the data and models behind it but the user's own
+    seen: np.ndarray = field(default_factory=lambda: np.empty(0, np.uint64))  # digests of the training frames
+
+    def joined(self, other: "Provenance") -> "Provenance":
+        return Provenance(tuple(dict.fromkeys(self.terms + other.terms)), np.union1d(self.seen, other.seen))
+
+    @property
+    def terms_in_words(self) -> str:
+        return "; also ".join(self.terms) or "only those of the frames that it was trained on"
+
 
 HEIGHT_RANGE = (12, 10_000)
 SMALL_FRAME_ROWS = 200  # a frame with fewer costs less to search for small people than a large one does for the usual

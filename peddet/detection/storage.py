@@ -14,8 +14,7 @@ from peddet.detection.classifier import Calibration, Classifier
 from peddet.detection.crop_network import CROP_NETWORKS, CropNetwork, UprightNetwork
 from peddet.detection.features import FEATURE_VERSIONS, latest_version
 from peddet.detection.model import Model
-from peddet.detection.pipeline import HEIGHT_RANGE, Pipeline
-from peddet.detection.provenance import Provenance
+from peddet.detection.pipeline import HEIGHT_RANGE, Pipeline, Provenance
 from peddet.detection.segmentation.segmenter import CANDIDATE_RANGE, SEGMENTERS, Segmenter
 from peddet.errors import PeddetError
 from peddet.files import modelfile

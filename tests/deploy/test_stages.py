@@ -9,17 +9,7 @@ from peddet import boxes
 from peddet.boxes import Suppression
 from peddet.compute.onnx_graph import OnnxGraph
 from peddet.compute.simd import LANES
-from peddet.deploy.stages import (
-    cells,
-    classifier,
-    contours,
-    crop_network,
-    edge_pairs,
-    learned,
-    pipeline,
-    suppression,
-    template,
-)
+from peddet.deploy.stages import cells, contours, crop_network, learned, pipeline, suppression, windows
 from peddet.deploy.stages.resampling import Halvings
 from peddet.deploy.tracing import traced
 from peddet.detection import crop_network as library_network
@@ -117,12 +107,10 @@ def test_crops_and_their_scores(through, image, found):
 def test_gradient_cells_and_what_the_segmenters_make_of_them(through, image):
     planes = library_cells.gradient_planes(image)
     np.testing.assert_allclose(through(cells.gradient_planes, image), planes, atol=1e-5)
-    np.testing.assert_allclose(
-        through(edge_pairs.pair_strength, planes), library_pairs.pair_strength(planes), atol=1e-5
-    )
+    np.testing.assert_allclose(through(windows.pair_strength, planes), library_pairs.pair_strength(planes), atol=1e-5)
     everywhere = np.ones((planes.shape[1], math.ceil(planes.shape[2] / LANES)), bool)
     features = library_template.normalised(planes, everywhere)[:-1]
-    given = through(template.normalised, planes).transpose(1, 2, 0) * library_template.UNIT
+    given = through(windows.normalised, planes).transpose(1, 2, 0) * library_template.UNIT
     assert abs(given - features).max() <= 1 and (given == features).mean() > 0.999
 
 
@@ -176,10 +164,10 @@ def test_the_svm_and_its_calibration(vectors, through, rng):
     points, features = rng.uniform(-1, 1, (2, 30, 20)).astype(np.float32) + 50
     svm = GaussianSVM(points[:vectors], rng.normal(0, 9, vectors).astype(np.float32), -0.3, rng.uniform(0, 0.2, 20))
     decision = replace(model.classifier, svm=svm, fusion=0.7)
-    given = through(lambda x: classifier.margin(decision, x, x[:, 0] - 50), features)
+    given = through(lambda x: pipeline.margin(decision, x, x[:, 0] - 50), features)
     np.testing.assert_allclose(given, decision.margin(features, features[:, 0] - 50), atol=1e-4)
     scores = np.linspace(-30, 30, 61)
-    given = through(lambda x: classifier.confidence(model.calibration, x), scores)
+    given = through(lambda x: pipeline.calibrated(model.calibration, x), scores)
     np.testing.assert_allclose(given, model.calibration.confidence(scores), rtol=1e-4, atol=1e-30)
 
 

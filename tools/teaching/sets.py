@@ -12,9 +12,9 @@ from peddet.evaluation import coco
 from peddet.evaluation.labelled import LabelledFrame, LabelledSet
 from peddet.search.recipe import SHARES
 from peddet.training.augment.augmentation import Augmentation
+from peddet.training.augment.cutouts import Outlines
 from peddet.training.augment.frame_store import FrameStore
 from peddet.training.augment.mosaics import Mosaics, Supply
-from peddet.training.augment.outlines import Outlines
 from peddet.training.views import View
 
 Frames = Sequence[LabelledFrame]

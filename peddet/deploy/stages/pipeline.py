@@ -7,15 +7,40 @@ import numpy as np
 
 from peddet import boxes
 from peddet.deploy.operators import NotExportable
-from peddet.deploy.stages import classifier, contours, crop_network, edge_pairs, learned, suppression, template, tone
+from peddet.deploy.stages import contours, crop_network, learned, suppression, tone, windows
 from peddet.deploy.stages.resampling import Halvings
 from peddet.deploy.tracing import Tensor, portable
+from peddet.detection.classifier import Calibration, Classifier
 from peddet.detection.model import Model
 from peddet.detection.pipeline import MAX_REFINEMENT, Described, Pipeline
 from peddet.detection.segmentation import EdgePairs, LearnedSegmenter, Template
 from peddet.detection.segmentation.learned import UprightSegmenter
 from peddet.detection.segmentation.segmenter import Candidates
 from peddet.svm import linear
+from peddet.svm.gaussian import GaussianSVM
+
+
+def decide(svm: GaussianSVM, features: Tensor) -> Tensor:
+    if not len(svm.vectors):
+        return 0 * features[:, 0] + svm.bias
+    # Measuring from a point among the data keeps float32 accurate.
+    origin, stretch = svm.vectors.mean(axis=0), np.sqrt(svm.scales)
+    points, vectors = (features - origin) * stretch, (svm.vectors - origin) * stretch
+    exponents = points @ (2 * vectors.T) - (points * points).sum(axis=1, keepdims=True) - (vectors**2).sum(axis=1)
+    return (np.exp(exponents) * svm.coefficients).sum(axis=1) + svm.bias
+
+
+def score(classifier: Classifier, features: Tensor, prior: Tensor) -> Tensor:
+    return decide(classifier.svm, features) + classifier.fusion * prior
+
+
+def margin(classifier: Classifier, features: Tensor, prior: Tensor) -> Tensor:
+    return score(classifier, features, prior) / (1 + classifier.fusion)
+
+
+def calibrated(calibration: Calibration, scores: Tensor) -> Tensor:
+    # onnxruntime's Sigmoid is only an approximation, which gives low scores no order.
+    return 1 / (1 + np.exp(-(calibration.slope * scores + calibration.intercept)))
 
 
 @dataclass(frozen=True)
@@ -27,9 +52,9 @@ class Features:
 # A model can be exported if its feature version and its segmenter's kind are here.
 FEATURE_VERSIONS = {1: Features(tone.normalise, contours.describe)}
 SEGMENTERS: dict[str, Callable[..., Candidates]] = {
-    EdgePairs.kind: edge_pairs.propose,
+    EdgePairs.kind: windows.by_edge_pairs,
     LearnedSegmenter.kind: learned.propose,
-    Template.kind: template.propose,
+    Template.kind: windows.by_template,
     UprightSegmenter.kind: learned.propose,
 }
 
@@ -41,7 +66,7 @@ def detect(model: Model, frame: Tensor) -> Tensor:
     halvings = Halvings(FEATURE_VERSIONS[pipeline.feature_version].normalise(frame))
     candidates = suppression.never_empty(_propose(pipeline, halvings))
     described = _describe(pipeline, halvings, candidates)
-    scores = classifier.score(model.classifier, described.features, described.prior)
+    scores = score(model.classifier, described.features, described.prior)
     scores = suppression.only(suppression.present(candidates.scores), scores)
     kept = suppression.apply(pipeline.suppression, described.clipped, scores)
     return _rows(model, kept)
@@ -58,7 +83,7 @@ def _check(pipeline: Pipeline) -> None:
 
 def _rows(model: Model, kept: Candidates) -> Tensor:
     count = model.pipeline.max_candidates
-    confidence = classifier.confidence(model.calibration, kept.scores)
+    confidence = calibrated(model.calibration, kept.scores)
     sure = suppression.present(kept.scores) & (confidence >= model.threshold)
     people = suppression.best(Candidates(kept.boxes, suppression.only(sure, confidence)), count)
     scores = people.scores[:, None]
@@ -87,5 +112,5 @@ def _describe(pipeline: Pipeline, halvings: Halvings, candidates: Candidates) ->
         refined = boxes.moved(refined, moves)
     prior = candidates.scores
     for inherited in pipeline.inherited_svms:
-        prior = classifier.margin(inherited, features, prior)
+        prior = margin(inherited, features, prior)
     return Described(halvings.image, candidates.boxes, features, prior, refined)

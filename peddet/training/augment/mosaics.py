@@ -13,8 +13,8 @@ from peddet import boxes
 from peddet.evaluation.labelled import LabelledFrame
 from peddet.training.augment import bodies, cameras, cutouts, street_furniture
 from peddet.training.augment.augmentation import Augmentation
+from peddet.training.augment.cutouts import Outlines
 from peddet.training.augment.frame_store import MAX_TILT, FrameStore
-from peddet.training.augment.outlines import Outlines
 from peddet.training.views import View
 
 WIDTH, HEIGHT = 256, 160

@@ -12,8 +12,7 @@ from peddet.boxes import Suppression
 from peddet.compute.onnx_graph import OnnxGraph
 from peddet.detection import storage
 from peddet.detection.crop_network import PostureNetwork, Shortlist
-from peddet.detection.pipeline import Pipeline
-from peddet.detection.provenance import Provenance
+from peddet.detection.pipeline import Pipeline, Provenance
 from peddet.detection.segmentation import LearnedSegmenter
 from peddet.evaluation.labelled import LabelledFrame
 from peddet.files import modelfile

@@ -7,9 +7,9 @@ import pytest
 from peddet import boxes
 from peddet.evaluation.labelled import LabelledFrame
 from peddet.training.augment import frame_store, mosaics
+from peddet.training.augment.cutouts import Outlines
 from peddet.training.augment.frame_store import FrameStore, StoredFrame
 from peddet.training.augment.mosaics import Supply
-from peddet.training.augment.outlines import Outlines
 from peddet.training.views import View
 
 
