@@ -153,7 +153,7 @@ class Blindness:
         self._checked_at = time
         detail = measure(pixels, is_whole_numbers)
         tiles = measure_tiles(pixels, is_whole_numbers)
-        is_covered = self._cover.hides_the_road(tiles, _first_row_of_road(view), did_so=bool(self._doubt))
+        is_covered = self._cover.hides_the_road(tiles, _first_row_of_road(view), did_so=self._is_blind)
         if is_covered or self._lacks(detail, is_whole_numbers):
             # The first look only starts the count, unless the camera has never seen anything.
             since = seconds if self._doubt or is_first else 1e-3
@@ -284,7 +284,8 @@ class Cover:
         had_detail = self._least > _STRONG * floor
         gains = np.sort((now - floor / 2)[had_detail] / self._least[had_detail])
         typical, gain = (min(float(gains[int(q * len(gains))]), 1) if len(gains) else 1 for q in (0.5, 0.8))
-        if typical < LEAST_GAIN:  # a lower gain dims all tiles alike, and wipes out none
+        # A lower gain dims all tiles alike, and wipes out none. It does not explain a cover that was there before it.
+        if typical < LEAST_GAIN or (did_so and not self._low_gain):
             gain = 1
         self._low_gain = gain if gain < 0.5 else None
         if not self._low_gain and _is_blank_ahead(is_blank, first_row):
