@@ -41,6 +41,7 @@ _LOG_PRIOR = np.log(
 # The people of one place go together. Each kind of place has a chance, its adults' shortness and a share of children.
 _PLACES = np.array([(0.5, 1.0, 0.06), (0.2, 0.95, 0.06), (0.2, 1.05, 0.06), (0.1, 1.0, 0.7)])
 _ADULT_SPREAD, _CHILDREN = 0.065, (1.1, 1.9)  # of shortness
+_SHORTNESS = (0.3, _CHILDREN[1])  # outside which nobody is
 _STRAY = 0.005  # the likelihood of a box that fits nothing: someone on a wall, or nobody
 
 
@@ -140,6 +141,7 @@ class Passage:
         self._moments = np.zeros((5, 5))  # the weighted sums of the products of a sighting's values
         self._driven = self._seconds = 0.0
         self._has_odometer = True
+        self._likelihoods: dict[tuple[float, bool], np.ndarray] = {}  # which hold until the next sighting
 
     def advance(self, seconds: float, speed: float | None) -> None:
         self.age += seconds
@@ -153,9 +155,16 @@ class Passage:
         self._moments *= math.exp(-self.age / MEMORY_SECONDS)
         self._moments += share * size**2 * values * values[:, None]
         self.age = 0.0
+        self._likelihoods.clear()
 
     def log_likelihood(self, camera_height: float) -> np.ndarray:
         """Of each error in the pitch, for each kind of place."""
+        given = camera_height, self._has_odometer
+        if given not in self._likelihoods:
+            self._likelihoods[given] = self._weighed(camera_height)
+        return self._likelihoods[given]
+
+    def _weighed(self, camera_height: float) -> np.ndarray:
         weight = self._moments[0, 0]
         if not weight:
             return np.zeros((len(_PLACES), len(_ERRORS)))
@@ -185,15 +194,24 @@ def pitch_error(passages: Iterable[Passage], camera_height: float) -> float:
 
 def _log_likelihood(shortness: np.ndarray) -> np.ndarray:
     """With a new first axis for the kinds of place."""
-    _, usual, children = _PLACES.T.reshape(3, -1, *[1] * shortness.ndim)
-    adult = np.exp(-0.5 * ((shortness - usual) / _ADULT_SPREAD) ** 2) / (_ADULT_SPREAD * math.sqrt(2 * math.pi))
-    child = ((shortness > _CHILDREN[0]) & (shortness < _CHILDREN[1])) / (_CHILDREN[1] - _CHILDREN[0])
-    return np.log((1 - children) * adult + children * child + _STRAY)
+    _, usual, children = _PLACES.T[..., None]
+    result = np.full((len(_PLACES), *shortness.shape), math.log(_STRAY))
+    is_human = (shortness > _SHORTNESS[0]) & (shortness < _SHORTNESS[1])
+    shortness = shortness[is_human]
+    adult = _bell(((shortness - usual) / _ADULT_SPREAD) ** 2) / (_ADULT_SPREAD * math.sqrt(2 * math.pi))
+    child = (shortness > _CHILDREN[0]) / (_CHILDREN[1] - _CHILDREN[0])
+    result[:, is_human] = np.log((1 - children) * adult + children * child + _STRAY)
+    return result
+
+
+def _bell(squared: np.ndarray) -> np.ndarray:
+    """Of squared standard deviations. Its tails are cut, since exp is slow where it underflows."""
+    return np.exp(np.maximum(-0.5 * squared, -100))
 
 
 def _log_bell(squared: np.ndarray) -> np.ndarray:
-    """Of squared standard deviations, with a floor, since the person may run or the road may rise."""
-    return np.log(np.exp(-0.5 * squared) + 0.01)
+    """With a floor, since the person may run or the road may rise."""
+    return np.log(_bell(squared) + 0.01)
 
 
 def _likeliest(log_likelihood: np.ndarray) -> tuple[float, float]:

@@ -71,11 +71,13 @@ class Agreement:
         self.verdict = Verdict(is_confirmed, objection)
 
 
-def _own_velocity(person: GroundFilter, vehicle: Vehicle) -> np.ndarray:
+def _own_velocity(person: GroundFilter, vehicle: Vehicle) -> tuple[float, float]:
     """How the person moves over the road, ahead and to the left, if the vehicle moves as is claimed."""
     ahead, left = person.position
-    driving = -person.velocity[0] if vehicle.speed is None else vehicle.speed
-    return person.velocity + np.array([driving, 0]) + (vehicle.yaw_rate or 0) * np.array([-left, ahead])
+    ahead_rate, left_rate = person.velocity
+    driving = -ahead_rate if vehicle.speed is None else vehicle.speed
+    yaw_rate = vehicle.yaw_rate or 0
+    return ahead_rate + driving - yaw_rate * left, left_rate + yaw_rate * ahead
 
 
 def _confirms(person: GroundFilter, vehicle: Vehicle) -> bool:

@@ -7,6 +7,7 @@ how many of those units make a metre. While someone is not upright, only those d
 the frame, their head and their width carry on.
 """
 
+import cmath
 import copy
 import math
 
@@ -17,7 +18,6 @@ from peddet.streaming.metres import Observation
 from peddet.streaming.motion import UNKNOWN, Vehicle
 
 AHEAD, LEFT, AHEAD_RATE, LEFT_RATE, UNITS_PER_METRE, SIZE_BIAS, PITCH_BIAS = range(7)
-_POSITION, _VELOCITY = slice(0, 2), slice(2, 4)
 
 # Standard deviations. A bias is an error that lasts, and it fades in the given number of seconds.
 SIZE_ERROR, SIZE_BIAS_ERROR, SIZE_BIAS_SECONDS = 0.03, 0.035, 0.5  # as shares of the size
@@ -42,10 +42,14 @@ RECALL_SECONDS = 2.0  # over which a peak of the closing speed is forgotten
 FIRST_SECONDS = 1.0  # in which a track is new
 PACE_SECONDS = 0.4  # over which a person's sideways speed is averaged, to tell whether they slow down
 SLOWING = 0.9  # the share of that average under which they do
+_PATH_STEPS = 20  # in which a bent path is followed
+_IDENTITY = np.eye(7)
 _NEAREST = 0.05  # units, to keep divisions finite at contact
 
 
 class GroundFilter:
+    """The state is a list, since single floats are several times as quick as those of an array."""
+
     def __init__(self, first: Observation, vehicle: Vehicle, camera_is_still: bool) -> None:
         """`first` must have a distance and a bearing, and a size only if upright. The unit starts as a metre."""
         self._by_size = math.isfinite(first.size)
@@ -62,7 +66,7 @@ class GroundFilter:
         self._head_level = first.head * first.distance  # what `head` is at a distance of one unit
         self._width = first.width * first.distance  # in units
         ahead = first.distance
-        self._state = np.array([ahead, first.bearing * ahead, -(vehicle.speed or 0), 0, 1, 0, 0])
+        self._state = [ahead, first.bearing * ahead, -(vehicle.speed or 0.0), 0.0, 1.0, 0.0, 0.0]
         scale_error = min(math.hypot(FEET_ERROR, PITCH_ERROR * ahead), 0.5)
         ahead_rate_error = RUNNING_SPEED if camera_is_still else UNKNOWN_SPEED
         if vehicle.speed is not None:
@@ -85,9 +89,10 @@ class GroundFilter:
         return self._unaided or self
 
     @property
-    def position(self) -> np.ndarray:
+    def position(self) -> tuple[float, float]:
         """Metres ahead and to the left."""
-        return self._state[_POSITION] / self._scale
+        scale = self._scale
+        return self._state[AHEAD] / scale, self._state[LEFT] / scale
 
     @property
     def distance_error(self) -> float:
@@ -102,20 +107,21 @@ class GroundFilter:
     @property
     def upright_size(self) -> float:
         """The size that they would have now if they stood as they last did, or NaN if that cannot be told."""
-        ahead = max(float(self._state[AHEAD]), _NEAREST)
+        ahead = max(self._state[AHEAD], _NEAREST)
         is_unsettled = self._by_size and self._ahead_error > SETTLED_ERROR * ahead
         return math.nan if is_unsettled else self._unit_size / ahead
 
     @property
-    def velocity(self) -> np.ndarray:
+    def velocity(self) -> tuple[float, float]:
         """How fast `position` changes, which in a bend includes the camera's turning."""
-        ahead, left = self.position
-        return self._state[_VELOCITY] / self._scale + (self._vehicle.yaw_rate or 0) * np.array([left, -ahead])
+        ahead, left, ahead_rate, left_rate = self._state[:4]
+        yaw_rate, scale = self._vehicle.yaw_rate or 0, self._scale
+        return (ahead_rate + yaw_rate * left) / scale, (left_rate - yaw_rate * ahead) / scale
 
     @property
     def sideways_speed(self) -> float:
         """The person's own, in metres a second to the left."""
-        return float(self._state[LEFT_RATE]) / self._scale
+        return self._state[LEFT_RATE] / self._scale
 
     @property
     def is_slowing(self) -> bool:
@@ -126,7 +132,8 @@ class GroundFilter:
         """Seconds until the person reaches the camera's plane, or NaN unless they are clearly coming nearer."""
         if not self._closing:
             return math.nan
-        return max(float(self.position[0] / -self.velocity[0]), 0.0)
+        closing_speed = -self.velocity[0]
+        return max(self.position[0] / closing_speed, 0.0) if closing_speed else math.nan
 
     @property
     def closing_error(self) -> float:
@@ -149,15 +156,28 @@ class GroundFilter:
         if not self._closing and (is_expected or closing_speed >= SLOWEST_APPROACH / 2 + CERTAINTY * error):
             self._closing, self._fastest = True, closing_speed
 
-    def path(self, seconds: np.ndarray) -> np.ndarray:
-        """(n, 2) positions at these times from now, if the person keeps straight on and the vehicle keeps turning."""
-        speed = self._speed() / self._scale
-        own_velocity = self._state[_VELOCITY] / self._scale + (speed, 0)
-        # Complex numbers stand for ahead + 1j * left. The vehicle moves along the chord of an arc.
-        turn = (self._vehicle.yaw_rate or 0) * seconds
-        driven = speed * seconds * np.sinc(turn / (2 * np.pi)) * np.exp(0.5j * turn)
-        relative = (complex(*self.position) + complex(*own_velocity) * seconds - driven) * np.exp(-1j * turn)
-        return np.column_stack([relative.real, relative.imag])
+    def crossing(self, limit: float) -> tuple[float, float] | None:
+        """In how many seconds, and how far to the left, they reach the camera's plane, if they do within `limit`."""
+        steps = _PATH_STEPS if self._vehicle.yaw_rate else 1
+        before = complex(*self.position)
+        if before.real <= 0:
+            return 0.0, before.imag
+        for step in range(steps):
+            after = self._place_in(limit * (step + 1) / steps) / self._scale
+            if after.real <= 0:
+                share = before.real / (before.real - after.real)
+                return limit * (step + share) / steps, before.imag + share * (after.imag - before.imag)
+            before = after
+        return None
+
+    def _place_in(self, seconds: float) -> complex:
+        """Units ahead + 1j * left, if the person keeps straight on and the vehicle keeps turning."""
+        ahead, left, ahead_rate, left_rate = self._state[:4]
+        speed = self._speed()
+        half_turn = (self._vehicle.yaw_rate or 0) * seconds / 2
+        chord = speed * seconds * (math.sin(half_turn) / half_turn if half_turn else 1)  # of the vehicle's arc
+        walked = complex(ahead_rate + speed, left_rate) * seconds
+        return (complex(ahead, left) + walked - cmath.rect(chord, half_turn)) * cmath.rect(1, -2 * half_turn)
 
     def crossing_error(self, seconds: float) -> float:
         """The standard deviation, in metres, of where the person crosses the camera's plane `seconds` from now."""
@@ -178,34 +198,35 @@ class GroundFilter:
         self._vehicle = vehicle
         size_kept = math.exp(-seconds / SIZE_BIAS_SECONDS)
         pitch_kept = math.exp(-seconds / PITCH_SECONDS)
-        step = np.diag([1, 1, 1, 1, 1, size_kept, pitch_kept])
+        step = _IDENTITY.copy()
+        step[SIZE_BIAS, SIZE_BIAS], step[PITCH_BIAS, PITCH_BIAS] = size_kept, pitch_kept
         step[AHEAD, AHEAD_RATE] = step[LEFT, LEFT_RATE] = seconds
         if vehicle.yaw_rate:
-            turn = vehicle.yaw_rate * seconds
-            rotation = np.array([[math.cos(turn), math.sin(turn)], [-math.sin(turn), math.cos(turn)]])
-            step[:4, :4] = np.kron([[1, seconds], [0, 1]], rotation)
-            position = self.path(np.array([seconds]))[0] * self._scale
-            forward = np.array([self._speed(), 0])
-            velocity = rotation @ (self._state[_VELOCITY] + forward) - forward
-            self._state = np.concatenate([position, velocity, step[4:] @ self._state])
+            turn = cmath.rect(1, -vehicle.yaw_rate * seconds)
+            rotation = np.array([[turn.real, -turn.imag], [turn.imag, turn.real]])
+            step[:2, :2], step[:2, 2:4], step[2:4, 2:4] = rotation, seconds * rotation, rotation
+            place, speed = self._place_in(seconds), self._speed()
+            velocity = turn * complex(self._state[AHEAD_RATE] + speed, self._state[LEFT_RATE]) - speed
+            self._state = [place.real, place.imag, velocity.real, velocity.imag, *step[4:].dot(self._state).tolist()]
         else:
-            self._state = step @ self._state
+            self._state = step.dot(self._state).tolist()
 
-        noise = np.zeros_like(step)
+        noise = np.zeros((7, 7))
         ahead_change = WALKING_CHANGE
         if vehicle.speed is None:
             ahead_change += BRAKING * abs(self.velocity[0])
         left_change = WALKING_CHANGE
         if vehicle.yaw_rate is None:
             left_change = math.hypot(WALKING_CHANGE, UNKNOWN_YAW_CHANGE * self.position[0])
-        random_walk = np.array([[seconds**3 / 3, seconds**2 / 2], [seconds**2 / 2, seconds]]) * self._scale**2
-        noise[0:4:2, 0:4:2] = ahead_change**2 * random_walk
-        noise[1:4:2, 1:4:2] = left_change**2 * random_walk
+        for axis, rate, change in ((AHEAD, AHEAD_RATE, ahead_change), (LEFT, LEFT_RATE, left_change)):
+            noise[rate, rate] = push = (change * self._scale) ** 2 * seconds  # a random walk of the speed
+            noise[axis, rate] = noise[rate, axis] = push * seconds / 2
+            noise[axis, axis] = push * seconds**2 / 3
         if self._by_size:
             noise[UNITS_PER_METRE, UNITS_PER_METRE] = (SCALE_CHANGE * self._scale) ** 2 * seconds
         noise[SIZE_BIAS, SIZE_BIAS] = SIZE_BIAS_ERROR**2 * (1 - size_kept**2)
         noise[PITCH_BIAS, PITCH_BIAS] = PITCH_ERROR**2 * (1 - pitch_kept**2)
-        self._covariance = step @ self._covariance @ step.T + noise
+        self._covariance = step.dot(self._covariance).dot(step.T) + noise
 
     def correct(self, seen: Observation) -> None:
         if self._unaided:
@@ -253,7 +274,7 @@ class GroundFilter:
 
     def _learn_levels(self, seen: Observation) -> None:
         """While the feet are in view, the head and the width say nothing new."""
-        ahead = max(float(self._state[AHEAD]), _NEAREST)
+        ahead = max(self._state[AHEAD], _NEAREST)
         self._head_level = _learned(self._head_level, (seen.head - self._state[PITCH_BIAS]) * ahead)
         self._width = _learned(self._width, seen.width * ahead)
 
@@ -271,26 +292,29 @@ class GroundFilter:
 
     @property
     def _ahead_error(self) -> float:
-        return math.sqrt(max(self._covariance[AHEAD, AHEAD], 0))
+        return math.sqrt(max(self._covariance.item(AHEAD, AHEAD), 0))
 
     @property
     def _scale(self) -> float:
-        return max(float(self._state[UNITS_PER_METRE]), 0.1)
+        scale = self._state[UNITS_PER_METRE]
+        return 0.1 if scale < 0.1 else scale
 
     def _speed(self) -> float:
         """The vehicle's, in units a second. If it is not given, the closing speed stands in for it."""
         if self._vehicle.speed is None:
-            return -float(self._state[AHEAD_RATE])
+            return -self._state[AHEAD_RATE]
         return self._vehicle.speed * self._scale
 
     def _update(self, error: float, gradient: dict[int, float], deviation: float) -> None:
-        row = np.zeros_like(self._state)
-        row[list(gradient)] = list(gradient.values())
-        shared = self._covariance @ row
-        variance = float(row @ shared) + deviation**2
+        row = np.zeros(len(self._state))
+        for place, slope in gradient.items():
+            row[place] = slope
+        shared = self._covariance.dot(row)
+        variance = float(row.dot(shared)) + deviation**2
         variance *= max(1, abs(error) / (OUTLIER * math.sqrt(variance)))  # Huber's weight
-        self._state += shared * (error / variance)
-        self._covariance -= shared[:, None] * (shared / variance)
+        gain = shared / variance
+        self._state = [value + share * error for value, share in zip(self._state, gain.tolist(), strict=True)]
+        self._covariance -= shared[:, None].dot(gain[None])
 
 
 def _learned(level: float, newest: float) -> float:

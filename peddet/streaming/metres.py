@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,11 +21,10 @@ GIVEN_ERROR = 0.05  # the share by which a distance that comes without an error 
 _ANY_SIDE = np.array([-math.inf, 0, math.inf, 0])
 
 
-@dataclass(frozen=True, eq=False)
-class Observation:
+class Observation(NamedTuple):
     """What one box tells a track. From `distance` on, they are NaN without a camera, or where the border hides them."""
 
-    box: np.ndarray
+    box: list[float]
     confidence: float
     upright: bool
     is_slim: bool  # upright, or so but for a side of the frame
@@ -122,6 +122,7 @@ def observe(found: Detections, view: View) -> list[Observation]:
     is_at_side = (found.xyxy[:, 0] <= view.searched[0] + 1) | (found.xyxy[:, 2] >= view.searched[2] - 1)
     is_slim = found.upright | (is_at_side & upright_in(found.xyxy, view.searched + _ANY_SIDE))
     columns = (
+        found.xyxy,
         found.confidence,
         found.upright,
         is_slim,
@@ -134,4 +135,4 @@ def observe(found: Detections, view: View) -> list[Observation]:
         feet,
         head,
     )
-    return [Observation(*row) for row in zip(found.xyxy, *(column.tolist() for column in columns), strict=True)]
+    return [Observation(*row) for row in zip(*(column.tolist() for column in columns), strict=True)]

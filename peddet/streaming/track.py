@@ -2,7 +2,8 @@
 
 import math
 from collections import deque
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -41,7 +42,7 @@ class Track:
         self.look: np.ndarray | None = None  # a unit vector
         self.covered = 0.0  # the share of the box that nearer people take
         self.evidence = 0.0
-        self._first_box: np.ndarray | None = None
+        self._first_box: Sequence[float] | None = None
         self._has_moved = False
         self._proven = False  # to be a person, by moving and by much evidence
         self._hits = 0
@@ -74,17 +75,18 @@ class Track:
             if self.ground.position[0] < -PAST_CONTACT or self._unmeasured > RECKONING_SECONDS:
                 self.ground = None
 
-    def correct(self, seen: Observation, whole_box: np.ndarray, look: np.ndarray | None, vehicle: Vehicle) -> None:
+    def correct(self, seen: Observation, whole_box: Sequence[float], look: np.ndarray | None, vehicle: Vehicle) -> None:
         # The box of someone who is partly covered is drawn towards the part that shows.
         self.image.correct(whole_box, error=2 - seen.confidence + COVERED_ERROR * self.covered)
         if look is not None:
             look = look if self.look is None else LOOK_KEPT * self.look + (1 - LOOK_KEPT) * look
-            self.look = look / math.sqrt(look @ look + 1e-9)
+            self.look = look / math.sqrt(float(look.dot(look)) + 1e-9)
         if self._first_box is None:
             self._first_box = whole_box
         elif not self._has_moved:
-            left, _, right, feet = np.subtract(self.image.box, self._first_box).tolist()
-            self._has_moved = max(abs(left + right) / 2, abs(feet)) > MOVE * self.image.scale
+            x1, _, x2, y2 = self.image.box
+            left, _, right, feet = self._first_box
+            self._has_moved = max(abs(x1 + x2 - left - right) / 2, abs(y2 - feet)) > MOVE * self.image.scale
         self._take(seen, vehicle)
 
     def weigh(self, threshold: float, frames: float, camera_is_still: bool) -> None:
@@ -125,7 +127,7 @@ class Track:
             share = seen.size / self.ground.upright_size
         self.posture.see(seen, share, is_nearing)
         if not self.posture.is_upright:
-            seen = replace(seen, size=math.nan)
+            seen = seen._replace(size=math.nan)
         if self.ground is not None:
             self.ground.correct(seen)
         elif math.isfinite(seen.distance + seen.bearing):
@@ -172,7 +174,7 @@ class Posture:
         self.may_be_rising = False
         if seen.feet_are_cut:
             return
-        x1, y1, x2, y2 = seen.box.tolist()
+        x1, y1, x2, y2 = seen.box
         stature = seen.size * seen.distance if math.isfinite(seen.feet) else math.nan
         before, now = self._remember(_Shape(self.time, max(y2 - y1, 1), max(x2 - x1, 1), y2, stature))
         if self._stood and abs(y2 - self._stood.feet) > PLANTED * self._stood.height:
@@ -204,13 +206,13 @@ class Posture:
         self._recent.append(shape)
         while self.time - self._recent[0].time > HISTORY_SECONDS:
             self._recent.popleft()
-        earliest = [one for one in self._recent if one.time - self._recent[0].time < LATEST_SECONDS]
-        latest = [one for one in self._recent if self.time - one.time < LATEST_SECONDS]
+        earliest = takewhile(lambda one: one.time - self._recent[0].time < LATEST_SECONDS, self._recent)
+        latest = takewhile(lambda one: self.time - one.time < LATEST_SECONDS, reversed(self._recent))
         return _mean(earliest), _mean(latest)
 
 
-def _mean(shapes: list[_Shape]) -> _Shape:
-    return _Shape(*(sum(values) / len(shapes) for values in zip(*shapes, strict=True)))
+def _mean(shapes: Iterable[_Shape]) -> _Shape:
+    return _Shape._make([sum(values) / len(values) for values in zip(*shapes, strict=True)])
 
 
 def _rise_on_the_spot(before: _Shape, now: _Shape) -> float:
@@ -238,7 +240,6 @@ LEAST_VISIBLE = 0.35  # the smallest share of a person's height that a box cut b
 WITHIN_FRAME = 0.95  # the share of a box, under which the person is at the border
 
 _OUTWARD = np.array([-1, -1, 1, 1])
-_TO_CENTRE_AND_HEIGHT = np.array([[0.5, 0, 0], [0, 0.5, -1], [0.5, 0, 0], [0, 0.5, 1]])
 
 
 class BoxFilter:
@@ -249,8 +250,8 @@ class BoxFilter:
     are quicker than arrays.
     """
 
-    def __init__(self, box: np.ndarray) -> None:
-        self._value: list[float] = centres_and_heights(box).tolist()
+    def __init__(self, box: Sequence[float]) -> None:
+        self._value = list(centre_and_height(box))
         self._rate = [0.0] * 3
         self._aspect = 0.0
         self._note_shape(box)
@@ -263,62 +264,43 @@ class BoxFilter:
         """The centre's x and y, and the height."""
         return self._value
 
-    @property
-    def height(self) -> float:
-        return max(self._value[2], 1.0)
-
-    @property
-    def scale(self) -> float:
-        """Pixels, with which the box's errors grow. It is the height, unless the box is wide."""
-        return self.height * math.sqrt(max(self._aspect / WIDEST_UPRIGHT, 1))
-
-    @property
-    def growth_rate(self) -> float:
-        """By the second. It is one over the time to collision."""
-        return self._rate[2] / self.height
-
-    @property
-    def box(self) -> tuple[float, float, float, float]:
-        """The whole person, also where they reach outside the frame."""
-        x, y, _ = self._value
-        half_height = self.height / 2
-        half_width = self._aspect * half_height
-        return x - half_width, y - half_height, x + half_width, y + half_height
-
     def advance(self, seconds: float, shake: float) -> None:
         """`shake` is how far pitching moves the picture, in pixels by the root of a second."""
-        height, growth_rate = self.height, self.growth_rate
+        height, growth_rate, scale = self.height, self.growth_rate, self.scale
         most = max(MOST_GROWTH * self._seen_height / height, 1)
         growth = 1 / max(1 - growth_rate * seconds, 1 / most)
         on_path = seconds
         if growth == most and growth_rate > 0:
             on_path = (1 - 1 / growth) / growth_rate  # go no further along the path than the growth allows
 
+        squared = growth * growth
         for k, acceleration in enumerate(ACCELERATION):
-            push = (acceleration * self.scale) ** 2 * seconds
+            push = (acceleration * scale) ** 2 * seconds
             variance, covariance, rate_variance = self._variance[k], self._covariance[k], self._rate_variance[k]
             variance += seconds * (2 * covariance + seconds * (rate_variance + push / 3))
             covariance += seconds * (rate_variance + push / 2)
             self._value[k] += growth * on_path * self._rate[k]
-            self._rate[k] *= growth**2
-            self._variance[k] = variance * growth**2
-            self._covariance[k] = covariance * growth**3
-            self._rate_variance[k] = (rate_variance + push) * growth**4
+            self._rate[k] *= squared
+            self._variance[k] = variance * squared
+            self._covariance[k] = covariance * squared * growth
+            self._rate_variance[k] = (rate_variance + push) * squared * squared
         self._variance[1] += shake**2 * on_path
+        self._derive()
 
     def share_in(self, view: np.ndarray) -> float:
         x1, y1, x2, y2 = self.box
         left, top, right, bottom = view.tolist()
+        if x1 >= left and y1 >= top and x2 <= right and y2 <= bottom and x2 > x1:
+            return 1.0
         visible = max(min(x2, right) - max(x1, left), 0) * max(min(y2, bottom) - max(y1, top), 0)
         return visible / max((x2 - x1) * (y2 - y1), 1e-9)
 
-    def completed(self, found: np.ndarray, view: np.ndarray) -> np.ndarray:
-        """The boxes, with each side that the view's border cuts moved out to where this person's is expected.
+    def outgrows(self, view: np.ndarray) -> bool:
+        """Whether they are cut by the border and coming nearer. Others may stay there, and a guess would stay too."""
+        return self.growth_rate >= NEARING and self.share_in(view) < 1
 
-        Only for someone who is coming nearer. Others may stay at the border, where a guess would never be corrected.
-        """
-        if self.growth_rate < NEARING or self.share_in(view) >= 1:
-            return found
+    def completed(self, found: np.ndarray, view: np.ndarray) -> np.ndarray:
+        """The boxes, with each side that the view's border cuts moved out to where this person's is expected."""
         expected = np.array(self.box)
         is_cut = (view - found) * _OUTWARD <= AT_BORDER * boxes.heights(found)[:, None]
         reach = (1 / LEAST_VISIBLE - 1) * np.tile(found[:, 2:] - found[:, :2], 2)
@@ -336,9 +318,9 @@ class BoxFilter:
         scale = error * self.scale
         return [variance + (usual * scale) ** 2 for variance, usual in zip(self._variance, BOX_ERROR, strict=True)]
 
-    def correct(self, box: np.ndarray, error: float = 1) -> None:
+    def correct(self, box: Sequence[float], error: float = 1) -> None:
         """`error` is this box's, as a multiple of the usual one."""
-        for k, (measured, spread) in enumerate(zip(centres_and_heights(box).tolist(), self.spread(error), strict=True)):
+        for k, (measured, spread) in enumerate(zip(centre_and_height(box), self.spread(error), strict=True)):
             surprise = measured - self._value[k]
             gain, rate_gain = self._variance[k] / spread, self._covariance[k] / spread
             self._value[k] += gain * surprise
@@ -348,19 +330,31 @@ class BoxFilter:
             self._covariance[k] *= 1 - gain
         self._note_shape(box)
 
-    def reshaped(self, box: np.ndarray) -> "BoxFilter":
+    def reshaped(self, box: Sequence[float]) -> "BoxFilter":
         """For the same person in another posture. Only their pace across the picture is kept."""
         result = BoxFilter(box)
         result._rate[0] = self._rate[0]
         return result
 
-    def _note_shape(self, box: np.ndarray) -> None:
+    def _note_shape(self, box: Sequence[float]) -> None:
         self._seen_box = box
-        x1, y1, x2, y2 = box.tolist()
+        x1, y1, x2, y2 = box
         self._seen_height = max(y2 - y1, 1)
         aspect = (x2 - x1) / self._seen_height
         self._aspect = aspect + SHAPE_KEPT * ((self._aspect or aspect) - aspect)
+        self._derive()
+
+    def _derive(self) -> None:
+        """These are read many times for each time that they change."""
+        x, y, height = self._value
+        self.height = height = max(height, 1.0)
+        # Pixels, with which the box's errors grow. It is the height, unless the box is wide.
+        self.scale = height * math.sqrt(max(self._aspect / WIDEST_UPRIGHT, 1))
+        self.growth_rate = self._rate[2] / height  # by the second. It is one over the time to collision
+        half_width, half_height = self._aspect * height / 2, height / 2
+        self.box = x - half_width, y - half_height, x + half_width, y + half_height  # also outside the frame
 
 
-def centres_and_heights(found: np.ndarray) -> np.ndarray:
-    return found @ _TO_CENTRE_AND_HEIGHT
+def centre_and_height(box: Sequence[float]) -> tuple[float, float, float]:
+    x1, y1, x2, y2 = box
+    return (x1 + x2) / 2, (y1 + y2) / 2, y2 - y1

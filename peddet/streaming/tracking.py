@@ -1,6 +1,8 @@
 """The tracking step: steady people from flickering boxes, with no look at future frames."""
 
-from collections.abc import Set
+import math
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Sequence, Set
 from typing import Any
 
 import numpy as np
@@ -10,7 +12,7 @@ from peddet.detection.detections import WIDEST_UPRIGHT, Detections, View, concat
 from peddet.streaming.clock import DEFAULT_STEP, LONGEST_GAP, SLOW_STEP, Tick
 from peddet.streaming.metres import Observation, observe
 from peddet.streaming.motion import Vehicle
-from peddet.streaming.track import Track, centres_and_heights
+from peddet.streaming.track import BoxFilter, Track, centre_and_height
 
 # For which an unseen person is still reported, and for which they keep their id. Then the same behind someone else.
 BRIDGE_SECONDS, MEMORY_SECONDS = 0.3, 1.5
@@ -122,7 +124,7 @@ class Tracking:
         # their own tracks, and can neither bring them back nor mislead a neighbour's.
         view = self._view
         everyone = concatenate(kept, view.removed)
-        order = np.argsort(-everyone.confidence, kind="stable")
+        order = np.argsort(-everyone.confidence, kind="stable").tolist()
         unordered = observe(everyone, view)
         confident = [unordered[row] for row in order]
         looks = None if everyone.embedding is None else self._looks.see(everyone.embedding[order])
@@ -130,8 +132,13 @@ class Tracking:
         for track, column, box in _match(self.tracks, everyone.xyxy[order], view.searched, looks=looks):
             track.correct(confident[column], box, None if looks is None else looks[column], vehicle)
             pairs[column] = track
+        unseen = [track for track in self.tracks if not track.seen_now]
+        last_spots = _Lineup(track.latest.box for track in unseen)
         for column, seen in enumerate(confident):
-            if column not in pairs and (person := _in_another_posture(self.tracks, seen.box)):
+            if column in pairs:
+                continue
+            neighbours = [unseen[row] for row in last_spots.near(seen.box[0], seen.box[2])]
+            if person := _in_another_posture(neighbours, seen.box):
                 person.image = person.image.reshaped(seen.box)
                 person.correct(seen, seen.box, None, vehicle)
                 pairs[column] = person
@@ -141,11 +148,11 @@ class Tracking:
         too_near = [track.image.box for track in people if _overflows(track, view.searched, track.id in warned)]
         for column, seen in enumerate(confident):
             if column not in pairs:
-                if too_near and boxes.share_inside(seen.box[None], np.array(too_near))[0] > PART_OF_A_PERSON:
+                if too_near and boxes.share_inside(np.array([seen.box]), np.array(too_near))[0] > PART_OF_A_PERSON:
                     continue
                 pairs[column] = Track(seen, vehicle, self._background.was_seen_still)
                 self.tracks.append(pairs[column])
-            pairs[column].filtered_out = bool(order[column] >= len(kept))
+            pairs[column].filtered_out = order[column] >= len(kept)
 
     def _continue_with_faint_boxes(self, tick: Tick, vehicle: Vehicle, warned: Set[int]) -> None:
         view = self._view
@@ -159,12 +166,16 @@ class Tracking:
                 track.correct(faint[column], box, None, vehicle)
 
     def _judge(self, tick: Tick, warned: Set[int]) -> None:
-        _measure_cover(self.tracks)
-        for track in self.tracks:
+        lineup = _Lineup(track.image.box for track in self.tracks)
+        frames = _as_frames(tick)
+        neighbours = [[self.tracks[row] for row in lineup.near(*_around(track.image))] for track in self.tracks]
+        for track, others in zip(self.tracks, neighbours, strict=True):
+            track.covered = _covered_share(track, others)
+        for track, others in zip(self.tracks, neighbours, strict=True):
             is_warned = track.id in warned
             if not (is_warned and _overflows(track, self._view.searched, is_warned)):
-                track.weigh(self._view.threshold, _as_frames(tick), self._background.is_still)
-            if track.confidence < SURE and not is_warned and any(_is_second_box(track, one) for one in self.tracks):
+                track.weigh(self._view.threshold, frames, self._background.is_still)
+            if track.confidence < SURE and not is_warned and any(_is_second_box(track, one) for one in others):
                 track.disbelieve()
             if track.confirmed and not track.id:
                 self._last_id += 1
@@ -186,13 +197,13 @@ def _overflows(track: Track, searched: np.ndarray, is_warned: bool) -> bool:
     return (is_warned or track.image.growth_rate > LOOMING) and track.image.share_in(searched) < 0.98
 
 
-def _in_another_posture(tracks: list[Track], box: np.ndarray) -> Track | None:
+def _in_another_posture(tracks: list[Track], box: Sequence[float]) -> Track | None:
     """The unseen person who last stood or lay on this very spot, if their shape has changed or is changing."""
-    x1, y1, x2, y2 = box.tolist()
+    x1, y1, x2, y2 = box
     width, height = max(x2 - x1, 1), max(y2 - y1, 1)
     shifts = {}
     for track in tracks:
-        left, top, right, feet = track.latest.box.tolist()
+        left, top, right, feet = track.latest.box
         if track.seen_now or left >= x2 or right <= x1:
             continue
         old_width, old_height = max(right - left, 1), max(feet - top, 1)
@@ -204,26 +215,33 @@ def _in_another_posture(tracks: list[Track], box: np.ndarray) -> Track | None:
     return min(shifts, key=shifts.__getitem__, default=None)
 
 
+def _around(image: BoxFilter) -> tuple[float, float]:
+    """The columns that the box of anyone who covers this person, or stands on their spot, must reach."""
+    x1, _, x2, _ = image.box
+    reach = max((x2 - x1) / 2, SAME_SPOT * image.height)
+    return (x1 + x2) / 2 - reach, (x1 + x2) / 2 + reach
+
+
 def _is_second_box(track: Track, person: Track) -> bool:
     """Whether the track only takes in a known person and what is above them."""
     x1, y1, x2, y2 = track.image.box
     left, top, right, feet = person.image.box
-    apart = max(abs(x1 + x2 - left - right) / 2, abs(y2 - feet))
-    is_there = person.confirmed and person.unseen <= BRIDGE_SECONDS
-    return is_there and y1 < top and apart < SAME_SPOT * (y2 - y1)
+    reach = SAME_SPOT * (y2 - y1)
+    is_on_the_spot = abs(y2 - feet) < reach and abs(x1 + x2 - left - right) / 2 < reach
+    return is_on_the_spot and y1 < top and person.confirmed and person.unseen <= BRIDGE_SECONDS
 
 
-def _measure_cover(tracks: list[Track]) -> None:
-    """Set the share of each person's box that is taken by people who are seen, and whose feet are nearer."""
-    in_view = [(track, track.image.box) for track in tracks]
-    in_front = [(track, box) for track, box in in_view if track.seen_now and track.confirmed]
-    for track, (x1, y1, x2, y2) in in_view:
-        taken = sum(
-            (min(x2, right) - max(x1, left)) * max(min(y2, bottom) - max(y1, top), 0)
-            for other, (left, top, right, bottom) in in_front
-            if left < x2 and right > x1 and other is not track and bottom > y2 - LEVEL * (y2 - y1)
-        )
-        track.covered = min(taken / max((x2 - x1) * (y2 - y1), 1e-9), 1)
+def _covered_share(track: Track, neighbours: list[Track]) -> float:
+    """The share of the person's box that is taken by people who are seen, and whose feet are nearer."""
+    x1, y1, x2, y2 = track.image.box
+    level = y2 - LEVEL * (y2 - y1)
+    taken = 0.0
+    for other in neighbours:
+        left, top, right, bottom = other.image.box
+        is_in_front = bottom > level and top < y2 and left < x2 and right > x1
+        if is_in_front and other is not track and other.seen_now and other.confirmed:
+            taken += (min(x2, right) - max(x1, left)) * (min(y2, bottom) - max(y1, top))
+    return min(taken / max((x2 - x1) * (y2 - y1), 1e-9), 1)
 
 
 def _is_remembered(track: Track, watched: float, searched: np.ndarray, is_warned: bool) -> bool:
@@ -248,22 +266,53 @@ def _is_shown(track: Track, searched: np.ndarray, is_warned: bool) -> bool:
 
 
 def _road_columns(tracks: list[Track]) -> dict[str, Any]:
-    position = np.full((len(tracks), 2), np.nan)
-    velocity = position.copy()
-    ttc, error = np.full((2, len(tracks)), np.nan)
+    rows = np.full((len(tracks), 6), np.nan)
     for row, track in enumerate(tracks):
-        if track.ground is not None:
-            position[row] = track.ground.position
-            velocity[row] = track.ground.velocity
-            ttc[row], error[row] = track.ground.time_to_collision, track.ground.distance_error
-    distance, lateral = position.T
-    return {
-        "distance": distance.clip(min=0),
-        "distance_error": error,
-        "lateral": lateral,
-        "ttc": ttc,
-        "velocity": velocity,
-    }
+        if person := track.ground:
+            ahead, left = person.position
+            rows[row] = max(ahead, 0), person.distance_error, left, person.time_to_collision, *person.velocity
+    distance, error, lateral, ttc = rows[:, :4].T.copy()
+    velocity = rows[:, 4:].copy()
+    return {"distance": distance, "distance_error": error, "lateral": lateral, "ttc": ttc, "velocity": velocity}
+
+
+class _Lineup:
+    """Boxes from left to right, so that nobody in a crowd has to be compared with everyone."""
+
+    def __init__(self, found: Iterable[Sequence[float]]) -> None:
+        spans = sorted([(box[0], box[2], row) for row, box in enumerate(found)])
+        self._lefts = [left for left, _, _ in spans]
+        self._rows = [row for _, _, row in spans]
+        self._widest = max([right - left for left, right, _ in spans], default=0)
+
+    def near(self, left: float, right: float) -> list[int]:
+        """The rows of all boxes that reach between these columns, and of some that fall a little short."""
+        return self._rows[bisect_left(self._lefts, left - self._widest) : bisect_right(self._lefts, right)]
+
+
+class _Candidates:
+    """The boxes from which a track may choose."""
+
+    def __init__(self, found: np.ndarray) -> None:
+        self.boxes: list[list[float]] = found.tolist()
+        self._measured = [centre_and_height(box) for box in self.boxes]
+        self._centres = _Lineup((x, y, x, y) for x, y, _ in self._measured)
+
+    def costs(self, image: BoxFilter) -> dict[int, float]:
+        """By row, for the boxes that could be this person's."""
+        expected_x, expected_y, expected_height = image.value
+        of_x, of_y, of_height = image.spread()
+        # Without this term, a track that has long been unseen would be near to every box.
+        vagueness = math.log(of_x * of_y * of_height / image.height**6)
+        reach = math.sqrt(GATE * of_x)
+        costs = {}
+        for row in self._centres.near(expected_x - reach, expected_x + reach):
+            x, y, height = self._measured[row]
+            across, down, taller = x - expected_x, y - expected_y, height - expected_height
+            distance = across * across / of_x + down * down / of_y + taller * taller / of_height
+            if distance <= GATE and 1 / LARGEST_RESIZE < height / image.height < LARGEST_RESIZE:
+                costs[row] = distance + vagueness
+        return costs
 
 
 def _match(
@@ -273,27 +322,24 @@ def _match(
     *,
     looks: np.ndarray | None = None,
     least_overlaps: list[float] | None = None,
-) -> list[tuple[Track, int, np.ndarray]]:
+) -> list[tuple[Track, int, list[float]]]:
     """The pairs that suit best overall: a track, its row of `found`, and that box as if the border had not cut it."""
     if not tracks or not len(found):
         return []
-    whole = np.array([track.image.completed(found, searched) for track in tracks])
-    expected = np.array([track.image.value for track in tracks])[:, None]
-    spread = np.array([track.image.spread() for track in tracks])[:, None]
-    measured = centres_and_heights(whole)
-    distances = ((measured - expected) ** 2 / spread).sum(axis=2)
-    height = expected[..., 2].clip(min=1)
-    resize = measured[..., 2] / height
-    possible = (distances <= GATE) & (resize < LARGEST_RESIZE) & (resize > 1 / LARGEST_RESIZE)
-    # Without this term, a track that has long been unseen would be near to every box.
-    costs = distances + np.log(spread.prod(axis=2) / height**6)
+    as_found = _Candidates(found)
+    costs = np.full((len(tracks), len(found)), _NO_MATCH)
+    possible = {}
     for row, track in enumerate(tracks):
-        if least_overlaps and least_overlaps[row]:
-            possible[row] &= boxes.iou(np.array([track.image.box]), whole[row])[0] >= least_overlaps[row]
-        if looks is not None and track.look is not None:
-            costs[row] += LOOK_WEIGHT * (1 - looks @ track.look)
-    pairs = zip(*_assign(np.where(possible, costs, _NO_MATCH)), strict=True)
-    return [(tracks[row], int(column), whole[row, column]) for row, column in pairs if possible[row, column]]
+        candidates = _Candidates(track.image.completed(found, searched)) if track.image.outgrows(searched) else as_found
+        for column, cost in candidates.costs(track.image).items():
+            box = candidates.boxes[column]
+            if least_overlaps and boxes.iou(np.array([track.image.box]), np.array([box]))[0, 0] < least_overlaps[row]:
+                continue
+            if looks is not None and track.look is not None:
+                cost += LOOK_WEIGHT * (1 - float(looks[column].dot(track.look)))
+            costs[row, column], possible[row, column] = cost, box
+    pairs = zip(*(chosen.tolist() for chosen in _assign(costs)), strict=True)
+    return [(tracks[row], column, possible[row, column]) for row, column in pairs if (row, column) in possible]
 
 
 def _assign(costs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -30,7 +30,6 @@ SETTLING_SECONDS = 0.3  # of sound frames, in which anyone in view would have be
 LOST_SECONDS = 2.0  # after someone who vanished during their warning would have been reached, before the road is clear
 OLDEST_PICTURE = 0.25  # seconds for which a repeated picture still vouches for the road
 
-_STEPS = np.linspace(0, 1, 21)
 _METRES = ("distance", "distance_error", "lateral", "ttc", "velocity")
 
 
@@ -124,14 +123,14 @@ class CollisionWarning:
 
     def _reach(self, person: GroundFilter, already: bool) -> float:
         """Metres from the vehicle's middle within which the person's middle must pass to be hit."""
-        half_width = float(np.fmax(HALF_A_PERSON, person.width / 2 - LIMBS))
+        half_width = HALF_A_PERSON if math.isnan(person.width) else max(HALF_A_PERSON, person.width / 2 - LIMBS)
         return self.vehicle_width / 2 + half_width + (RELEASE_METRES if already else 0)
 
     def _is_close(self, person: GroundFilter, vehicle: Vehicle, already: bool) -> bool:
-        ahead, left = person.position.tolist()
+        ahead, left = person.position
         if ahead - person.distance_error > CLOSE + already * RELEASE_METRES:
             return False
-        closing = -float(person.velocity[0])
+        closing = -person.velocity[0]
         if (
             vehicle.speed is not None and vehicle.speed < CREEPING
         ) or closing < -SLOWEST_APPROACH - person.closing_error:
@@ -142,8 +141,8 @@ class CollisionWarning:
 
     def _may_be_in_the_way(self, person: GroundFilter, vehicle: Vehicle) -> bool:
         """Whether they could be reached within the warning time, and are in the lane at any moment until then."""
-        ahead, left = person.position.tolist()
-        rate, drift = person.velocity.tolist()
+        ahead, left = person.position
+        rate, drift = person.velocity
         closing = max(person.closing_error - rate, vehicle.speed or 0, CREEPING)
         if ahead > max(CLOSE, closing * self.warn_time):
             return False
@@ -157,15 +156,10 @@ class CollisionWarning:
         if vehicle.speed is not None and vehicle.speed < STANDING:
             return False
         limit = self.warn_time + delay + (RELEASE_SECONDS if already else 0)
-        reach = self._reach(person, already)
-        times = limit * _STEPS
-        ahead, left = person.path(times).T
-        if ahead.min() > 0:
+        if (crossing := person.crossing(limit)) is None:
             return False
-        # Interpolate between the last step before the camera's plane and the first one behind it.
-        after = int(np.argmax(ahead <= 0))
-        steps = [max(after - 1, 0), after]
-        when, where = (float(np.interp(0, -ahead[steps], values[steps])) for values in (times, left))
+        when, where = crossing
+        reach = self._reach(person, already)
         if already:
             return abs(where) <= reach
         doubt = max(person.crossing_error(when) - DOUBT_ALLOWED, 0)
