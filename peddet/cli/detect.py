@@ -198,7 +198,7 @@ def ros(
 ) -> None:
     """Run as a ROS 2 node.
 
-    It publishes /peddet/detections, /peddet/image, /diagnostics and, with --warn, /peddet/warning.
+    It publishes /peddet/detections, /peddet/image, /diagnostics and, with --warn, /peddet/warning and /peddet/status.
     """
     os.environ.setdefault("OPENBLAS_NUM_THREADS", str(threads))  # before numpy is imported, as in detect
     from peddet.deploy.ros_node import Options, serve_until_stopped

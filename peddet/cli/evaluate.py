@@ -15,7 +15,7 @@ _DETECTIONS_HELP = "COCO results, a folder of YOLO text with confidences, or ped
 
 
 def evaluate(
-    labels: Annotated[Path, typer.Argument(metavar="LABELS", help="COCO, YOLO, VOC or KAIST: a file or a folder.")],
+    labels: Annotated[Path, typer.Argument(metavar="LABELS", help="COCO, YOLO, VOC, KAIST, CVAT or MOT labels.")],
     models: options.Models = None,
     detections: Annotated[list[Path] | None, typer.Option(metavar="PATH", help=_DETECTIONS_HELP)] = None,
     person: options.Person = None,

@@ -70,7 +70,7 @@ def benchmark(
     min_height: options.MinHeight = None,
     max_candidates: options.MaxCandidates = None,
     crop: options.Crop = None,
-    camera: Annotated[Path | None, typer.Option(metavar="FILE", help="A camera's TOML: search only the road.")] = None,
+    camera: Annotated[Path | None, typer.Option(metavar="FILE", help="A camera's TOML, to time distances too.")] = None,
 ) -> None:
     """Time a frame on this machine, stage by stage."""
     import numpy as np

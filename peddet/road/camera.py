@@ -50,7 +50,7 @@ class Camera:
     Give `height`, and `focal_length` or `field_of_view`. `pitch` may be set anew before each frame.
 
     Args:
-        height: metres above the road. The other arguments are the fields below.
+        height: metres above the road. The other arguments are the keys of a camera's file: see docs/road.md.
 
     Example:
         >>> import peddet

@@ -205,7 +205,8 @@ class Tracker:
                 there had been no mask.
             time: the frame's time in seconds on any clock. Without times, people are followed as if at 30 frames a
                 second, but they have no `ttc` or `velocity`, every `warning` is true, and `status` is "unchecked".
-            speed: the vehicle's, in metres a second. With it, warnings come sooner, and never while it stands.
+            speed: the vehicle's, in metres a second. With it, warnings come sooner. A speed of 0 stops the warnings
+                of walkers, but only while the picture confirms that the vehicle stands.
             yaw_rate: how fast the vehicle turns, in radians a second to the left. None takes its path as straight.
             frame: the picture in which another detector found the boxes, so that its health is checked too.
 
