@@ -49,7 +49,7 @@ def by_shape(detector: Detector, data: Path) -> list[list[str]]:
 
 
 def bent_people(detector: Detector, data: Path) -> list[list[str]]:
-    hits = defaultdict(list)
+    hits: dict[str, list[bool]] = defaultdict(list)
     for scene, labels in json.loads(BENT_PEOPLE.read_text()).items():
         for frame in Video(data / "scenes" / f"{scene}.mp4").frames():
             if people := labels.get(str(frame.index)):
