@@ -28,6 +28,7 @@ _WARNINGS = {
 class Verdict(NamedTuple):
     health: Health
     is_repeat: bool  # the frame shows nothing new, as while a shutter is closed
+    is_doubted: bool  # detail is lacking, though not yet for long enough to be a fault
 
 
 class HealthCheck:
@@ -60,7 +61,7 @@ class HealthCheck:
             if is_new_fault and not already_reported:
                 warn(source, _WARNINGS[health])
         self._health = health
-        return Verdict(health, is_repeat)
+        return Verdict(health, is_repeat, self._picture.blindness.has_doubts)
 
 
 class _Picture:
@@ -70,7 +71,7 @@ class _Picture:
         self.health: Health = "ok"
         self._time = 0.0
         self._shape: tuple[int, ...] = ()
-        self._blindness = Blindness()
+        self.blindness = Blindness()
         self._stillness: Stillness | None = None
 
     def see(self, view: View, interval: float, speed: float) -> bool:
@@ -87,7 +88,7 @@ class _Picture:
         else:
             is_repeat, is_frozen = self._stillness.see(pixels, self._time, speed)
         is_shut = min(pixels.shape) >= _SMALLEST and is_flat(view.thumbnail)
-        is_blind = self._blindness.see(pixels, is_whole_numbers, self._time, view)
+        is_blind = self.blindness.see(pixels, is_whole_numbers, self._time, view)
         # A shutter leaves the sensor's noise, and may soon open. A frame of one value is no picture at all.
         if is_blind or (is_shut and pixels.min() == pixels.max()):
             self.health = "blind"
@@ -144,6 +145,10 @@ class Blindness:
         self._doubt = 0.0  # seconds without detail, up to BLIND_SECONDS
         self._is_blind = False
         self._cover = Cover()
+
+    @property
+    def has_doubts(self) -> bool:
+        return self._doubt > 0
 
     def see(self, pixels: np.ndarray, is_whole_numbers: bool, time: float, view: View) -> bool:
         seconds = time - self._checked_at

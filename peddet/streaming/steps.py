@@ -112,7 +112,7 @@ class Steps:
 
         tick = self._clock.see(stamp, view.shape)
         vehicle = self._motion.see(stamp, tick, measured, self._agreement.verdict)
-        health, is_repeat = self._health.see(view, tick, vehicle, stamp.source)
+        health, is_repeat, is_doubted = self._health.see(view, tick, vehicle, stamp.source)
         found = self._scene.see(found)
         found = self._metres.see(found)
         if self._tracking is None:
@@ -126,7 +126,7 @@ class Steps:
         self._agreement.see(tracking.tracks, found, self._motion.claimed, tick.time, warning.warned)
         warning.see(tracking.tracks, proven, tick.interval, tracking.age, self._agreement.excused)
         is_timed = stamp.time is not None or bool(self._settings.fps)
-        is_watched = self._watch.see(view, tick, health, is_timed=is_timed, picture_age=tracking.age)
+        is_watched = self._watch.see(view, tick, health, is_timed=is_timed, picture_age=tracking.age) and not is_doubted
         found = warning.marked(tracking.report(warning.warned), health, is_watched)
         if not self._has_times and found.ttc is not None:
             found = without_seconds(found)
