@@ -58,7 +58,8 @@ class Drafts:
     @classmethod
     def next_in(cls, labelled_set: Path) -> "Drafts":
         """The first batch is the set's folder itself, and later ones lie inside it."""
-        batch, earlier, number = cls(labelled_set), [], 1
+        earlier: list[LabelledFrame] = []
+        batch, number = cls(labelled_set), 1
         while (taken := batch._contents()) and not batch._is_unfinished_and_untouched():
             if "labels.json" not in taken:
                 raise UsageError(batch.folder, f"has {taken[0]} but no labels.json to add to", "name a new folder")
