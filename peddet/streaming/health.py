@@ -28,7 +28,7 @@ _WARNINGS = {
 class Verdict(NamedTuple):
     health: Health
     is_repeat: bool  # the frame shows nothing new, as while a shutter is closed
-    is_doubted: bool  # detail is lacking, though not yet for long enough to be a fault
+    is_doubted: bool  # a part may have failed, though that is not sure enough to be a fault
 
 
 class HealthCheck:
@@ -61,7 +61,7 @@ class HealthCheck:
             if is_new_fault and not already_reported:
                 warn(source, _WARNINGS[health])
         self._health = health
-        return Verdict(health, is_repeat, self._picture.blindness.has_doubts)
+        return Verdict(health, is_repeat, self._picture.has_doubts)
 
 
 class _Picture:
@@ -71,8 +71,12 @@ class _Picture:
         self.health: Health = "ok"
         self._time = 0.0
         self._shape: tuple[int, ...] = ()
-        self.blindness = Blindness()
+        self._blindness = Blindness()
         self._stillness: Stillness | None = None
+
+    @property
+    def has_doubts(self) -> bool:
+        return self._blindness.has_doubts or (self._stillness is not None and self._stillness.has_doubts)
 
     def see(self, view: View, interval: float, speed: float) -> bool:
         """Returns whether the picture shows nothing new."""
@@ -88,7 +92,7 @@ class _Picture:
         else:
             is_repeat, is_frozen = self._stillness.see(pixels, self._time, speed)
         is_shut = min(pixels.shape) >= _SMALLEST and is_flat(view.thumbnail)
-        is_blind = self.blindness.see(pixels, is_whole_numbers, self._time, view)
+        is_blind = self._blindness.see(pixels, is_whole_numbers, self._time, view)
         # A shutter leaves the sensor's noise, and may soon open. A frame of one value is no picture at all.
         if is_blind or (is_shut and pixels.min() == pixels.max()):
             self.health = "blind"
@@ -144,11 +148,12 @@ class Blindness:
         self._checked_at = -math.inf
         self._doubt = 0.0  # seconds without detail, up to BLIND_SECONDS
         self._is_blind = False
+        self._sees_no_horizon = False
         self._cover = Cover()
 
     @property
     def has_doubts(self) -> bool:
-        return self._doubt > 0
+        return self._doubt > 0 or self._sees_no_horizon
 
     def see(self, pixels: np.ndarray, is_whole_numbers: bool, time: float, view: View) -> bool:
         seconds = time - self._checked_at
@@ -158,7 +163,9 @@ class Blindness:
         self._checked_at = time
         detail = measure(pixels, is_whole_numbers)
         tiles = measure_tiles(pixels, is_whole_numbers)
-        is_covered = self._cover.hides_the_road(tiles, _first_row_of_road(view), did_so=self._is_blind)
+        first_row = _first_row_of_road(view)
+        self._sees_no_horizon = bool((tiles.edges <= tiles.faintest)[first_row + 1 :, AHEAD[1]].all())
+        is_covered = self._cover.hides_the_road(tiles, first_row, did_so=self._is_blind)
         if is_covered or self._lacks(detail, is_whole_numbers):
             # The first look only starts the count, unless the camera has never seen anything.
             since = seconds if self._doubt or is_first else 1e-3

@@ -41,6 +41,10 @@ class Stillness:
         self._parts = _Parts(pixels, is_whole_numbers, time)
         self._loop = _Loop(pixels, time)
 
+    @property
+    def has_doubts(self) -> bool:
+        return self._parts.has_doubts
+
     def see(self, pixels: np.ndarray, time: float, speed: float) -> tuple[bool, bool]:
         """Whether the frame is a repeat, and whether the picture is frozen."""
         if time - self._span_time >= _LOOK_SECONDS:
@@ -282,6 +286,7 @@ class _Parts:
         self._looks = deque([self._look(pixels, np.ones((ROWS, COLUMNS)))], _LOOKS)
         self._stop: _Look | None = None  # of a fault
         self._frozen = np.empty(0, bool)  # its windows
+        self.has_doubts = False  # whether a window with detail did not change at all, beside others that all did
 
     def see(self, pixels: np.ndarray, span: float, time: float, speed: float) -> bool:
         self._way += speed * (time - self._time)
@@ -299,6 +304,9 @@ class _Parts:
                 self._stop = None
         if time - self._looks[-1].time >= _LOOK_SECONDS:
             self._looks.append(look)
+            is_unchanged = _windows_without(look.renewed > _UNCHANGED)
+            has_detail = ~_windows_without(tile_peaks(look.slopes) > 2 * least)
+            self.has_doubts = bool((is_unchanged & has_detail).any() and self._noisy_tiles(look, 1).mean() >= LIVELY)
             if self._stop is None:
                 self._frozen = self._still_while_driving(least) | self._without_its_noise(least)
                 self._stop = look if self._frozen.any() else None

@@ -95,11 +95,12 @@ class CollisionWarning:
     def _note_losses(self, tracks: list[Track], seconds: float) -> None:
         self._lost = {number: left - seconds for number, left in self._lost.items() if left > seconds}
         for track in tracks:
-            if track.seen_now:
-                self._lost.pop(track.id, None)
-            elif track.id in self.warned and track.ground is not None:
+            # Noted in every frame of a warning, since a track may be gone at once, as when the clock jumps.
+            if track.id in self.warned and track.ground is not None:
                 closing = max(-track.ground.velocity[0], STANDING)
                 self._lost[track.id] = track.ground.position[0] / closing + LOST_SECONDS
+            elif track.seen_now:
+                self._lost.pop(track.id, None)
 
     def marked(self, people: Detections, health: Health, is_watched: bool) -> Detections:
         """With `warning` and `status`. During a fault nobody has metres, or is known to be out of the way."""
