@@ -164,7 +164,8 @@ class Blindness:
         detail = measure(pixels, is_whole_numbers)
         tiles = measure_tiles(pixels, is_whole_numbers)
         first_row = _first_row_of_road(view)
-        self._sees_no_horizon = bool((tiles.edges <= tiles.faintest)[first_row + 1 :, AHEAD[1]].all())
+        is_plain = tiles.contrast <= _OF_NOISE[1] * tiles.faintest
+        self._sees_no_horizon = bool(is_plain[first_row + 1 :, AHEAD[1]].mean() > NEARLY_ALL)
         is_covered = self._cover.hides_the_road(tiles, first_row, did_so=self._is_blind)
         if is_covered or self._lacks(detail, is_whole_numbers):
             # The first look only starts the count, unless the camera has never seen anything.

@@ -43,7 +43,7 @@ class Stillness:
 
     @property
     def has_doubts(self) -> bool:
-        return self._parts.has_doubts
+        return self._parts.has_doubts or self._whole.has_doubts
 
     def see(self, pixels: np.ndarray, time: float, speed: float) -> tuple[bool, bool]:
         """Whether the frame is a repeat, and whether the picture is frozen."""
@@ -121,6 +121,11 @@ class _WholePicture:
         self._moved_at = -math.inf
         self._highest = deque([(time, 0.0)], 16)  # each frame's time and its greatest change, text included
         self._flicker = np.zeros_like(pixels)  # how often each pixel flipped in about the last second
+
+    @property
+    def has_doubts(self) -> bool:
+        """Whether it has shown nothing but earlier pictures for a while."""
+        return self._unchanged > QUIET_SECONDS
 
     def see(self, pixels: np.ndarray, span: float, time: float, is_driving: bool) -> tuple[bool, bool]:
         """Whether the frame is a repeat, and whether the picture is frozen. `span` is the range of its values."""
@@ -243,6 +248,7 @@ LIVELY, MOST = 0.25, 0.7  # shares of tiles
 
 _LOOKS = 16
 _UNCHANGED = 0.03  # of a tile's pixels
+_ALL_OVER = 0.9  # of the tiles
 
 
 def tiled(values: np.ndarray) -> np.ndarray:
@@ -286,7 +292,8 @@ class _Parts:
         self._looks = deque([self._look(pixels, np.ones((ROWS, COLUMNS)))], _LOOKS)
         self._stop: _Look | None = None  # of a fault
         self._frozen = np.empty(0, bool)  # its windows
-        self.has_doubts = False  # whether a window with detail did not change at all, beside others that all did
+        self._is_raw = False  # whether noise has renewed the whole picture, which a codec would not let it
+        self.has_doubts = False
 
     def see(self, pixels: np.ndarray, span: float, time: float, speed: float) -> bool:
         self._way += speed * (time - self._time)
@@ -304,13 +311,19 @@ class _Parts:
                 self._stop = None
         if time - self._looks[-1].time >= _LOOK_SECONDS:
             self._looks.append(look)
-            is_unchanged = _windows_without(look.renewed > _UNCHANGED)
-            has_detail = ~_windows_without(tile_peaks(look.slopes) > 2 * least)
-            self.has_doubts = bool((is_unchanged & has_detail).any() and self._noisy_tiles(look, 1).mean() >= LIVELY)
+            self.has_doubts = self._is_doubtful(look, least)
             if self._stop is None:
                 self._frozen = self._still_while_driving(least) | self._without_its_noise(least)
                 self._stop = look if self._frozen.any() else None
         return self._stop is not None
+
+    def _is_doubtful(self, look: _Look, least: float) -> bool:
+        """Whether a window did not change at all, beside others that all did. A codec may leave a plain one so."""
+        self._is_raw |= len(self._looks) > 2 and bool(self._noisy_tiles(look, 2).mean() > _ALL_OVER)
+        is_suspect = _windows_without(look.renewed > _UNCHANGED)
+        if not self._is_raw:
+            is_suspect &= ~_windows_without(tile_peaks(look.slopes) > 2 * least)
+        return bool(is_suspect.any() and (look.renewed > NOISY_PIXELS).mean() >= LIVELY)
 
     def _look(self, pixels: np.ndarray, renewed: np.ndarray) -> _Look:
         slopes = cv2.morphologyEx(cv2.medianBlur(pixels, 3), cv2.MORPH_GRADIENT, np.ones((1, 3), np.uint8))

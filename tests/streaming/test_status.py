@@ -3,6 +3,7 @@
 import io
 import runpy
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -98,3 +99,15 @@ def test_no_mix_of_faults_makes_the_last_second_before_a_collision_clear(reposit
     runs = list(study(true_boxes, drive_count=5, runs_each=8, seed=0))
     assert [faults for faults, statuses in runs if "clear" in statuses] == []
     assert {status for _, statuses in runs for status in statuses} == {"warning", "fault", "unchecked"}
+
+
+@pytest.mark.parametrize("fault", ["none", "covered lower", "frozen lower", "frozen right", "loop all"])
+def test_a_part_that_may_have_failed_is_not_clear_even_without_a_speed(repository, fault, rng):
+    study = runpy.run_path(repository / "tools" / "studies" / "status_study.py")
+    drive, tracker = Drive(study["CAMERA"], 8, []), peddet.Tracker(camera=study["CAMERA"])
+    shots = [(drive.image(step / 10), np.empty((0, 5))) for step in range(20)]
+    early = SimpleNamespace(integers=lambda *bounds: 6 if len(bounds) == 2 else rng.integers(*bounds))
+    spoiled = study["spoiled"](shots, fault, early)
+    statuses = [tracker.update(NOBODY, step / 10, frame=image).status for step, (image, _) in enumerate(spoiled)]
+    assert statuses[5] == "clear"
+    assert ("clear" in statuses[13:]) == (fault == "none")
