@@ -7,6 +7,7 @@ that of the camera over theirs. A box far above that line floats or is a giant, 
 import math
 import operator
 from collections import deque
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import NamedTuple, TypeVar
@@ -68,13 +69,11 @@ class _Person(NamedTuple):
     def is_off(self, line: GroundLine, units: float) -> bool:
         return abs(line.rows_below(self.height, self.feet)) > units * line.unit(self.height)
 
-    def is_where(self, other: "_Person") -> bool:
-        reach = NEW_PLACE * self.height
-        return (
-            abs(self.x - other.x) < reach
-            and abs(self.feet - other.feet) < reach
-            and abs(self.height - other.height) < reach
-        )
+    def is_among(self, others: Iterable["_Person"]) -> bool:
+        x, feet, height = self.x, self.feet, self.height
+        reach = NEW_PLACE * height
+        at_this_column = [other for other in others if -reach < other.x - x < reach]
+        return any(abs(other.feet - feet) < reach and abs(other.height - height) < reach for other in at_this_column)
 
 
 class Scene:
@@ -151,7 +150,7 @@ class Scene:
     def _learn(self, people: list[_Person], frame_height: int) -> None:
         line, is_contradicted = self._line, False
         for one in people:
-            if one.teaches and not any(map(one.is_where, reversed(self._sightings))):
+            if one.teaches and not one.is_among(self._sightings):
                 self._sightings.append(one)
                 self._unfitted += 1
                 if line and one.is_off(line, LOST_FIT):

@@ -30,6 +30,20 @@ def test_a_person_is_confirmed_on_the_third_frame_and_a_flicker_never():
     assert reported == [[], [], [1], [1], [1], [1]]
 
 
+def test_everyone_in_a_crowd_keeps_their_id(rng):
+    """They stand in ten rows, overlap their neighbours, and come in another order on each frame."""
+    columns, rows = np.meshgrid(50 + 15 * np.arange(20), 100 + 45 * np.arange(10))
+    crowd = np.column_stack([columns.ravel(), rows.ravel(), rng.uniform(40, 60, 200)])
+    tracker, known = peddet.Tracker(), []
+    for frame in range(8):
+        people = crowd + np.array([2 * frame, 0, 0])
+        found = tracker.update(seen(*rng.permutation(people + rng.normal(0, 0.5, people.shape))), time=frame / 30)
+        if frame >= 2:
+            known.append(found.tracker_id[boxes.iou(seen(*people).xyxy, found.xyxy).argmax(axis=1)].tolist())
+    assert sorted(known[0]) == list(range(1, 201))
+    assert all(later == known[0] for later in known)
+
+
 @pytest.mark.parametrize("rate", [9, 30, 60])
 def test_crossing_people_keep_their_ids(rng, rate):
     tracker = peddet.Tracker()

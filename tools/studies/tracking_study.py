@@ -1,8 +1,9 @@
-"""Tracking against plain detection on clips with MOTChallenge truth: python tools/studies/tracking_study.py CLIP...
+"""Tracking against plain detection on clips with MOTChallenge truth: python tools/studies/tracking_study.py [CLIP...]
 
 The truth of NAME.mp4 is NAME.gt.txt. py-motmetrics does the scoring, at IoU 0.5 on boxes of one shape. A second
 table counts the ids that survive when the picture freezes, or no frame comes, while the scene moves on. The
-third gives the processor time of a frame's detection, and of the steps after it.
+third gives the processor time of a frame's detection, and of the steps after it. Without clips, it times the tracking
+of synthetic crowds.
 """
 
 import argparse
@@ -26,6 +27,7 @@ from peddet.streaming.scene import Scene
 METRICS = ["num_objects", "num_misses", "num_false_positives", "num_switches", "idf1"]
 PAUSES = (15, 30, 60)  # frames
 BETWEEN_PAUSES, RECOVERY = 30, 5  # frames
+CROWDS = (10, 100, 300, 1000)  # people
 # In this clip a person's label ends as they reach the left edge. Left of this column, a box needs no label.
 UNLABELLED_LEFT_OF = {"camel-05.gt.txt": 35}
 
@@ -93,12 +95,37 @@ def costs(clip: Path, model: str) -> list[str]:
     return [f"{1000 * seconds:.2f}" for seconds in np.mean(laps, axis=0)]
 
 
+def crowd_cost(people: int, camera: peddet.Camera | None) -> str:
+    """The median milliseconds of an update, for walkers in a 1920x1080 frame of whom one in twenty is missed."""
+    rng = np.random.default_rng(0)
+    heights, xs, paces = rng.uniform(30, 90, people), rng.uniform(30, 1890, people), rng.normal(0, 0.6, people)
+    confidence, looks = rng.uniform(0.5, 1, people), rng.normal(size=(people, 32))
+    ys = 540 + heights * (8 / 1.7 - 0.5)  # of their middles, as a level camera at 8 m sees them
+    tracker, laps = peddet.Tracker(camera=camera), []
+    for frame in range(15):
+        found = boxes.upright(np.column_stack([xs + paces * frame, ys]), heights) + rng.normal(0, 0.5, (people, 4))
+        seen = peddet.Detections(found, confidence, embedding=looks)[rng.random(people) > 0.05]
+        start = thread_time()
+        tracker.update(seen, frame / 30)
+        laps.append(thread_time() - start)
+    return f"{1000 * np.median(laps[8:]):.1f}"
+
+
+def crowds() -> list[list[str]]:
+    camera = peddet.Camera(height=8, focal_length=1500, pitch=0, size=(1920, 1080))
+    rows = ([f"{people:,} people", crowd_cost(people, None), crowd_cost(people, camera)] for people in CROWDS)
+    return [["ms a frame", "without a camera", "with one"], *rows]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("clips", type=Path, nargs="+")
+    parser.add_argument("clips", type=Path, nargs="*")
     parser.add_argument("--model", default="accurate")
     parser.add_argument("--no-scene", action="store_true")
     given = parser.parse_args()
+    if not given.clips:
+        print(table(crowds()))
+        return
     rows = [["clip", "people", "misses", "false alarms", "sum", "id switches", "IDF1"]]
     pauses = [["ids kept", *(f"{pause} frames" for pause in PAUSES)]]
     for clip in given.clips:
