@@ -14,12 +14,13 @@ from typing import Any
 import numpy as np
 from teaching.sets import Sets
 
-from peddet.cli.console import say
+from peddet.cli.console import print_messages
 from peddet.compute import threads
 from peddet.compute.threads import cores
 from peddet.detection import storage
 from peddet.detection.model import Model
 from peddet.detection.pipeline import RESEARCH_ONLY, Pipeline, Provenance
+from peddet.errors import say
 from peddet.evaluation import coco
 from peddet.evaluation.curve import Curve, Protocol, match
 from peddet.runs import select
@@ -58,7 +59,7 @@ def trained_networks(data: Path, folder: Path, jobs: int) -> Pipeline:
     sets = Sets.read(data, scene_labels, shipped, jobs)
     sets.write_splits(folder / "splits")
 
-    trainer = fitting.Trainer(sets.mosaics(shipped, jobs), 0, say, SEGMENTER_PACE)
+    trainer = fitting.Trainer(sets.mosaics(shipped, jobs), 0, SEGMENTER_PACE)
     for until in (*MINING_STEPS, SEGMENTER_STEPS):
         segmenter = trainer.fit_segmenter(folder / "segmenter.npz", SEGMENTER_STEPS, start["segmenter"], until)
         trainer.gather_false_alarms(segmenter.int8, jobs)
@@ -110,7 +111,7 @@ def main() -> None:
         if not folder.candidates.exists():
             with threads.limited():
                 pipeline = trained_networks(given.data.resolve().parent, NETWORKS, given.jobs)
-    on_frames(splits, folder, recipe, jobs=given.jobs, say=say, resume=True, pipeline=pipeline)
+    on_frames(splits, folder, recipe, jobs=given.jobs, resume=True, pipeline=pipeline)
     model = best_refitted(folder, recipe, given.data.resolve())
     card = {**model.card, "command": f"python tools/optimize.py {given.data.name} {given.name}"}
     provenance = model.pipeline.provenance.joined(Provenance(terms=(RESEARCH_ONLY,)))
@@ -119,4 +120,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
+    print_messages()
     main()

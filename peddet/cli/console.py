@@ -24,15 +24,11 @@ if TYPE_CHECKING:
     from peddet.tables.model import TableModel
 
 
-def say(message: str) -> None:
-    with suppress(OSError):  # a job must be able to finish its files when its terminal is gone
-        tqdm.write(message, file=sys.stderr)
-
-
 class _Terminal(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "peddet: " if record.levelno > logging.INFO else ""
-        say(prefix + record.getMessage())
+        with suppress(OSError):  # a job must be able to finish its files when its terminal is gone
+            tqdm.write(prefix + record.getMessage(), file=sys.stderr)
 
 
 def print_messages() -> None:

@@ -8,7 +8,8 @@ from typing import Annotated, Any
 import typer
 
 from peddet.cli import options
-from peddet.cli.console import about_detecting, say
+from peddet.cli.console import about_detecting
+from peddet.errors import say
 from peddet.files.text import counted
 
 _SOURCE_HELP = "Videos, images, ROS bags, folders or globs; or one camera number, device, stream or - for a pipe."

@@ -9,7 +9,8 @@ from typing import Annotated, Any, Literal
 import typer
 
 from peddet.cli import options
-from peddet.cli.console import say, table
+from peddet.cli.console import table
+from peddet.errors import say
 
 _DETECTIONS_HELP = "COCO results, a folder of YOLO text with confidences, or peddet's .jsonl. May be repeated."
 
@@ -72,7 +73,7 @@ def evaluate(
         scene=scene,
         threads=threads,
     )
-    done = job.evaluate(request, say)
+    done = job.evaluate(request)
     rates = "Miss rates: the geometric mean over 0.01 to 1 false alarms a frame, and the one at 0.1."
     if as_json:  # standard output holds nothing else
         say(f"{done.heading}.\n{rates}")
@@ -84,7 +85,7 @@ def evaluate(
             print(f"\n{breakdown_table(figures, at_threshold=bool(by or camera))}")
         if len(done.figures) > 1:
             print(f"\n{comparison_table(done.figures)}")
-    job.write_outputs(request, done, say)
+    job.write_outputs(request, done)
 
 
 def _ratio(text: str) -> float | None:

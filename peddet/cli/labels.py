@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from peddet.cli import options
-from peddet.cli.console import say
+from peddet.errors import say
 from peddet.files.text import counted
 
 

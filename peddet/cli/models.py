@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from peddet.cli import options
-from peddet.cli.console import say, table
-from peddet.errors import UsageError
+from peddet.cli.console import table
+from peddet.errors import UsageError, say
 from peddet.files.text import counted
 
 if TYPE_CHECKING:

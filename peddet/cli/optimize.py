@@ -6,10 +6,10 @@ from typing import Annotated, Literal
 import typer
 
 from peddet.cli import options
-from peddet.cli.console import about_interruption, about_model, about_run, say
+from peddet.cli.console import about_interruption, about_model, about_run
 from peddet.compute.signals import INTERRUPTED
 from peddet.compute.threads import cores
-from peddet.errors import UsageError, require
+from peddet.errors import UsageError, require, say
 from peddet.search.objectives import COLUMNS
 
 _DATA_HELP = (
@@ -137,7 +137,7 @@ def optimize(
         resume=resume,
     )
     try:
-        finished = job.optimize(request, jobs=jobs or cores(), say=say, scheduler=scheduler)
+        finished = job.optimize(request, jobs=jobs or cores(), scheduler=scheduler)
     except KeyboardInterrupt:
         say(about_interruption(folder))
         raise typer.Exit(INTERRUPTED) from None
@@ -181,7 +181,7 @@ def tune(
     given = {"model": model, "max_ms": max_ms, "population": population, "generations": generations, "seed": seed}
     recipe = job.recipe_for(folder, {name: value for name, value in given.items() if value is not None}, resume)
     try:
-        finished = job.tune(labels, folder, recipe, jobs=jobs or cores(), say=say, resume=resume, person=person or ())
+        finished = job.tune(labels, folder, recipe, jobs=jobs or cores(), resume=resume, person=person or ())
     except KeyboardInterrupt:
         say(about_interruption(folder))
         raise typer.Exit(INTERRUPTED) from None

@@ -2,13 +2,13 @@
 
 import os
 import shlex
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from peddet.compute.threads import cores, limited
 from peddet.detection.detector import Detector
-from peddet.errors import PeddetError, UsageError, warn
+from peddet.errors import PeddetError, UsageError, say, warn
 from peddet.evaluation import comparison, labels, mistakes, summary
 from peddet.evaluation.curve import Protocol
 from peddet.evaluation.labelled import LabelledSet
@@ -49,7 +49,7 @@ class Evaluation:
     figures: Sequence[Figures]  # of each output
 
 
-def evaluate(request: Request, say: Callable[[str], None]) -> Evaluation:
+def evaluate(request: Request) -> Evaluation:
     """Everything that can be checked is checked before a model runs."""
     protocol, camera = request.protocol, request.camera
     names = request.models or ([] if request.detections else ["accurate"])
@@ -88,7 +88,7 @@ def evaluate(request: Request, say: Callable[[str], None]) -> Evaluation:
     return Evaluation(heading, truth.synthetic, outputs, figures)
 
 
-def write_outputs(request: Request, done: Evaluation, say: Callable[[str], None]) -> None:
+def write_outputs(request: Request, done: Evaluation) -> None:
     """The plots and the page that were asked for. Only these load matplotlib."""
     if request.plot or request.reliability:
         from peddet.report.evaluation import miss_rate_plot, reliability_plot

@@ -15,13 +15,13 @@ from peddet.detection.features import contours
 from peddet.detection.model import Model
 from peddet.detection.pipeline import Pipeline
 from peddet.detection.storage import load_model, save_model
-from peddet.errors import PeddetError, UsageError, warn
+from peddet.errors import PeddetError, UsageError, say, warn
 from peddet.evaluation.comparison import trained_on
 from peddet.evaluation.labelled import short_digests
 from peddet.files import atomic, delimited, modelfile
 from peddet.report import run_page, table_page
 from peddet.report.run_page import Rival, RunModel
-from peddet.runs.planning import BEST_SHIPPED, Finished, Request, Say, can_train_networks, recipe_for, table_files_of
+from peddet.runs.planning import BEST_SHIPPED, Finished, Request, can_train_networks, recipe_for, table_files_of
 from peddet.search import encoding, objectives, svm_search
 from peddet.search.front import Front, within
 from peddet.search.recipe import SHARES
@@ -35,10 +35,10 @@ from peddet.training.recipe import TABLE, Recipe
 from peddet.training.synthetic import scenes
 
 
-def optimize(request: Request, *, jobs: int, say: Say, scheduler: str | None = None) -> Finished | None:
+def optimize(request: Request, *, jobs: int, scheduler: str | None = None) -> Finished | None:
     """None if the run was already finished."""
     recipe = recipe_for(request)
-    shared: dict[str, Any] = {"jobs": jobs, "say": say, "scheduler": scheduler, "resume": request.resume}
+    shared: dict[str, Any] = {"jobs": jobs, "scheduler": scheduler, "resume": request.resume}
     if recipe.pipeline == TABLE:
         files = table_files_of(request.data) if request.data else None
         return on_table(files, request.roles, request.folder, recipe, **shared)
@@ -58,7 +58,6 @@ def on_frames(
     recipe: Recipe,
     *,
     jobs: int,
-    say: Say,
     scheduler: str | None = None,
     resume: bool = False,
     person: Collection[str] = (),
@@ -69,23 +68,23 @@ def on_frames(
     with folder.in_use(), limited(), svm_search.evaluators(jobs, scheduler) as evaluator_for:
         folder.open_for(recipe, resume)
         start = _starting_model(folder, recipe)
-        labels = _admit_frames(data, person, folder, recipe, start, jobs, say)
+        labels = _admit_frames(data, person, folder, recipe, start, jobs)
         if folder.finished:
             return None
         if not folder.candidates.exists():
             if start:
-                adapted = adaptation.adapted_once(folder, start, labels, recipe, jobs, say) if recipe.guarded else start
+                adapted = adaptation.adapted_once(folder, start, labels, recipe, jobs) if recipe.guarded else start
                 pipeline = adaptation.inheriting(adapted)
             elif recipe.networks:
                 from peddet.training.networks.from_frames import trained_pipeline
 
-                pipeline = trained_pipeline(labels["train"].frames, recipe, folder.state, jobs, say)
-            preparation.prepare(labels, recipe, jobs, say, pipeline).save(folder.candidates)
+                pipeline = trained_pipeline(labels["train"].frames, recipe, folder.state, jobs)
+            preparation.prepare(labels, recipe, jobs, pipeline).save(folder.candidates)
         prepared = Prepared.load(folder.candidates, labels)
-        _announce(prepared, say)
+        _announce(prepared)
         problem = replace(prepared.problem, objectives=recipe.goals)
-        evaluated, front = svm_search.search_into(folder, problem, recipe, evaluator_for, say)
-        return _conclude(folder, recipe, labels, prepared, evaluated, front, start, jobs, say)
+        evaluated, front = svm_search.search_into(folder, problem, recipe, evaluator_for)
+        return _conclude(folder, recipe, labels, prepared, evaluated, front, start, jobs)
 
 
 def _starting_model(folder: RunFolder, recipe: Recipe) -> Model | None:
@@ -109,13 +108,7 @@ def _check_recipe(recipe: Recipe) -> None:
 
 
 def _admit_frames(
-    data: splits.Data | None,
-    person: Collection[str],
-    folder: RunFolder,
-    recipe: Recipe,
-    start: Model | None,
-    jobs: int,
-    say: Say,
+    data: splits.Data | None, person: Collection[str], folder: RunFolder, recipe: Recipe, start: Model | None, jobs: int
 ) -> splits.Splits:
     """Check all the data before any long work, and record it in the folder."""
     recorded = all((folder.splits / f"{name}.json").exists() for name in splits.SHARES)
@@ -135,10 +128,10 @@ def _admit_frames(
         say(f"The model {recipe.start} is adapted to this set. With --pipeline classic, a run trains from nothing.")
         if not recipe.networks and not can_train_networks() and adaptation.has_shipped_networks(start):
             warn("PyTorch", WITHOUT_PYTORCH)
-    return splits.record(labels, folder, say)
+    return splits.record(labels, folder)
 
 
-def _announce(prepared: Prepared, say: Say) -> None:
+def _announce(prepared: Prepared) -> None:
     provenance = prepared.pipeline.provenance
     if provenance.terms:
         say(
@@ -163,7 +156,6 @@ def _conclude(
     front: Front,
     start: Model | None,
     jobs: int,
-    say: Say,
 ) -> Finished:
     front = assembly.judge(front, prepared, jobs, labels["extern"].frames)
     front.save(folder, evaluated)
@@ -211,7 +203,6 @@ def on_table(
     recipe: Recipe,
     *,
     jobs: int,
-    say: Say,
     scheduler: str | None = None,
     resume: bool = False,
 ) -> Finished | None:
@@ -219,14 +210,14 @@ def on_table(
     with folder.in_use(), limited(), svm_search.evaluators(jobs, scheduler) as evaluator_for:
         folder.open_for(recipe, resume)
         if files:
-            _admit_table(files, roles, folder, recipe, say)
+            _admit_table(files, roles, folder, recipe)
         else:
             folder.admit(recipe, folder.read_manifest()["data"], synthetic=False)
         if folder.finished:
             return None
         prepared = PreparedTable.load(folder.candidates)
         problem = prepared.problem(recipe)
-        evaluated, front = svm_search.search_into(folder, problem, recipe, evaluator_for, say)
+        evaluated, front = svm_search.search_into(folder, problem, recipe, evaluator_for)
         front = members.judge(front, problem, prepared.rows["extern"], jobs)
         front.save(folder, evaluated)
         front_to_choose_from = replace(front, table=within(front.table, {}, folder.path))
@@ -238,9 +229,7 @@ def on_table(
     return Finished(len(front.table), model)
 
 
-def _admit_table(
-    files: Mapping[str, Path], roles: two_class.Roles, folder: RunFolder, recipe: Recipe, say: Say
-) -> None:
+def _admit_table(files: Mapping[str, Path], roles: two_class.Roles, folder: RunFolder, recipe: Recipe) -> None:
     """Check the table before any long work, and record it in the folder."""
     table = two_class.load(files, roles, recipe.seed, recipe.equal_rows_together)
     prepared = PreparedTable.of(table, recipe, may_pool=len(files) == 1)

@@ -1,6 +1,6 @@
 """What a search is asked for and what it hands back: on frames or a table, from which model, with which preset."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -145,9 +145,6 @@ def _preset_settings(preset: str | None) -> dict[str, Any]:
         return {}
     sizes = {key for changes in PRESETS.values() for key in changes} - {"kernel", "objectives", "vectors"}
     return {key: getattr(Recipe(), key) for key in sizes} | PRESETS[preset]
-
-
-Say = Callable[[str], None]
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,12 +11,12 @@ from peddet.compute.threads import limited
 from peddet.detection.classifier import Calibration
 from peddet.detection.model import Model
 from peddet.detection.storage import load_model, save_model
-from peddet.errors import PeddetError, UsageError
+from peddet.errors import PeddetError, UsageError, say
 from peddet.evaluation.curve import Protocol
 from peddet.evaluation.labelled import LabelledFrame, short_digests
 from peddet.files import modelfile
 from peddet.report import tune_page
-from peddet.runs.planning import Finished, Say
+from peddet.runs.planning import Finished
 from peddet.search import nsga2, objectives
 from peddet.search.front import CLOSE_ENOUGH
 from peddet.search.nsga2 import Budget, Objectives, Search
@@ -60,7 +60,6 @@ def tune(
     recipe: TuneRecipe,
     *,
     jobs: int,
-    say: Say,
     resume: bool = False,
     person: Collection[str] = (),
 ) -> Finished | None:
@@ -75,9 +74,9 @@ def tune(
         if folder.finished:
             return None
         save_model(folder.start_model, start)
-        labels = splits.record(labels, folder, say)
+        labels = splits.record(labels, folder)
 
-        bench = Bench.of(start, _frames_to_tune_on(labels, digests, start, say), jobs)
+        bench = Bench.of(start, _frames_to_tune_on(labels, digests, start), jobs)
         start_ms = _start_ms(folder, bench)
         say(f"{recipe.model} takes {start_ms:.2f} ms a frame on one core of this machine.")
         evaluated = _with_front_timed_again(_search(folder, recipe, bench, start_ms), folder, bench, start_ms)
@@ -105,7 +104,7 @@ def select(folder: RunFolder, output: Path, *, max_ms: float | None, member_id: 
 
 
 def _frames_to_tune_on(
-    labels: splits.Splits, digests: Mapping[str, Sequence[bytes]], start: Model, say: Say
+    labels: splits.Splits, digests: Mapping[str, Sequence[bytes]], start: Model
 ) -> list[LabelledFrame]:
     """All but `extern`, and if enough remain, all but those that the model was trained on."""
     names = ("train", "val", "test")

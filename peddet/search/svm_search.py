@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from peddet.errors import PeddetError
+from peddet.errors import PeddetError, say
 from peddet.search import fitness, nsga2, objectives
 from peddet.search.encoding import Encoding, InformedEncoding, RealCoded, RelevanceDiagonal, kernel_genes
 from peddet.search.fitness import Hyperparameters, Problem
@@ -48,11 +48,7 @@ def front_of(search: Search[Hyperparameters]) -> Front:
 
 
 def search_into(
-    folder: RunFolder,
-    problem: Problem,
-    recipe: SearchRecipe,
-    evaluator_for: EvaluatorFactory,
-    say: Callable[[str], None],
+    folder: RunFolder, problem: Problem, recipe: SearchRecipe, evaluator_for: EvaluatorFactory
 ) -> tuple[np.ndarray, Front]:
     """Run or resume the folder's search. Returns every evaluation, and the front."""
     with evaluator_for(problem) as evaluator:

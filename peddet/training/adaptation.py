@@ -15,6 +15,7 @@ from peddet.detection.model import Model
 from peddet.detection.pipeline import Pipeline
 from peddet.detection.segmentation import LearnedSegmenter, Template
 from peddet.detection.storage import load_model, save_model
+from peddet.errors import say
 from peddet.evaluation import curve
 from peddet.evaluation.summary import curve_of
 from peddet.search.run_folder import RunFolder
@@ -76,15 +77,13 @@ def inheriting(model: Model) -> Pipeline:
     return replace(model.pipeline, inherited_svms=(*model.pipeline.inherited_svms, model.classifier))
 
 
-def changes_for(
-    start: Model, labels: Splits, recipe: Recipe, checkpoints: Path, jobs: int, say: Callable[[str], None]
-) -> dict[str, Change]:
+def changes_for(start: Model, labels: Splits, recipe: Recipe, checkpoints: Path, jobs: int) -> dict[str, Change]:
     """By name, in the order in which they are tried."""
     frames = labels["train"].frames
     if recipe.networks:
         from peddet.training.networks.from_frames import with_trained_networks
 
-        return {NETWORKS: lambda pipeline: with_trained_networks(pipeline, frames, recipe, checkpoints, jobs, say)}
+        return {NETWORKS: lambda pipeline: with_trained_networks(pipeline, frames, recipe, checkpoints, jobs)}
     rng = np.random.default_rng(recipe.seed)
     sampler = ViewSampler(frames, recipe.views, rng, jobs, features=start.pipeline.features)
     changes: dict[str, Change] = {}
@@ -110,7 +109,7 @@ def _recordings(labels: Splits) -> int:
     return len({(frame.dataset, frame.sequence.partition(" block ")[0]) for frame in frames})
 
 
-def adapt(start: Model, changes: Mapping[str, Change], labels: Splits, jobs: int, say: Callable[[str], None]) -> Model:
+def adapt(start: Model, changes: Mapping[str, Change], labels: Splits, jobs: int) -> Model:
     """The starting model with each change that beats it and those kept before. Its card says how they did."""
     held_out = [frame for name in ("val", "test") for frame in spread(labels[name].frames, MAX_FRAMES)]
     model, best = start, Scored.of(start, held_out, jobs, "judging")
@@ -131,13 +130,11 @@ def adapt(start: Model, changes: Mapping[str, Change], labels: Splits, jobs: int
     return replace(model, card={"changes": judgements, "judged_on": judged_on, "starting_point": asdict(point)})
 
 
-def adapted_once(
-    folder: RunFolder, start: Model, labels: Splits, recipe: Recipe, jobs: int, say: Callable[[str], None]
-) -> Model:
+def adapted_once(folder: RunFolder, start: Model, labels: Splits, recipe: Recipe, jobs: int) -> Model:
     """`adapt`, unless the folder holds its result already."""
     if not model_file(folder).exists():
-        changes = changes_for(start, labels, recipe, folder.state, jobs, say)
-        save_model(model_file(folder), adapt(start, changes, labels, jobs, say))
+        changes = changes_for(start, labels, recipe, folder.state, jobs)
+        save_model(model_file(folder), adapt(start, changes, labels, jobs))
     return load_model(model_file(folder))
 
 

@@ -1,6 +1,6 @@
 """From four splits of labelled frames to all that the search and the choice of a model need."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from peddet.detection import storage
 from peddet.detection.classifier import Classifier
 from peddet.detection.model import Model
 from peddet.detection.pipeline import Pipeline
-from peddet.errors import PeddetError
+from peddet.errors import PeddetError, say
 from peddet.evaluation.curve import Curve, Matches, Protocol, match, reached
 from peddet.evaluation.labelled import LabelledFrame
 from peddet.files import modelfile
@@ -141,9 +141,7 @@ def sampler_for(frames: Sequence[LabelledFrame], recipe: Recipe, plan: TrainingP
     return ViewSampler(frames, recipe.views, rng, jobs, Augmentation.of(kinds, frames, jobs))
 
 
-def prepare(
-    splits: Splits, recipe: Recipe, jobs: int, say: Callable[[str], None], pipeline: Pipeline | None = None
-) -> Prepared:
+def prepare(splits: Splits, recipe: Recipe, jobs: int, pipeline: Pipeline | None = None) -> Prepared:
     """A `pipeline` is taken as it is, and leaves only the SVM to learn."""
     plan = training_plan(recipe.pipeline, adapting=recipe.start is not None)
     sampler = sampler_for(splits["train"].frames, recipe, plan, jobs)

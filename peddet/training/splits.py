@@ -6,7 +6,7 @@ Either may match, so a fix to a decoder does no harm, and neither does saving th
 """
 
 import hashlib
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ import numpy as np
 from peddet import boxes
 from peddet.compute.threads import map_frames
 from peddet.detection.storage import load_model
-from peddet.errors import PeddetError, reading
+from peddet.errors import PeddetError, reading, say
 from peddet.evaluation import coco, labelled, mistakes
 from peddet.evaluation.comparison import detect_frames
 from peddet.evaluation.curve import Protocol
@@ -138,14 +138,14 @@ def admit(labels: Splits, folder: RunFolder, settings: Any, jobs: int) -> dict[s
     return digests
 
 
-def record(labels: Splits, folder: RunFolder, say: Callable[[str], None]) -> Splits:
+def record(labels: Splits, folder: RunFolder) -> Splits:
     """Describe the splits and write them into the folder. Returns that copy, which is all that `select` will have."""
     for note in dict.fromkeys(f"{part.path}: {note}" for part in labels.values() for note in part.notes):
         say(note)
     if _is_synthetic(labels):
         say("These scenes are synthetic: the run shows how it works, and its figures say nothing about real footage.")
     else:
-        check_finished(labels, say)
+        check_finished(labels)
     for name, part in labels.items():
         sequences = len(grouped_sequences(named_sequences(part)))
         say(f"{name}: {len(part.frames):,} frames, {part.people:,} people, sequences: {sequences}")
@@ -153,7 +153,7 @@ def record(labels: Splits, folder: RunFolder, say: Callable[[str], None]) -> Spl
     return load(folder.splits, Protocol().min_height)
 
 
-def check_finished(labels: Splits, say: Callable[[str], None]) -> None:
+def check_finished(labels: Splits) -> None:
     """Say if frames with no label show people, whom a run would learn to reject."""
     for path in dict.fromkeys(part.path for part in labels.values()):
         frames = [frame for part in labels.values() if part.path == path for frame in part.frames]

@@ -52,7 +52,7 @@ def run(sample_labels, tmp_path_factory):
     """A finished run that has moved, and whose data is gone."""
     root = tmp_path_factory.mktemp("finished")
     data = Path(shutil.copytree(sample_labels, root / "data"))
-    optimize.on_frames(data, RunFolder(root / "first"), TINY, jobs=2, say=print)
+    optimize.on_frames(data, RunFolder(root / "first"), TINY, jobs=2)
     shutil.rmtree(data)
     return (root / "first").rename(root / "moved")
 
@@ -239,7 +239,7 @@ def stopped_at(checkpoint, stop, *arguments):
 @pytest.mark.skipif(os.name != "posix", reason="needs signals")
 def test_a_run_survives_ctrl_c_and_kill(cli, data):
     longer = replace(TINY, pipeline="paper", generations=40)
-    optimize.on_frames(data, RunFolder(Path("unbroken")), longer, jobs=1, say=print)
+    optimize.on_frames(data, RunFolder(Path("unbroken")), longer, jobs=1)
     folder = RunFolder(Path("broken"))
     folder.path.mkdir()
     shutil.copy("unbroken/run.json", folder.manifest)  # as if killed just after starting

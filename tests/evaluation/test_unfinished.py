@@ -26,9 +26,9 @@ def test_evaluate_counts_frames_with_sure_detections_and_no_label(cli, truth, tm
     assert "not labelled yet" in cli("evaluate", "half.json", "--detections", "r.jsonl").err
 
 
-def test_a_run_says_so_before_it_trains(truth, sample_labels, tmp_path):
-    said = []
+def test_a_run_says_so_before_it_trains(truth, sample_labels, tmp_path, caplog):
+    caplog.set_level("INFO", "peddet")
     labels = {**splits.load(sample_labels, 30), "test": without_labels(truth, tmp_path / "half.json", 4)}
-    splits.check_finished(labels, said.append)
-    (line,) = said
+    splits.check_finished(labels)
+    (line,) = caplog.messages
     assert "half.json: 4 of its" in line

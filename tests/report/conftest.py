@@ -60,5 +60,5 @@ def hard_run(sample_labels, tmp_path_factory):
                 person = image[max(y1 - 2, 0) : y2 + 2, max(x1 - 2, 0) : x2 + 2]
                 person += rng.uniform(0.6, 1) * (np.percentile(person, 25) - person)
             cv2.imwrite(str(frame.path), (image + rng.normal(0, 8, image.shape)).clip(0, 255).astype(np.uint8))
-    optimize.on_frames(data, RunFolder(root / "run"), replace(SMALL, vectors=12, false_alarms=0.25), jobs=1, say=print)
+    optimize.on_frames(data, RunFolder(root / "run"), replace(SMALL, vectors=12, false_alarms=0.25), jobs=1)
     return root / "run"

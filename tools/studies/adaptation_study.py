@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from peddet.cli.console import say, table
+from peddet.cli.console import print_messages, table
 from peddet.compute import threads
 from peddet.detection.detector import Detector
 from peddet.detection.storage import load_model
@@ -70,7 +70,7 @@ def result(seed: int, pick: str, given: argparse.Namespace) -> dict[str, Any]:
             settings["network_steps"] = given.network_steps
         folder, started = RunFolder(home / "run"), time.process_time()
         request = optimize.Request(folder, labels.path, settings=settings, resume=True)
-        optimize.optimize(request, jobs=given.jobs, say=say)
+        optimize.optimize(request, jobs=given.jobs)
         minutes, models = (time.process_time() - started) / 60, [load_model(given.model), load_model(folder.model)]
         rates = {
             name: [Scored.of(model, frames, given.jobs, name).miss_rate for model in models]
@@ -101,5 +101,6 @@ def main() -> None:
 
 
 if __name__ == "__main__":
+    print_messages()
     with threads.limited():
         main()

@@ -17,8 +17,9 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 import peddet
-from peddet.cli.console import say, table
+from peddet.cli.console import print_messages, table
 from peddet.compute import threads
+from peddet.errors import say
 
 TRAINING_ROWS = {"breast-cancer": 200, "diabetes": 468, "heart": 170, "thyroid": 140, "digits-vs-letters": 400}
 NEW_ROWS = 4000  # of a synthetic table
@@ -133,4 +134,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
+    print_messages()
     main()

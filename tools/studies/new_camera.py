@@ -11,12 +11,13 @@ from pathlib import Path
 
 import numpy as np
 
-from peddet.cli.console import say, table
+from peddet.cli.console import print_messages, table
 from peddet.compute import threads
 from peddet.compute.threads import cores
 from peddet.detection import storage
 from peddet.detection.classifier import Calibration
 from peddet.detection.model import Model
+from peddet.errors import say
 from peddet.evaluation import coco, curve
 from peddet.evaluation.curve import Curve, Protocol
 from peddet.evaluation.labelled import LabelledFrame
@@ -76,5 +77,6 @@ def main() -> None:
 
 
 if __name__ == "__main__":
+    print_messages()
     with threads.limited():
         main()

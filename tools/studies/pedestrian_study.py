@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 from baselines import hypervolumes, random_search
 
-from peddet.cli.console import say, table
+from peddet.cli.console import print_messages, table
 from peddet.compute import threads
 from peddet.compute.threads import cores
 from peddet.report import run_page as plots
@@ -49,7 +49,7 @@ def main() -> None:
     given = parser.parse_args()
     folder = RunFolder(ROOT / "runs" / "study")
     if not folder.candidates.exists():
-        on_frames(given.data, folder, replace(PUBLISHED, generations=0), jobs=given.jobs, say=say, resume=True)
+        on_frames(given.data, folder, replace(PUBLISHED, generations=0), jobs=given.jobs, resume=True)
     prepared = Prepared.load(folder.candidates, splits.load(folder.splits, 0))
     score = partial(hypervolumes, prepared.problem, prepared.rows["extern"], jobs=given.jobs)
 
@@ -83,4 +83,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
+    print_messages()
     main()

@@ -10,6 +10,7 @@ import torch
 from torch import nn
 from tqdm import tqdm
 
+from peddet.errors import say
 from peddet.files import modelfile
 
 WARM_UP = 200  # steps
@@ -73,7 +74,6 @@ def descend(
     rate: float,
     seed: int,
     checkpoint: Path,
-    say: Callable[[str], None],
     until: int | None = None,
 ) -> None:
     """Train `net`, going on from the checkpoint if there is one, and leave it with its recent weights' average.

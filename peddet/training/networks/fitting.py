@@ -11,6 +11,7 @@ from peddet import boxes
 from peddet.compute.onnx_graph import OnnxGraph
 from peddet.detection.segmentation import learned
 from peddet.detection.segmentation.learned import LearnedSegmenter
+from peddet.errors import say
 from peddet.training.augment.mosaics import Mosaics
 from peddet.training.networks import crop_network, descent, quantisation, segmenter
 from peddet.training.networks.descent import Weights
@@ -33,7 +34,6 @@ class Trainer:
 
     mosaics: Mosaics
     seed: int
-    say: Callable[[str], None]
     pace: float = 1.0  # the share of the full learning rates
     retained: float = 0.0  # the share of the starting weights that is mixed back in (Wortsman et al., 2022)
 
@@ -42,9 +42,7 @@ class Trainer:
     ) -> Trained:
         net = self._started(segmenter.SegmenterNet, start)
         batches, rate = segmenter.SegmenterBatches(net, self.mosaics), self.pace * segmenter.RATE
-        descent.descend(
-            net, batches, steps=steps, until=until, rate=rate, seed=self.seed, checkpoint=checkpoint, say=self.say
-        )
+        descent.descend(net, batches, steps=steps, until=until, rate=rate, seed=self.seed, checkpoint=checkpoint)
         return self._finished(net, start, self._calibration(lambda view, rng: learned.network_input(view.image)))
 
     def fit_crop_network(
@@ -52,7 +50,7 @@ class Trainer:
     ) -> Trained:
         net, proposing = self._started(crop_network.CropNet, start), LearnedSegmenter(proposer)
         batches, rate = crop_network.CropBatches(net, proposing, self.mosaics), self.pace * crop_network.RATE
-        descent.descend(net, batches, steps=steps, rate=rate, seed=self.seed, checkpoint=checkpoint, say=self.say)
+        descent.descend(net, batches, steps=steps, rate=rate, seed=self.seed, checkpoint=checkpoint)
         inputs = self._calibration(lambda view, rng: crop_network.examples(proposing, view, rng)[0])
         return self._finished(net, start, inputs)
 
@@ -67,7 +65,7 @@ class Trainer:
 
         for store in (supply.store for supply in self.mosaics.supplies):
             store.gather_false_alarms(false_alarms, jobs)
-            self.say(f"{len(store.false_alarms):,} false alarms in {len(store.frames):,} frames")
+            say(f"{len(store.false_alarms):,} false alarms in {len(store.frames):,} frames")
 
     def _started(self, kind: Callable[[], descent.Net], start: Weights | None) -> descent.Net:
         torch.manual_seed(self.seed)

@@ -1,7 +1,7 @@
 """The stages of `accurate` before its SVM, trained on a set of labelled frames."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from peddet.detection import storage
 from peddet.detection.crop_network import PostureNetwork, Shortlist
 from peddet.detection.pipeline import Pipeline, Provenance
 from peddet.detection.segmentation import LearnedSegmenter
+from peddet.errors import say
 from peddet.evaluation.labelled import LabelledFrame
 from peddet.files import modelfile
 from peddet.training.augment.mosaics import Mosaics
@@ -51,17 +52,12 @@ def pipeline_of(segmenter: OnnxGraph, crop_network: OnnxGraph) -> Pipeline:
 
 
 def with_trained_networks(
-    pipeline: Pipeline,
-    frames: Sequence[LabelledFrame],
-    recipe: Recipe,
-    checkpoints: Path,
-    jobs: int,
-    say: Callable[[str], None],
+    pipeline: Pipeline, frames: Sequence[LabelledFrame], recipe: Recipe, checkpoints: Path, jobs: int
 ) -> Pipeline:
     """Both networks in turn, each going on from its checkpoint in the folder. All else stays as it is."""
     assert recipe.networks and isinstance(pipeline.segmenter, LearnedSegmenter) and pipeline.crop_network
     torch.set_num_threads(jobs)
-    trainer, steps, starts = Trainer(Mosaics.of(frames, jobs), recipe.seed, say), STEPS[recipe.networks], {}
+    trainer, steps, starts = Trainer(Mosaics.of(frames, jobs), recipe.seed), STEPS[recipe.networks], {}
     if recipe.networks == "fine-tune":
         trainer, starts = replace(trainer, pace=FINE_TUNING_PACE, retained=RETAINED), load_weights(SHIPPED_WEIGHTS)
         steps = min(steps, STEPS_A_FRAME * len(frames))
@@ -78,14 +74,12 @@ def with_trained_networks(
     )
 
 
-def trained_pipeline(
-    frames: Sequence[LabelledFrame], recipe: Recipe, checkpoints: Path, jobs: int, say: Callable[[str], None]
-) -> Pipeline:
+def trained_pipeline(frames: Sequence[LabelledFrame], recipe: Recipe, checkpoints: Path, jobs: int) -> Pipeline:
     """For a run that adapts no model, and so takes only the settings of `accurate`."""
     pipeline = storage.load_model("accurate").pipeline
     if recipe.networks == "from-scratch":
         pipeline = replace(pipeline, provenance=Provenance())
-    return with_trained_networks(pipeline, frames, recipe, checkpoints, jobs, say)
+    return with_trained_networks(pipeline, frames, recipe, checkpoints, jobs)
 
 
 def shipped_in_float32() -> Pipeline:

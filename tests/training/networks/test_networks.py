@@ -42,7 +42,7 @@ def test_an_interrupted_descent_goes_on_and_reaches_the_least_squares_answer(tmp
             calls.append(None)
             return (net(inputs) - inputs @ truth.T).square().mean()
 
-        descent.descend(net, loss, steps=150, rate=0.08, seed=0, checkpoint=tmp_path / "c.npz", say=len)
+        descent.descend(net, loss, steps=150, rate=0.08, seed=0, checkpoint=tmp_path / "c.npz")
         return net.weight.detach()
 
     with pytest.raises(KeyboardInterrupt):
@@ -55,7 +55,7 @@ def test_both_networks_learn_synthetic_walkers_from_nothing(sample_labels, scene
     monkeypatch.setattr(segmenter, "BATCH", 5)
     monkeypatch.setattr(fitting, "CALIBRATION_BATCHES", 2)
     monkeypatch.setattr("peddet.training.networks.crop_network.FIRST_MOSAICS", 30)
-    trainer = fitting.Trainer(Mosaics.of(coco.read_labels(sample_labels / "train.json").frames, 1), 0, print, pace=2)
+    trainer = fitting.Trainer(Mosaics.of(coco.read_labels(sample_labels / "train.json").frames, 1), 0, pace=2)
     proposer = trainer.fit_segmenter(tmp_path / "segmenter.npz", 60).int8
     judge = crop_network.PostureNetwork(trainer.fit_crop_network(tmp_path / "crops.npz", 25, proposer).int8)
     image, people = tone.normalise(scene.image(0)), scene.labels(0)[0]
