@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from peddet.detection.model import Model
     from peddet.runs.planning import Finished
     from peddet.search.run_folder import RunFolder
-    from peddet.streaming.tally import Tally
+    from peddet.streaming.events import Tally
     from peddet.tables.model import TableModel
 
 

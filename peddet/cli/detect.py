@@ -68,8 +68,8 @@ def detect(
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from peddet.detection import storage
     from peddet.runs import detect as job
+    from peddet.streaming.events import Tally
     from peddet.streaming.steps import Settings
-    from peddet.streaming.tally import Tally
 
     vehicle = {"speed": speed, "warn_time": warn_time, "vehicle_width": vehicle_width}
     settings = Settings.from_flags(track=track, warn=warn, has_camera=camera is not None, **vehicle)
@@ -203,8 +203,8 @@ def ros(
     """
     os.environ.setdefault("OPENBLAS_NUM_THREADS", str(threads))  # before numpy is imported, as in detect
     from peddet.deploy.ros_node import Options, serve_until_stopped
+    from peddet.streaming.events import Tally
     from peddet.streaming.steps import Settings
-    from peddet.streaming.tally import Tally
 
     vehicle = {"speed": speed, "warn_time": warn_time, "vehicle_width": vehicle_width}
     settings = Settings.from_flags(track=track, warn=warn, has_camera=camera is not None, **vehicle)
@@ -248,7 +248,7 @@ def calibrate(
     """
     from peddet.detection import storage
     from peddet.runs import calibrate as job
-    from peddet.streaming.tally import Tally
+    from peddet.streaming.events import Tally
 
     lens = (intrinsics, focal_length, field_of_view)
     request = job.Request(output, *lens, height, [storage.locate(model)], topic, threads)

@@ -32,7 +32,7 @@ def label(
 ) -> None:
     """Write frames and a model's draft labels, to correct and train on."""
     from peddet.runs import label as job
-    from peddet.streaming.tally import Tally
+    from peddet.streaming.events import Tally
 
     detector = options.detector(
         model, confidence=confidence, min_height=min_height, palette=palette, crop=crop, exclude=exclude

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from peddet.report import rendering
 from peddet.report.rendering import share
-from peddet.search import objectives
+from peddet.search import measurements, objectives
 from peddet.search.fitness import Hyperparameters
 from peddet.search.front import Front, deciding_columns, useful
 from peddet.search.recipe import SearchRecipe
@@ -68,7 +68,7 @@ def write_report(
     shown = dict.fromkeys([*goals, "test_fpr", "test_fnr", "n_sv", "extern_fpr", "extern_fnr"])
     if objectives.RADIUS_MARGIN & set(recipe.goals) or recipe.choose in ("t-rm", "t-dm"):
         shown |= dict.fromkeys(["t_rm", "t_dm"])
-    if "smoothed_error" in objectives.names_of(front.table.dtype):
+    if "smoothed_error" in measurements.names_of(front.table.dtype):
         shown["smoothed_error"] = None
     held_out = "cross-validated" if prepared.pooled else "on test"
     titles = {column: title.format(held_out=held_out) for column, (title, _) in _TERMS.items()}

@@ -24,9 +24,9 @@ from peddet.road.camera import Camera, as_toml, other_size_that_fits, road_in_fr
 from peddet.road.intrinsics import read_intrinsics
 from peddet.sources.heat.pixels import rotated
 from peddet.sources.source import Source
+from peddet.streaming.events import Tally
 from peddet.streaming.steps import Settings
 from peddet.streaming.stream import FrameResult, Stream, search_pool
-from peddet.streaming.tally import Tally
 
 CONFIDENT = 0.6
 LEAST_HEIGHT = 30  # pixels. Smaller people tend to get boxes that are too tall

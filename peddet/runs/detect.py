@@ -25,9 +25,9 @@ from peddet.output import drawing, writers
 from peddet.output.writers import FrameOutput, Job
 from peddet.sources.finding import stills_joined
 from peddet.sources.source import Excerpt, Frame, Source
+from peddet.streaming.events import Tally
 from peddet.streaming.steps import Settings
 from peddet.streaming.stream import FrameResult, SearchPool, Stream, check_settings, search_pool
-from peddet.streaming.tally import Tally
 
 
 @dataclass(frozen=True)

@@ -29,9 +29,9 @@ from peddet.report.review_folder import MARKS, ReviewFolder, is_review
 from peddet.runs.review import found_again
 from peddet.sources.source import Control, Excerpt, Source
 from peddet.streaming import storage
+from peddet.streaming.events import Tally
 from peddet.streaming.steps import Settings
 from peddet.streaming.stream import FrameResult, Stream, search_pool
-from peddet.streaming.tally import Tally
 
 EVERY = 30  # of a video's frames, unless the user says
 LEAST_CHANGE = 0.08  # of the tone range, in some cell of a thumbnail

@@ -17,7 +17,7 @@ from peddet.evaluation.labelled import LabelledFrame, short_digests
 from peddet.files import modelfile
 from peddet.report import tune_page
 from peddet.runs.planning import Finished
-from peddet.search import nsga2, objectives
+from peddet.search import measurements, nsga2
 from peddet.search.front import CLOSE_ENOUGH
 from peddet.search.nsga2 import Budget, Objectives, Search
 from peddet.search.run_folder import Checkpoints, RunFolder
@@ -143,7 +143,7 @@ def _search(folder: RunFolder, recipe: TuneRecipe, bench: Bench, start_ms: float
         if not _compressed_file(folder, vectors).exists():
             save_model(_compressed_file(folder, vectors), tuning.compressed(bench.start, vectors, features))
 
-    def measure(values: Values) -> objectives.Measured:
+    def measure(values: Values) -> measurements.Measured:
         model = _with_settings(folder, values)
         return {"ms": start_ms * bench.relative_time(model, TIMED_IN_SEARCH), **bench.accuracy(model)}
 
@@ -171,7 +171,7 @@ def _with_front_timed_again(evaluated: np.ndarray, folder: RunFolder, bench: Ben
     evaluated = evaluated.copy()
     evaluated["ms"][0] = start_ms  # the first setting is the starting model's own
     timed = evaluated["id"] == evaluated["id"][0]
-    while (waiting := np.isin(evaluated["id"], objectives.non_dominated(evaluated, GOALS)["id"]) & ~timed).any():
+    while (waiting := np.isin(evaluated["id"], measurements.non_dominated(evaluated, GOALS)["id"]) & ~timed).any():
         for place in np.flatnonzero(waiting):
             model = _with_settings(folder, _values_of(evaluated[place]))
             evaluated["ms"][place] = start_ms * bench.relative_time(model, TIMED_AT_END)
@@ -184,10 +184,10 @@ def _judged_front(evaluated: np.ndarray, folder: RunFolder, bench: Bench) -> np.
 
     def judged(members: np.ndarray) -> np.ndarray:
         models = (_calibrated(folder, _values_of(member)) for member in members)
-        return objectives.with_columns(members, [bench.at_threshold(model) for model in models])
+        return measurements.with_columns(members, [bench.at_threshold(model) for model in models])
 
-    front = judged(objectives.non_dominated(evaluated, GOALS))
-    if objectives.points(front, LOSSES).any(axis=1).all() and evaluated["id"][0] not in front["id"]:
+    front = judged(measurements.non_dominated(evaluated, GOALS))
+    if measurements.points(front, LOSSES).any(axis=1).all() and evaluated["id"][0] not in front["id"]:
         front = np.concatenate([front, judged(evaluated[:1])])
     return np.sort(front, order="ms")
 
@@ -236,7 +236,7 @@ def _choose(members: np.ndarray, max_ms: float | None, folder: RunFolder) -> np.
             raise PeddetError(folder.path, cause, remedy)
         members = members[members["ms"] <= max_ms]
     for loss in LOSSES:
-        if loss in objectives.names_of(members.dtype) and not members[loss].all():
+        if loss in measurements.names_of(members.dtype) and not members[loss].all():
             members = members[members[loss] == 0]
     miss_rate = members["log_average_miss_rate"]
     return np.sort(members[miss_rate <= miss_rate.min() + CLOSE_ENOUGH], order="ms")[0]
@@ -278,4 +278,4 @@ def _build(folder: RunFolder, recipe: TuneRecipe, member: np.void, rule: str) ->
 
 
 def _values_of(member: np.void) -> dict[str, Any]:
-    return dict(zip(objectives.names_of(member.dtype), member.tolist(), strict=True))
+    return dict(zip(measurements.names_of(member.dtype), member.tolist(), strict=True))

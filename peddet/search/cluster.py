@@ -10,8 +10,8 @@ from threadpoolctl import threadpool_limits
 
 from peddet.errors import PeddetError
 from peddet.search.fitness import Hyperparameters, Problem, evaluate
+from peddet.search.measurements import Measured
 from peddet.search.nsga2 import Evaluator
-from peddet.search.objectives import Measured
 
 CONNECT_SECONDS = 10
 

@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from peddet.search import objectives
+from peddet.search import measurements
 from peddet.search.fitness import Hyperparameters, Rows, both_classes_first
-from peddet.search.objectives import Measured
+from peddet.search.measurements import Measured
 from peddet.search.space import Crossover, Mutation, Space
 
 SCALE_BOUNDS = np.log([1 / 256, 16])
@@ -177,7 +177,7 @@ SHARED_MUTATION_RATE = 0.3
 OWN_MUTATION_RATE = 0.1
 SVM_COLUMNS = np.dtype(
     [
-        *objectives.PLACE.descr,
+        *measurements.PLACE.descr,
         *((name, np.float64) for name in ("c_pos", "c_neg", "gamma")),
         ("n_sv", np.int64),
         *((name, np.float64) for name in ("seconds", "val_fpr", "val_fnr", "test_fpr", "test_fnr", "fusion")),

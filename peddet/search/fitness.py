@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from peddet.search import objectives
-from peddet.search.objectives import Measured
+from peddet.search.measurements import Measured
 from peddet.svm.gaussian import GaussianSVM
 from peddet.svm.solver import CACHE_BYTES, Fit, fit_svm, radius_margin
 

@@ -14,7 +14,7 @@ from pymoo.core.problem import Problem
 from pymoo.core.termination import NoTermination
 from tqdm import tqdm
 
-from peddet.search.objectives import GRID_TRIAL, Measured, joined, non_dominated, points, table_of
+from peddet.search.measurements import GRID_TRIAL, Measured, joined, non_dominated, points, table_of
 from peddet.search.run_folder import Checkpoint, Checkpoints, Parents
 from peddet.search.space import Settings, Space
 

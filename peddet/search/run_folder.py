@@ -12,7 +12,7 @@ import numpy as np
 
 from peddet.errors import MissingError, PeddetError, UsageError, reading, writing
 from peddet.files import atomic, modelfile, upgrades
-from peddet.search import objectives
+from peddet.search import measurements
 
 USUAL_COMMAND = "optimize"  # the settings of any other have the field `command`
 FORMAT_VERSION = 2
@@ -150,8 +150,8 @@ class RunFolder:
     ) -> None:
         """`arrays` hold what the front's table does not say about its members."""
         modelfile.save(self._members, "front", {}, {"table": front, **(arrays or {})})
-        atomic.write(self.evaluations, objectives.as_csv(evaluated))
-        atomic.write(self.front, objectives.as_csv(front))
+        atomic.write(self.evaluations, measurements.as_csv(evaluated))
+        atomic.write(self.front, measurements.as_csv(front))
 
     def load_front(self) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         """The front's table, and the arrays that were saved with it."""

@@ -12,7 +12,7 @@ from pymoo.operators.crossover.sbx import SBX
 from pymoo.operators.mutation.pm import PM
 from scipy.stats import qmc
 
-from peddet.search import objectives
+from peddet.search import measurements
 
 Settings = TypeVar("Settings")
 
@@ -31,7 +31,7 @@ class Space(ABC, Generic[Settings]):
     @property
     def columns(self) -> np.dtype:
         """The first columns of the search's table, with their types."""
-        return objectives.PLACE
+        return measurements.PLACE
 
     @abstractmethod
     def grid(self, at_least: int) -> np.ndarray:
@@ -49,7 +49,7 @@ class Space(ABC, Generic[Settings]):
     def decode(self, genes: np.ndarray) -> Settings: ...
 
     @abstractmethod
-    def describe(self, settings: Settings) -> objectives.Measured:
+    def describe(self, settings: Settings) -> measurements.Measured:
         """The settings as columns of the search's table."""
 
 
@@ -137,7 +137,7 @@ class Ranges(Space[Values]):
     @property
     def columns(self) -> np.dtype:
         own = [(name, np.int64 if span.integer else np.float64) for name, span in self.ranges.items()]
-        return np.dtype([*objectives.PLACE.descr, *own])
+        return np.dtype([*measurements.PLACE.descr, *own])
 
     def grid(self, at_least: int) -> np.ndarray:
         spread = qmc.LatinHypercube(len(self.ranges), seed=self.seed).random(max(at_least - len(self.starts), 0))
@@ -155,7 +155,7 @@ class Ranges(Space[Values]):
     def encode(self, values: Mapping[str, float]) -> np.ndarray:
         return np.array([span.gene(values[name]) for name, span in self.ranges.items()])
 
-    def describe(self, settings: Values) -> objectives.Measured:
+    def describe(self, settings: Values) -> measurements.Measured:
         return settings
 
     def rounded(self, genomes: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ import math
 
 import numpy as np
 
-from peddet.road.ranging import WIDTH_ERROR
+from peddet.road.ground import WIDTH_ERROR
 from peddet.streaming.metres import Observation
 from peddet.streaming.motion import UNKNOWN, Vehicle
 

@@ -9,9 +9,8 @@ import numpy as np
 
 from peddet import boxes
 from peddet.detection.detections import Detections, View, changed, concatenate, upright_in
-from peddet.road import ranging
-from peddet.road.ground import USUAL_STATURE, Road
-from peddet.road.ranging import Outlines, Passage
+from peddet.road import ground
+from peddet.road.ground import USUAL_STATURE, Outlines, Passage, Road
 from peddet.streaming.clock import Tick
 
 PASSAGES, PASSAGE_SECONDS = 12, 15.0  # the most people who tell the pitch, and for how long after they were seen
@@ -62,7 +61,7 @@ class Metres:
         ends = np.cumsum([len(part) for part in parts]).tolist()
         outlines = Outlines.of(every.xyxy, every.feet, road, view.searched)
         votes = np.arange(len(every)) < ends[1]
-        metres = ranging.locate(outlines, every.upright, votes, road.camera_height, self._pitch_error)
+        metres = ground.locate(outlines, every.upright, votes, road.camera_height, self._pitch_error)
         found, removed, faint = (
             _placed(part, {name: column[end - len(part) : end] for name, column in metres.items()}, view)
             for part, end in zip(parts, ends, strict=True)
@@ -84,7 +83,7 @@ class Metres:
         if self._waited >= LEARNING_SECONDS:
             recent = [(number, one) for number, one in self._passages.items() if one.age <= PASSAGE_SECONDS]
             self._passages, self._waited = dict(recent[-PASSAGES:]), 0.0
-            self._pitch_error = ranging.pitch_error(self._passages.values(), self._road.camera_height)
+            self._pitch_error = ground.pitch_error(self._passages.values(), self._road.camera_height)
 
 
 def _placed(found: Detections, metres: dict[str, np.ndarray], view: View) -> Detections:
@@ -117,7 +116,7 @@ def observe(found: Detections, view: View) -> list[Observation]:
             outlines = Outlines.of(found.xyxy, found.feet, view.road, view.searched)
             size, width, bearing, feet = outlines.size, outlines.width, outlines.left, outlines.feet
             head = outlines.head / view.road.camera_height
-            feet_are_cut = np.isnan(feet) & (error > ranging.WIDTH_ERROR / 2)
+            feet_are_cut = np.isnan(feet) & (error > ground.WIDTH_ERROR / 2)
         size = np.where(size > 0, size, np.nan)
     is_at_side = (found.xyxy[:, 0] <= view.searched[0] + 1) | (found.xyxy[:, 2] >= view.searched[2] - 1)
     is_slim = found.upright | (is_at_side & upright_in(found.xyxy, view.searched + _ANY_SIDE))

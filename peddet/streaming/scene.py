@@ -15,8 +15,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from peddet.detection.detections import Detections, View, changed, concatenate
-from peddet.road.ground import USUAL_STATURE, Road
-from peddet.road.ranging import AT_BORDER
+from peddet.road.ground import AT_BORDER, USUAL_STATURE, Road
 
 TEACHING = 0.7  # the least confidence of a box that is learned from
 PROTECTED, PROTECTED_FLOOR = 0.9, 0.7  # a box that is as sure as the first never falls under the second

@@ -9,10 +9,10 @@ import numpy as np
 from sklearn.metrics import roc_curve
 
 from peddet.errors import warn
-from peddet.search import fitness, objectives
+from peddet.search import fitness, measurements, objectives
 from peddet.search.fitness import Hyperparameters, Problem, Rows
 from peddet.search.front import Front, deciding_columns, excess, figures, pick_member, useful
-from peddet.search.objectives import Measured
+from peddet.search.measurements import Measured
 from peddet.search.recipe import SearchRecipe
 from peddet.search.run_folder import RunFolder
 from peddet.svm.gaussian import GaussianSVM
@@ -37,7 +37,7 @@ def judge(front: Front, problem: Problem, extern: Rows | None, jobs: int) -> Fro
         return measured
 
     measured = list(fitness.map_fits(measure, front.members, fitness.affordable_jobs(jobs, len(train))))
-    return replace(front, table=objectives.with_columns(front.table, measured))
+    return replace(front, table=measurements.with_columns(front.table, measured))
 
 
 def held_out_scores(settings: Hyperparameters, problem: Problem) -> tuple[Rows, np.ndarray]:
@@ -162,13 +162,17 @@ def counterpart(front: Front, problem: Problem, selection: Selection, member: np
     goals, train = problem.objectives, problem.train
     limits = {name: limit * share if name == "max_sv" else limit for name, limit in selection.limits.items()}
     read = [] if selection.rule == "knee" else deciding_columns(selection.rule, goals, front.table.dtype)
-    if selection.id is None and set(limits) <= {"max_sv"} and set(read) <= set(objectives.names_of(front.table.dtype)):
+    if (
+        selection.id is None
+        and set(limits) <= {"max_sv"}
+        and set(read) <= set(measurements.names_of(front.table.dtype))
+    ):
         with suppress(LimitsNotMet):
             return choose(front, goals, Selection(selection.rule, limits), train, train)
 
     columns = objectives.columns(goals, "test")
     target = [member[column] * share if column in _GROW_WITH_ROWS else member[column] for column in columns]
-    nearest = front.table[_most_like(objectives.points(front.table, columns), target)]
+    nearest = front.table[_most_like(measurements.points(front.table, columns), target)]
     settings = front.settings[nearest["id"]]
     if problem.cross_validated:
         shift = _shift_towards(member, *held_out_scores(settings, problem))

@@ -18,7 +18,7 @@ from tqdm import tqdm
 from peddet.search import fitness, nsga2, objectives, svm_search
 from peddet.search.fitness import Fold, HeldOutScores, Hyperparameters, Problem, Rows, evaluate
 from peddet.search.front import Front
-from peddet.search.objectives import Measured
+from peddet.search.measurements import Measured
 from peddet.search.recipe import SearchRecipe
 from peddet.search.run_folder import Checkpoints
 from peddet.tables.rates import log_odds_slope

@@ -18,10 +18,10 @@ from peddet.errors import UsageError
 from peddet.evaluation.curve import Curve, Matches, Protocol
 from peddet.evaluation.labelled import LabelledFrame
 from peddet.files import modelfile
-from peddet.search import fitness, objectives
+from peddet.search import fitness, measurements, objectives
 from peddet.search.fitness import Hyperparameters, Rows
 from peddet.search.front import CLOSE_ENOUGH, Front, pick_member, useful, within
-from peddet.search.objectives import Measured
+from peddet.search.measurements import Measured
 from peddet.search.run_folder import RunFolder
 from peddet.svm.solver import compress
 from peddet.training import adaptation, splits
@@ -245,7 +245,7 @@ def judge(front: Front, prepared: Prepared, jobs: int, extern: Sequence[Labelled
 
     results = fitness.map_fits(measure, front.members, fitness.affordable_jobs(jobs, len(train)))
     measured = list(tqdm(results, "judging the front", len(front.table), unit="member", leave=False, disable=None))
-    return replace(front, table=objectives.with_columns(front.table, measured))
+    return replace(front, table=measurements.with_columns(front.table, measured))
 
 
 def assemble(

@@ -17,7 +17,7 @@ from peddet.detection.segmentation.segmenter import CANDIDATE_RANGE
 from peddet.errors import PeddetWarning
 from peddet.evaluation.curve import Curve, Protocol, match
 from peddet.evaluation.labelled import LabelledFrame
-from peddet.search.objectives import Measured
+from peddet.search.measurements import Measured
 from peddet.search.space import Range, Ranges, Values
 from peddet.svm.solver import compress
 from peddet.training.comparison import OperatingPoint, calibrate, every_size, scored_boxes

@@ -42,7 +42,8 @@ def test_a_video_alone_gets_a_video_json_lines_and_a_summary(cli, clip):
     for words in ("6 boxes in 3 frames", "frames a second", "wrote clip.peddet.mp4", "wrote clip.peddet.jsonl"):
         assert words in outcome.err
     first, empty, _ = lines("clip.peddet.jsonl")
-    assert empty == {"source": "clip.mkv", "frame": 1, "time": 0.04, "detections": []}
+    flat = {"health": "blind", "stale": True, "status": "fault"}
+    assert empty == {"source": "clip.mkv", "frame": 1, "time": 0.04, "detections": [], **flat}
     assert [list(found) for found in first["detections"]] == [["box", "confidence"]] * 3
     with av.open("clip.peddet.mp4") as container:
         assert [frame.time for frame in container.decode(video=0)] == pytest.approx([0, 0.04, 0.08])

@@ -38,10 +38,10 @@ def test_a_static_graph_is_checked_and_written(options, signature, cli):
 
 
 def test_a_graph_that_loses_one_box_in_ten_is_not_written(cli, monkeypatch):
-    calls = count()
+    calls, graph_detections = count(), export.graph_detections
 
     def forgetful(run, image):
-        found = export.graph_detections(run, image)
+        found = graph_detections(run, image)
         return found[:-1] if next(calls) % 5 == 0 else found
 
     monkeypatch.setattr(export, "graph_detections", forgetful)

@@ -181,5 +181,6 @@ def test_suppression(settings, portable, through, crowd):
 @in_both_graphs
 def test_distinct_candidates(portable, through, crowd):
     crowd = crowd[boxes.areas(crowd[:, :4]) > 0]
+    crowd[:, 4] -= 10  # a portable graph prefers the near among likely people, and ranks the others by score
     given = through(lambda x: candidate_rows(suppression.distinct(x[:, :4], x[:, 4], 25)), crowd, portable)
     np.testing.assert_array_equal(given, candidate_rows(Candidates.distinct(crowd[:, :4], crowd[:, 4], 25)))

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from peddet.errors import PeddetError
-from peddet.search import nsga2, objectives
+from peddet.search import measurements, nsga2
 from peddet.search.nsga2 import Budget, Objectives, Search
 from peddet.search.run_folder import Checkpoints, RunFolder
 from peddet.search.space import Range, Ranges
@@ -47,7 +47,7 @@ def test_it_reaches_the_known_front_of_zdt1():
     space = Ranges({f"x{k}": Range(0, 1) for k in range(6)})
     search = Search(space, Objectives(("f1", "f2"), ("f1", "f2")), Budget(30, 50), 0, zdt1, Checkpoints(None))
     finished(search)
-    assert 0.65 < moocore.hypervolume(objectives.points(search.front, ("f1", "f2")), ref=(1, 1)) < 2 / 3
+    assert 0.65 < moocore.hypervolume(measurements.points(search.front, ("f1", "f2")), ref=(1, 1)) < 2 / 3
 
 
 def test_whole_numbers_stay_whole_and_the_start_comes_first():

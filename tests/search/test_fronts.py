@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from peddet.errors import PeddetError
-from peddet.search import objectives
+from peddet.search import measurements
 from peddet.search.encoding import SVM_COLUMNS
 from peddet.search.front import attainment, front_of, hypervolume, pick_member, within
 
@@ -14,7 +14,7 @@ def table(points, miss_rates=None):
     rows["id"], rows["converged"] = range(len(points)), 1
     rows["test_fpr"], rows["test_fnr"], rows["n_sv"] = np.transpose(points)
     rows["val_fpr"], rows["val_fnr"] = rows["test_fpr"], rows["test_fnr"]
-    return objectives.with_columns(rows, [{"log_average_miss_rate": m} for m in miss_rates]) if miss_rates else rows
+    return measurements.with_columns(rows, [{"log_average_miss_rate": m} for m in miss_rates]) if miss_rates else rows
 
 
 def test_non_dominated_rows_match_the_definition(rng):

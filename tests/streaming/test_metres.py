@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import peddet
-from peddet.road.ranging import Outlines, locate
+from peddet.road.ground import Outlines, locate
 from peddet.training.synthetic.drives import CAMERA, Drive, Person
 
 FRAME = np.array([0, 0, 640, 512])

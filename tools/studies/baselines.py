@@ -5,7 +5,7 @@ from threading import Event
 
 import numpy as np
 
-from peddet.search import fitness, front, objectives
+from peddet.search import fitness, front, measurements
 from peddet.search.encoding import SVM_COLUMNS, Diagonal, Encoding
 from peddet.search.fitness import Hyperparameters, Problem, Rows
 from peddet.search.recipe import SearchRecipe
@@ -28,7 +28,7 @@ def random_search(problem: Problem, recipe: SearchRecipe, jobs: int) -> tuple[np
         drawn += [encoding.decode(individual) for individual in genes.clip(low, high)]
     measured = fitness.evaluate_locally(problem, jobs, drawn)
     rows = [{"id": number, "trial": 1, "generation": 1, **figures} for number, figures in enumerate(measured)]
-    return objectives.table_of(rows, SVM_COLUMNS), lambda table: {k: drawn[k] for k in table["id"].tolist()}
+    return measurements.table_of(rows, SVM_COLUMNS), lambda table: {k: drawn[k] for k in table["id"].tolist()}
 
 
 def hypervolumes(
@@ -37,9 +37,9 @@ def hypervolumes(
     """Of the archive that `test` chose, on val, test and extern."""
     archive = front.front_of(evaluated, "test")
 
-    def on_extern(member: Hyperparameters, abandon: Event) -> objectives.Measured:
+    def on_extern(member: Hyperparameters, abandon: Event) -> measurements.Measured:
         return member.error_rates(member.fit(problem.train, abandon).svm, extern, "extern")
 
     members = list(settings_of(archive).values())
-    archive = objectives.with_columns(archive, list(fitness.map_fits(on_extern, members, jobs)))
+    archive = measurements.with_columns(archive, list(fitness.map_fits(on_extern, members, jobs)))
     return [front.hypervolume(archive, split, len(problem.train)) for split in ("val", "test", "extern")]

@@ -9,7 +9,7 @@ import peddet
 from peddet.cli.console import table
 from peddet.compute import threads
 from peddet.runs.calibrate import Request, calibrate
-from peddet.streaming.tally import Tally
+from peddet.streaming.events import Tally
 from peddet.training.synthetic import drives
 
 MOUNTINGS = ((0.7, -1.5), (1.2, 0.0), (1.2, 2.0), (1.5, 1.0), (2.0, 3.0), (2.6, 5.0))  # metres, and degrees down

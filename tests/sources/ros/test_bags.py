@@ -15,7 +15,7 @@ from peddet.errors import PeddetWarning
 from peddet.sources import bag_files
 from peddet.sources.finding import find_sources
 from peddet.sources.source import Control
-from peddet.streaming.tally import Tally
+from peddet.streaming.events import Tally
 
 KINDS = ["bag", "bag bz2", "bag lz4", "sqlite3", "sqlite3 file", "sqlite3 message", "mcap", "mcap storage", "mcap file"]
 
