@@ -87,8 +87,8 @@ def test_tone_puts_the_percentiles_at_0_and_1_without_clipping(rng):
 def test_frames_with_nothing_to_see_give_no_detections(model, rng):
     detector = peddet.Detector(model, confidence=0)
     constant = [np.full((100, 100), value) for value in (np.uint8(0), np.uint16(9000), np.nan)]
-    too_few_rows = 12 if model == "accurate" else 19  # it searches small frames for smaller people
-    small = [rng.random(shape) for shape in [(1, 1), (too_few_rows, 500), (500, 9), (2, 2)]]
+    too_few_rows, too_few_columns = (10, 6) if model == "accurate" else (19, 9)  # it searches for smaller people
+    small = [rng.random(shape) for shape in [(1, 1), (too_few_rows, 500), (500, too_few_columns), (2, 2)]]
     for frame in constant + small:
         found = detector(frame)
         assert (found.xyxy.shape, found.confidence.shape) == ((0, 4), (0,))

@@ -29,10 +29,10 @@ from peddet.sources.live import SILENT_SECONDS
 from peddet.sources.motion import SIDEWAYS, TWIST_CONTENTS, is_sideways
 from peddet.sources.ros_images import Clock
 from peddet.sources.source import Control, Source, StampedFrame
+from peddet.streaming.events import Tally
 from peddet.streaming.motion import Vehicle
 from peddet.streaming.steps import Settings
 from peddet.streaming.stream import FrameResult, Stream
-from peddet.streaming.tally import Tally
 
 QUIET_SECONDS = 5.0  # without an image, before that is said
 MOTION_SECONDS = 0.5  # for which a published speed holds

@@ -13,7 +13,7 @@ from peddet.compute.onnx_graph import OnnxGraph
 from peddet.detection.features import resampling
 from peddet.detection.features.resampling import Framing
 from peddet.detection.segmentation.channels import HEAT_RANGE
-from peddet.detection.segmentation.segmenter import CANDIDATE_RANGE, Candidates
+from peddet.detection.segmentation.segmenter import CANDIDATE_RANGE, SAME_CANDIDATE_IOU, Candidates
 from peddet.files.modelfile import number
 
 CROP_HEIGHT, CROP_WIDTH = 64, 32
@@ -55,6 +55,7 @@ class CropNetwork(ABC):
     kind: ClassVar[str]
     planes: ClassVar[int]  # it takes so many of those of `crops`
     outputs: ClassVar[int]
+    same_iou: ClassVar[float]  # from which two moved boxes are one candidate
 
     def __init_subclass__(cls, kind: str) -> None:
         cls.kind = kind
@@ -68,7 +69,7 @@ class CropNetwork(ABC):
         scored = self.score(image, candidates.boxes)
         scores = (candidates.scores + self.shortlist.network_weight * scored.log_odds) / 2
         count = max(self.shortlist.fewest, int((scored.log_odds > self.shortlist.plausible).sum()))
-        return Candidates.distinct(scored.boxes, scores, count)
+        return Candidates.distinct(scored.boxes, scores, count, self.same_iou)
 
     def second_look(self, image: np.ndarray, shortlisted: np.ndarray) -> CropScores:
         return self.score(image, shortlisted, self.mirrors)
@@ -104,6 +105,7 @@ class PostureNetwork(CropNetwork, kind="postures"):
 
     planes = 3
     outputs = EMBEDDING_SIZE + 5
+    same_iou = 0.8
 
     def placed(self, candidates: np.ndarray, moves: np.ndarray, mirrored: bool) -> np.ndarray:
         framing = Framing.of(candidates)
@@ -122,6 +124,7 @@ class UprightNetwork(CropNetwork, kind="upright"):
 
     planes = 1
     outputs = EMBEDDING_SIZE + 4
+    same_iou = SAME_CANDIDATE_IOU
 
     def placed(self, candidates: np.ndarray, moves: np.ndarray, mirrored: bool) -> np.ndarray:
         moves = moves.clip(-MAX_MOVE, MAX_MOVE)

@@ -19,8 +19,7 @@ from peddet.detection.pipeline import HEIGHT_RANGE, Timer, untimed
 from peddet.detection.segmentation.segmenter import CANDIDATE_RANGE
 from peddet.errors import warn
 from peddet.road.camera import Camera, named_camera, road_in_frame
-from peddet.road.ground import Road
-from peddet.road.ranging import Outlines, locate
+from peddet.road.ground import Outlines, Road, locate
 from peddet.sources.finding import find_sources
 from peddet.sources.heat import colours, counts, pixels
 from peddet.sources.heat.pixels import Crop

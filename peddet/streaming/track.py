@@ -10,7 +10,7 @@ import numpy as np
 
 from peddet import boxes
 from peddet.detection.detections import WIDEST_UPRIGHT
-from peddet.road.ranging import AT_BORDER
+from peddet.road.ground import AT_BORDER
 from peddet.streaming.ground_filter import PITCH_ERROR, WALKING_SPEED, GroundFilter
 from peddet.streaming.metres import Observation
 from peddet.streaming.motion import Vehicle
@@ -23,7 +23,7 @@ STANDING_MARGIN, WALKING_MARGIN = 0.8, 0.0  # before a still one, for what has n
 MOVE = 0.4  # of a person's height, by which their feet must shift
 # That one frame can cast: in general, on someone who is behind another, and with a faint box on a proven person.
 MOST_DOUBT, HIDDEN_DOUBT, PROVEN_DOUBT = 1.0, 0.3, 0.1
-NEUTRAL_RANGE = (0.1, 0.5)  # the threshold is held within this, since it may be 1, or 0 for another detector
+NEUTRAL_RANGE = (0.1, 0.35)  # the threshold is held within this, since it may be 1, or 0 for another detector
 HIDDEN_SHARE, HIDING_SIGHTINGS = 0.35, 10  # the cover behind which someone seen so often is taken to be still there
 COVERED_ERROR = 2.0  # times a box's usual error that is added when its person is wholly covered
 LOOK_KEPT = 0.9  # from one frame to the next
@@ -212,7 +212,7 @@ class Posture:
 
 
 def _mean(shapes: Iterable[_Shape]) -> _Shape:
-    return _Shape._make([sum(values) / len(values) for values in zip(*shapes, strict=True)])
+    return _Shape(*(sum(values) / len(values) for values in zip(*shapes, strict=True)))
 
 
 def _rise_on_the_spot(before: _Shape, now: _Shape) -> float:

@@ -42,7 +42,8 @@ def test_the_shipped_network_moves_boxes_onto_people(scene):
     pipeline, people = storage.load_model("accurate").pipeline, scene.labels(0)[0]
     astray = boxes.moved(people, np.array([[0.1, 0.08, -0.15]]))
     scored = pipeline.crop_network.score(tone.normalise(scene.image(0)), astray)
-    assert (boxes.iou(scored.boxes, people).diagonal() > boxes.iou(astray, people).diagonal() + 0.15).all()
+    placed = boxes.with_aspect(scored.boxes)  # as the synthetic labels are
+    assert (boxes.iou(placed, people).diagonal() > boxes.iou(astray, people).diagonal() + 0.15).all()
     assert storage.locate("accurate").stat().st_size < 3_000_000
 
 
@@ -69,9 +70,8 @@ def test_a_damaged_network_is_refused(tmp_path):
 def test_optimize_reuses_the_shipped_network_without_pytorch(cli, sample_labels, scene, monkeypatch, option):
     small = {"views": 40, "template_rounds": 1, "mining_rounds": 1, "rows": 150, "population": 6, "generations": 1}
     monkeypatch.setitem(recipe.PRESETS, "quick", small)
-    monkeypatch.delitem(sys.modules, "torch", raising=False)
+    monkeypatch.setitem(sys.modules, "torch", None)  # as if it were not installed
     assert cli("optimize", sample_labels, option, "accurate", "--preset", "quick").status == 0
-    assert "torch" not in sys.modules
     model = storage.load_model("peddet-run/model.npz")
     assert (
         model.pipeline.crop_network.graph.content == storage.load_model("accurate").pipeline.crop_network.graph.content

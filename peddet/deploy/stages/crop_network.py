@@ -22,7 +22,8 @@ def shortlisted(network: CropNetwork, halvings: Halvings, candidates: Candidates
     present = suppression.present(candidates.scores)
     count = np.maximum(shortlist.fewest, (present & (scored.log_odds > shortlist.plausible)).sum(keepdims=True))
     places = portable_places(network, limit) if portable() else limit
-    return suppression.leading(suppression.distinct(scored.boxes, suppression.only(present, scores), places), count)
+    distinct = suppression.distinct(scored.boxes, suppression.only(present, scores), places, same_iou=network.same_iou)
+    return suppression.leading(distinct, count)
 
 
 def portable_places(network: CropNetwork, limit: int) -> int:

@@ -31,7 +31,6 @@ from peddet.detection.segmentation.learned import (
     COARSE_SHORTEST,
     COMFORTABLE,
     FAINT,
-    FAINT_PLACES,
     HEIGHT_SLACK,
     LOG_HEIGHTS,
     LOG_WIDTHS,
@@ -72,8 +71,8 @@ def propose(segmenter: LearnedSegmenter, image: Tensor, min_height: float, limit
     centre, step, least = (traced(np.concatenate(parts))[likely] for parts in (centres, steps, least_heights))
     found, log_odds = _decoded(table.T[likely], centre, step)
     scores = suppression.only(boxes.lengths(found) >= least, log_odds)
-    best = suppression.distinct(found, scores, limit, segmenter.floor)
-    return suppression.leading(best, np.maximum(FAINT_PLACES, (best.scores > FAINT).sum(keepdims=True)))
+    best = suppression.distinct(found, scores, limit, segmenter.floor, segmenter.same_iou)
+    return suppression.leading(best, np.maximum(segmenter.faint_places, (best.scores > FAINT).sum(keepdims=True)))
 
 
 def _likeliest(log_odds: Tensor, is_peak: Tensor, floor: float, limit: int) -> Tensor:

@@ -25,11 +25,13 @@ def present(scores: Tensor) -> Tensor:
     return scores > ABSENT
 
 
-def distinct(found: Tensor, scores: Tensor, limit: int, floor: float = ABSENT) -> Candidates:
+def distinct(
+    found: Tensor, scores: Tensor, limit: int, floor: float = ABSENT, same_iou: float = SAME_CANDIDATE_IOU
+) -> Candidates:
     """The best `limit` boxes that score above the floor and do not repeat a better one."""
     if not portable():
-        return _survivors(found, scores, limit, SAME_CANDIDATE_IOU, floor)
-    kept = apply(Suppression(SAME_CANDIDATE_IOU, of_smaller=False), found, only(scores > floor, scores))
+        return _survivors(found, scores, limit, same_iou, floor)
+    kept = apply(Suppression(same_iou, of_smaller=False), found, only(scores > floor, scores))
     return _nearest(kept, limit)
 
 

@@ -16,7 +16,7 @@ from peddet.compute.jit import compiled
 from peddet.compute.onnx_graph import OnnxGraph
 from peddet.detection.features import resampling
 from peddet.detection.segmentation import channels
-from peddet.detection.segmentation.segmenter import Candidates, Segmenter
+from peddet.detection.segmentation.segmenter import SAME_CANDIDATE_IOU, Candidates, Segmenter
 from peddet.files import modelfile
 
 STRIDE = 8  # px between outputs: log-odds, right and down in strides, and the logs of height and width
@@ -27,7 +27,7 @@ COMFORTABLE, TALLEST = 28, 128  # px of a level
 COARSE_SHORTEST = 20  # px of a coarser level, under which people are left to the level before
 HEIGHT_SLACK = 0.85  # the share of the least height that a box may have
 # Every candidate costs a crop. Those with faint log-odds are worth it only while there are few others.
-FAINT, FAINT_PLACES = -1.0, 14
+FAINT = -1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +41,8 @@ class LearnedSegmenter(Segmenter, kind="postures"):
     inputs: ClassVar[int] = channels.COUNT
     outputs: ClassVar[int] = 5
     shortest: ClassVar[int] = 16  # px: the frame is enlarged to find smaller people
+    faint_places: ClassVar[int] = 20
+    same_iou: ClassVar[float] = 0.7  # broad boxes on two neighbours overlap by much
 
     def propose(self, image: np.ndarray, min_height: float, limit: int) -> Candidates:
         found, scores = [np.empty((0, 4))], [np.empty(0, np.float32)]
@@ -52,8 +54,8 @@ class LearnedSegmenter(Segmenter, kind="postures"):
             found.append(own[large_enough])
             scores.append(log_odds[large_enough])
             least = 4 * step * COARSE_SHORTEST
-        best = Candidates.distinct(np.concatenate(found), np.concatenate(scores), limit)
-        count = max(FAINT_PLACES, np.count_nonzero(best.scores > FAINT))
+        best = Candidates.distinct(np.concatenate(found), np.concatenate(scores), limit, self.same_iou)
+        count = max(self.faint_places, np.count_nonzero(best.scores > FAINT))
         return Candidates(best.boxes[:count], best.scores[:count])
 
     def pack(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
@@ -73,6 +75,8 @@ class UprightSegmenter(LearnedSegmenter, kind="learned"):
     inputs = channels.CONTRASTS
     outputs = 4
     shortest = 20
+    faint_places = 14
+    same_iou = SAME_CANDIDATE_IOU
 
 
 def levels(

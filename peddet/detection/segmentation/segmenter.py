@@ -23,9 +23,11 @@ class Candidates:
     scores: np.ndarray
 
     @classmethod
-    def distinct(cls, found: np.ndarray, scores: np.ndarray, limit: int) -> "Candidates":
+    def distinct(
+        cls, found: np.ndarray, scores: np.ndarray, limit: int, same_iou: float = SAME_CANDIDATE_IOU
+    ) -> "Candidates":
         """The best `limit` boxes that do not repeat a better one."""
-        kept = boxes.suppress(found, scores, overlap=SAME_CANDIDATE_IOU, of_smaller=False, limit=limit)
+        kept = boxes.suppress(found, scores, overlap=same_iou, of_smaller=False, limit=limit)
         return cls(found[kept], scores[kept])
 
 

@@ -19,15 +19,15 @@ from peddet.training.views import View
 
 WIDTH, HEIGHT = 256, 160
 TILE_WIDTHS = (96, 160)
-PERSON_LENGTHS = (15, 136)  # px, of the person that a tile is cut around
+PERSON_LENGTHS = (18, 154)  # px, of the person that a tile is cut around
 FALSE_ALARM_SHARE = 0.3  # of the tiles, once a segmenter has raised some
 PERSON_SHARE, CLOSE_UP_SHARE = 0.55, 0.06  # of the rest; the other tiles are cut around busy spots
 UPTURNED_SHARE = 0.2  # of the tiles around busy spots, which makes new backgrounds of them
-TRANSPOSED_SHARE = 0.09  # of all tiles, in which real people seem to lie
-SQUEEZED_SHARE = 0.14  # of all tiles, as when 16:9 is saved as a square or 4:3 as 16:9
-BODIES_A_MOSAIC, HOT_SHARE = 0.75, 0.65
+TRANSPOSED_SHARE = 0.045  # of all tiles, in which real people seem to lie
+SQUEEZED_SHARE = 0.08  # of all tiles, as when 16:9 is saved as a square or 4:3 as 16:9
+BODIES_A_MOSAIC, HOT_SHARE = 0.5, 0.65
 SHORTEST_LYING = 26  # px
-BLACK_HOT_SHARE = 0.17  # of the mosaics
+BLACK_HOT_SHARE = 0.09  # of the mosaics
 FAINTEST = 0.045  # contrast of what is pasted, which a camera's noise must not drown
 LEAST_SHOWN = (0.4, 0.45)  # of a person's width and height, below which they are ignored
 LIMB_HEIGHT = 200  # px: a small part of a taller person is background, as a coarser level finds the whole

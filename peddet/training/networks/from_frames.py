@@ -26,10 +26,10 @@ from peddet.training.networks.segmenter import SegmenterNet
 from peddet.training.recipe import Recipe
 
 MIN_HEIGHT, SMALL_FRAME_SHARE, CANDIDATES = 16, 0.75, 48
-FLOOR = -1.5  # of the segmenter
-SHORTLIST = Shortlist(network_weight=0.25, fewest=4, plausible=-2.0)
+FLOOR = -2.2  # of the segmenter
+SHORTLIST = Shortlist(network_weight=0.25, fewest=7, plausible=-2.0)
 # Networks seldom take a limb for a person, so boxes may overlap by much. A near head can still look like a far person.
-SUPPRESSION = Suppression(overlap=0.45, of_smaller=False, nesting=0.9)
+SUPPRESSION = Suppression(overlap=0.45, of_smaller=False, nesting=0.8)
 
 STEPS = {"fine-tune": 1500, "from-scratch": 10_000}  # of each network, unless the recipe says
 FINE_TUNING_PACE = 0.1

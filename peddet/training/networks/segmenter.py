@@ -18,7 +18,7 @@ from peddet.training.views import View
 
 RATE = 2.5e-3
 BATCH, NEW_A_BATCH, POOL = 15, 5, 1000  # mosaics: making one costs half as much as learning from it
-TAUGHT_LENGTHS = (13, 150)  # px
+TAUGHT_LENGTHS = (13, 158)  # px
 BACKGROUND_LENGTH = 190  # px: a larger person is left to a coarser level
 CORE = (0.18, 0.11)  # the reach of a person's outputs, in their box's shorter and longer side
 RING = 1.7  # the reach of those that learn only the box, in cores
