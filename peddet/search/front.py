@@ -9,17 +9,8 @@ import numpy as np
 
 from peddet.errors import PeddetError
 from peddet.search.fitness import Hyperparameters
-from peddet.search.objectives import (
-    COLUMNS,
-    DEFAULT,
-    GRID_TRIAL,
-    RADIUS_MARGIN,
-    column,
-    columns,
-    names_of,
-    non_dominated,
-    points,
-)
+from peddet.search.measurements import GRID_TRIAL, names_of, non_dominated, points
+from peddet.search.objectives import COLUMNS, DEFAULT, RADIUS_MARGIN, column, columns
 from peddet.search.run_folder import RunFolder
 
 

@@ -69,28 +69,29 @@ def test_pitch_changes_between_frames_and_a_crop_changes_nothing(scene):
     camera.pitch = math.degrees(math.atan2(128 - 66, 375))
     np.testing.assert_allclose(np.sort(detector(np.roll(scene.image(0), -30, axis=0)).distance), level, rtol=0.06)
     camera.pitch = -40  # all sky
-    assert np.isnan(detector(scene.image(0)).distance).tolist() == [True] * 3
+    assert (np.sort(detector(scene.image(0)).distance) < 1.3 * level).all()  # their heights still tell
 
 
-def test_feet_out_of_view_have_no_distance(scene):
+def test_feet_out_of_view_are_not_placed_but_their_person_is(scene):
     feet = int(scene.labels(0)[0][:, 3].max())
     camera = peddet.Camera(height=1.478, focal_length=375, principal_point=(160, 96))
-    found = peddet.Detector("accurate", camera=camera)(scene.image(0)[: feet - 6])  # default misses this walker
-    assert np.isnan(found.distance[found.xyxy[:, 3].argmax()])
-    assert np.isfinite(found.distance[found.xyxy[:, 3].argmin()])
+    found = peddet.Detector("accurate", camera=camera)(scene.image(0)[: feet - 6])  # classic misses this walker
+    nearest, farthest = found.xyxy[:, 3].argmax(), found.xyxy[:, 3].argmin()
+    assert np.isnan(found.feet[nearest]) and np.isfinite(found.feet[farthest])
+    assert found.distance[nearest] == pytest.approx(375 * 1.478 / (feet - 96), rel=0.25)
 
 
 @pytest.mark.parametrize("model", ["classic", "accurate"])
 @pytest.mark.parametrize(("room", "out_of_view"), [(-12, True), (-6, True), (14, False)])
-def test_only_feet_out_of_view_have_no_distance(model, room, out_of_view):
+def test_only_feet_out_of_view_have_no_row(model, room, out_of_view):
     detector = peddet.Detector(model, camera=peddet.Camera(height=1.478, focal_length=375, principal_point=(160, 96)))
-    distances = []
+    rows = []
     for scene in map(scenes.Scene, range(10)):
         nearest = max(scene.labels(0)[0], key=lambda box: box[3])
         found = detector(scene.image(0)[: int(nearest[3]) + room])
-        distances += found.distance[boxes.iou(nearest[None], found.xyxy)[0] > 0.4].tolist()
-    assert len(distances) >= 8
-    assert (np.isnan(distances) == out_of_view).all()
+        rows += found.feet[boxes.iou(nearest[None], found.xyxy)[0] > 0.4].tolist()
+    assert len(rows) >= 8
+    assert (np.isnan(rows) == out_of_view).all()
 
 
 def test_results_gain_tracks_and_metres(cli, tmp_path, scene, write_video):
@@ -101,7 +102,7 @@ def test_results_gain_tracks_and_metres(cli, tmp_path, scene, write_video):
         cli("detect", "-m", "classic", clip, "--camera", "camera.toml", "--track", *outputs).out.splitlines()[-1]
     )
     assert [list(one) for one in last["detections"]] == [
-        ["box", "confidence", "track", "distance", "lateral", "ttc"]
+        ["box", "confidence", "track", "distance", "lateral", "ttc", "predicted"]
     ] * 3
     assert {one["ttc"] for one in last["detections"]} == {None}
     rows = list(csv.DictReader(Path("r.csv").read_text().splitlines()))[-3:]
