@@ -81,7 +81,7 @@ class Road:
 
 
 AT_BORDER = 0.05  # heights from the frame's edge within which a box may end for want of room
-TALLEST, LONGEST = 1.8, 2.0  # metres. Nobody is put so far off that they would be taller, or longer as they lie
+TALLEST, LONGEST = 1.84, 2.0  # metres. Nobody is put so far off that they would be taller, or longer as they lie
 USUAL_WIDTH = 0.6  # metres
 FAR_SIDE_ODDS = 25  # that a reading needs before it may put people further off
 
@@ -167,7 +167,7 @@ def locate(
 
     # One over the distance stays finite at the horizon, and its largest value is the nearest.
     by_feet = (people.feet + error) / camera_height
-    height = people.bottom - people.top
+    height = np.fmin(people.bottom, people.feet) - people.top  # a loose box reaches below the feet
     by_size = np.where(upright, height / TALLEST, np.fmax(height, people.width) / LONGEST)
     nearness = np.fmax(by_feet, by_size)
     distance = 1 / np.where(nearness > 0, nearness, np.nan)

@@ -26,7 +26,7 @@ def road_of(file):
 def test_a_mutated_file_gives_a_finite_camera_or_one_line(tmp_path, name, mutations):
     file = tmp_path / name
     file.write_text(FILES[name])
-    assert road_of(file).centre_x == 320
+    assert road_of(file).centre_x == (320 if file.suffix == ".toml" else 320.5)  # OpenCV counts from a pixel's centre
     for content in mutations(FILES[name]):
         file.write_bytes(content)
         try:
