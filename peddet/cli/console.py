@@ -5,6 +5,7 @@ import logging
 import os
 import shlex
 import sys
+import threading
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -35,9 +36,14 @@ def print_messages() -> None:
     """From now on, print all that peddet tells the user on standard error, and each warning once."""
     log.handlers = [_Terminal()]
     log.setLevel(logging.INFO)
-    complain_once = cache(complain)
+    complain_once, one_at_a_time = cache(complain), threading.Lock()
+
+    def show(message: Warning | str, *details: object, **more: object) -> None:
+        with one_at_a_time:  # or two threads would both miss the cache
+            complain_once(str(message))
+
     warnings.simplefilter("always", PeddetWarning)  # PYTHONWARNINGS must not hide a camera's fault
-    warnings.showwarning = lambda message, *details, **more: complain_once(str(message))
+    warnings.showwarning = show
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:

@@ -38,7 +38,7 @@ def adapt(monkeypatch):
         names = ("train", "val", "test", "extern")
         splits = {name: LabelledSet(Path(name), frames(name, 100 * place)) for place, name in enumerate(names)}
         changes = {name: change_by(gain) for name, gain in gains.items()}
-        return adaptation.adapt(load_model("classic"), changes, splits, 1, print)
+        return adaptation.adapt(load_model("classic"), changes, splits, 1)
 
     monkeypatch.setattr(comparison, "detect_frames", detect_frames)
     return adapt

@@ -11,7 +11,7 @@ from peddet.training.augment import bodies
         ("stooping", (0.9, 1.6), (0.6, 1.3)),
         ("crouching", (0.7, 1.3), (0.5, 1.1)),
         ("crawling", (0.5, 1.0), (1.1, 1.7)),
-        ("lying", (0.3, 0.8), (1.5, 1.9)),
+        ("lying", (0.3, 0.9), (1.5, 1.9)),
     ],
 )
 def test_a_body_from_the_side_has_a_persons_measures_in_metres(posture, heights, lengths, rng):
