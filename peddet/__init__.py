@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from peddet.streaming.steps import Tracker
     from peddet.tables.estimator import ParetoSVC
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Camera",
     "Detections",
