@@ -17,13 +17,13 @@ from peddet.streaming.motion import Vehicle
 
 CONFIRMING_FRAMES = 3
 # Evidence sums the log-odds of a track's boxes, less those of the detector's threshold and a margin.
-CONFIRMING_EVIDENCE, PROVING_EVIDENCE, MOST_EVIDENCE = 3.0, 20.0, 30.0
+CONFIRMING_EVIDENCE, PROVING_EVIDENCE, MOST_EVIDENCE = 2.5, 20.0, 30.0
 MARGIN = 0.5  # before a moving camera, where everything moves in the picture
-STANDING_MARGIN, WALKING_MARGIN = 0.8, 0.0  # before a still one, for what has never moved and for what has
+STANDING_MARGIN, WALKING_MARGIN = 0.75, 0.0  # before a still one, for what has never moved and for what has
 MOVE = 0.4  # of a person's height, by which their feet must shift
 # That one frame can cast: in general, on someone who is behind another, and with a faint box on a proven person.
 MOST_DOUBT, HIDDEN_DOUBT, PROVEN_DOUBT = 1.0, 0.3, 0.1
-NEUTRAL_RANGE = (0.1, 0.35)  # the threshold is held within this, since it may be 1, or 0 for another detector
+NEUTRAL_RANGE = (0.1, 0.4)  # the threshold is held within this, since it may be 1, or 0 for another detector
 HIDDEN_SHARE, HIDING_SIGHTINGS = 0.35, 10  # the cover behind which someone seen so often is taken to be still there
 COVERED_ERROR = 2.0  # times a box's usual error that is added when its person is wholly covered
 LOOK_KEPT = 0.9  # from one frame to the next

@@ -107,7 +107,7 @@ FUSION = 2.0
 # val is small, and behind a network, since val holds no new camera for that to fail on.
 CAUTIOUS_FUSIONS = (3.0, 4.0, 6.0)
 REFINEMENT_PENALTY = 100.0
-SCENE_WEIGHT = 3.0  # in calibrated log-odds, so one value serves every model
+SCENE_WEIGHT = 3.0  # in calibrated log-odds
 
 
 @dataclass(frozen=True)
@@ -142,6 +142,7 @@ PIPELINES = {
         augmentations=("cameras", "enhancement", "backgrounds", "pasting", "postures"),
         refit_fusions=CAUTIOUS_FUSIONS,
         refinement_penalty=None,
+        scene_weight=2.0,  # chosen on val
     ),
     "paper": TrainingPlan(_edge_pairs, fusion=0.0, refit_fusions=(0.0,), refinement_penalty=None, scene_weight=0.0),
 }

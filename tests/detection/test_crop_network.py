@@ -41,7 +41,8 @@ def test_the_taught_moves_place_a_box_on_its_person(rng):
 def test_the_shipped_network_moves_boxes_onto_people(scene):
     pipeline, people = storage.load_model("accurate").pipeline, scene.labels(0)[0]
     astray = boxes.moved(people, np.array([[0.1, 0.08, -0.15]]))
-    scored = pipeline.crop_network.score(tone.normalise(scene.image(0)), astray)
+    network, image = pipeline.crop_network, tone.normalise(scene.image(0))
+    scored = network.second_look(image, network.score(image, astray).boxes)
     placed = boxes.with_aspect(scored.boxes)  # as the synthetic labels are
     assert (boxes.iou(placed, people).diagonal() > boxes.iou(astray, people).diagonal() + 0.15).all()
     assert storage.locate("accurate").stat().st_size < 3_000_000

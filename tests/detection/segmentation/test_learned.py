@@ -78,8 +78,8 @@ def test_a_limit_keeps_the_best_candidates(segmenter, scene):
     np.testing.assert_array_equal(segmenter.propose(image, 24, 2).boxes, segmenter.propose(image, 24, 32).boxes[:2])
 
 
-@pytest.mark.parametrize(("sure", "faint", "proposed"), [(0, 5, 5), (3, 30, 14), (20, 13, 20)])
-def test_faint_candidates_only_fill_the_first_14_places(sure, faint, proposed):
+@pytest.mark.parametrize(("sure", "faint", "proposed"), [(0, 5, 5), (3, 30, 20), (24, 13, 24)])
+def test_faint_candidates_only_fill_the_first_20_places(sure, faint, proposed):
     outputs = np.zeros((1, 4, 4, 200), np.float32)
     outputs[0, 0] = -9
     outputs[0, 0, 2, : 5 * (sure + faint) : 5] = [-1.5] * faint + [0] * sure
