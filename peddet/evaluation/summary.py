@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from peddet import boxes
+from peddet.detection.detections import WIDEST_UPRIGHT
 from peddet.errors import PeddetError, warn
 from peddet.evaluation.curve import Curve, Matches, Protocol, loosely_found, match, reached
 from peddet.evaluation.labelled import LabelledFrame, LabelledSet
@@ -21,7 +22,6 @@ BAND_EDGES = (0, 10, 20, 30, 50, 80, math.inf)  # metres ahead
 NO_DISTANCE = "no distance"  # their feet are at or above the horizon
 
 CUT_WITHIN = 2  # px of a border
-WIDEST_UPRIGHT = 0.62  # of a box's height
 COCO_IOUS, COCO_MOST_BOXES = np.linspace(0.5, 0.95, 10), 100
 
 Groups = dict[str, list[np.ndarray]]  # for each group's name, a mask of every frame's people who count
