@@ -51,7 +51,10 @@ def quantised(graph: OnnxGraph, batches: Iterable[np.ndarray]) -> OnnxGraph:
     layers = [node for node in model.graph.node if node.op_type in ("Conv", "Gemm")]
     thin = {tensor.name for tensor in model.graph.initializer if len(tensor.dims) == 4 and tensor.dims[1] <= 3}
     in_float32 = [node.name for node in layers if node is layers[-1] or node.input[1] in thin]
-    logging.disable(logging.WARNING)  # the quantiser's advice goes to the root logger
+    # The quantiser logs advice to the root logger, which would then give itself a handler and repeat every message.
+    placeholder = logging.NullHandler()
+    logging.root.addHandler(placeholder)
+    logging.disable(logging.WARNING)
     try:
         with tempfile.TemporaryDirectory() as folder:
             source, target = Path(folder, "float.onnx"), Path(folder, "int8.onnx")
@@ -70,6 +73,7 @@ def quantised(graph: OnnxGraph, batches: Iterable[np.ndarray]) -> OnnxGraph:
             model = onnx.load(target)
     finally:
         logging.disable(logging.NOTSET)
+        logging.root.removeHandler(placeholder)
     speed_up_doubling(model)
     return OnnxGraph(model.SerializeToString())
 
