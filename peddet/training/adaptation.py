@@ -3,7 +3,7 @@
 Each change learns from `train`, and is kept only if it wins on `val` and `test`.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -17,6 +17,7 @@ from peddet.detection.segmentation import LearnedSegmenter, Template
 from peddet.detection.storage import load_model, save_model
 from peddet.errors import say
 from peddet.evaluation import curve
+from peddet.evaluation.labelled import LabelledFrame
 from peddet.evaluation.summary import curve_of
 from peddet.search.run_folder import RunFolder
 from peddet.training import mining, pipelines
@@ -42,9 +43,12 @@ class Judgement:
     comparison: Comparison | None = None  # of the model without the change and with it, unless it was not tried
 
     @classmethod
-    def of(cls, comparison: Comparison) -> "Judgement":
+    def of(cls, comparison: Comparison, flattering: bool) -> "Judgement":
+        """On frames that flatter the change, it must win by more than chance."""
         if comparison.after > comparison.before - LEAST_GAIN:
             return cls(False, f"it gains less than {LEAST_GAIN:g} points", comparison)
+        if flattering and not comparison.is_better:
+            return cls(False, "its gain may be chance", comparison)
         return cls(True, "it wins on held-out frames", comparison)
 
     def in_words(self, change: str) -> str:
@@ -104,9 +108,14 @@ def _with_moved_boxes(sampler: ViewSampler, pipeline: Pipeline) -> Pipeline:
 
 
 def _recordings(labels: Splits) -> int:
-    """That show people, outside of extern. Blocks of one recording show the same places, so they count as one."""
+    """That show people, outside of extern."""
     frames = [frame for name in ("train", "val", "test") for frame in labels[name].frames if len(frame.people)]
-    return len({(frame.dataset, frame.sequence.partition(" block ")[0]) for frame in frames})
+    return len(_whole_recordings(frames))
+
+
+def _whole_recordings(frames: Iterable[LabelledFrame]) -> set[tuple[str, str]]:
+    """Blocks of one recording show the same places and people, so they count as one."""
+    return {(frame.dataset, frame.sequence.partition(" block ")[0]) for frame in frames}
 
 
 def adapt(start: Model, changes: Mapping[str, Change], labels: Splits, jobs: int) -> Model:
@@ -114,6 +123,7 @@ def adapt(start: Model, changes: Mapping[str, Change], labels: Splits, jobs: int
     held_out = [frame for name in ("val", "test") for frame in spread(labels[name].frames, MAX_FRAMES)]
     model, best = start, Scored.of(start, held_out, jobs, "judging")
     point = OperatingPoint.of(curve_of(best.frames, every_size(start)), start.threshold)
+    flattering = bool(_whole_recordings(held_out) & _whole_recordings(labels["train"].frames))
     judgements = {}
     for name, change in changes.items():
         if best.curve.people < FEWEST_PEOPLE:
@@ -121,7 +131,7 @@ def adapt(start: Model, changes: Mapping[str, Change], labels: Splits, jobs: int
         else:
             changed = replace(model, pipeline=change(model.pipeline))
             challenger = Scored.of(changed, held_out, jobs, "judging")
-            judgement = Judgement.of(Comparison.of(best, challenger))
+            judgement = Judgement.of(Comparison.of(best, challenger), flattering)
             if judgement.kept:
                 model, best = changed, challenger
         say(judgement.in_words(name))

@@ -16,6 +16,7 @@ from peddet.evaluation.summary import curve_of
 from peddet.search.fitness import Rows
 from peddet.training import adaptation, assembly
 from peddet.training.adaptation import Judgement
+from peddet.training.comparison import Comparison
 
 
 def everything_found(model, scene):
@@ -77,7 +78,7 @@ def test_when_learning_does_harm_the_starting_model_is_kept_and_misses_nobody_mo
 
 @pytest.mark.parametrize("member_wins", [False, True])
 def test_changes_that_win_are_all_in_the_model(cli, sample_labels, scene, monkeypatch, member_wins):
-    monkeypatch.setattr(Judgement, "of", lambda comparison: Judgement(True, "it wins", comparison))
+    monkeypatch.setattr(Judgement, "of", lambda comparison, flattering: Judgement(True, "it wins", comparison))
     monkeypatch.setattr(assembly, "_judgement", lambda *contenders: Judgement(member_wins, "so it is"))
     assert cli("optimize", sample_labels, "--from", "classic", "--vectors", 20, "-o", "run").status == 0
     start, adapted = load_model("classic"), load_model("run/model.npz")
@@ -98,3 +99,15 @@ def test_only_the_members_nearest_to_the_untuned_svm_compete(rng):
     settings = [(400, 2, 0.1), (2, 2, 1e-4), (2, 2, 0.1), (1, 4, 0.1), (2, 0.01, 0.1), (2, 2, 0.3), (4, 4, 0.05)]
     members = np.rec.fromrecords([(k, *row) for k, row in enumerate(settings)], names="id,c_pos,c_neg,gamma")
     assert sorted(assembly.nearest_to_untuned(members, train)["id"]) == [2, 3, 5, 6]
+
+
+@pytest.mark.parametrize(("held_out", "is_kept"), [("drive block 2", False), ("another drive", True)])
+def test_an_unsure_gain_counts_only_on_recordings_that_trained_nothing(sample_labels, monkeypatch, held_out, is_kept):
+    def named(split, sequence):
+        labels = coco.read_labels(sample_labels / f"{split}.json")
+        return replace(labels, frames=[replace(frame, sequence=sequence) for frame in labels.frames])
+
+    labels = {"train": named("train", "drive block 1"), "val": named("val", held_out), "test": named("test", held_out)}
+    monkeypatch.setattr(Comparison, "of", lambda old, new: Comparison(24, 21, interval=(-8, 2)))
+    adapted = adaptation.adapt(load_model("classic"), {adaptation.BOXES: lambda pipeline: pipeline}, labels, 1)
+    assert bool(adaptation.kept_changes(adapted)) == is_kept

@@ -16,7 +16,9 @@ def test_the_default_run_resumes_changes_both_networks_and_keeps_the_terms(cli, 
     def interrupt(*arguments):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(Judgement, "of", lambda comparison: Judgement(True, "it is taken to win", comparison))
+    monkeypatch.setattr(
+        Judgement, "of", lambda comparison, flattering: Judgement(True, "it is taken to win", comparison)
+    )
     monkeypatch.setattr("peddet.training.networks.fitting.CALIBRATION_BATCHES", 2)
     monkeypatch.setattr("peddet.training.networks.crop_network.FIRST_MOSAICS", 30)
     with monkeypatch.context() as patch:
