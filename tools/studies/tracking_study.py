@@ -10,6 +10,7 @@ import argparse
 import copy
 import itertools
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from time import thread_time
 
@@ -24,7 +25,7 @@ from peddet.compute import threads
 from peddet.sources.video import Video
 from peddet.streaming.scene import Scene
 
-METRICS = ["num_objects", "num_misses", "num_false_positives", "num_switches", "idf1"]
+OF_BOXES, OF_IDS = ["num_objects", "num_misses", "num_false_positives"], ["num_switches", "idf1"]
 PAUSES = (15, 30, 60)  # frames
 BETWEEN_PAUSES, RECOVERY = 30, 5  # frames
 CROWDS = (10, 100, 300, 1000)  # people
@@ -42,15 +43,22 @@ def overlaps(truth: np.ndarray, index: int, found: peddet.Detections) -> tuple[n
 
 
 def score(results: Iterable[peddet.Detections], truth_file: Path) -> dict[str, float]:
-    truth, events, fresh_ids = np.loadtxt(truth_file, delimiter=","), motmetrics.MOTAccumulator(True), itertools.count()
+    """Misses and false alarms are counted without the ids, so that tracked and untracked boxes are matched alike.
+
+    With ids, py-motmetrics keeps an earlier pair even where that leaves an overlapping neighbour without a box.
+    """
+    truth, fresh_ids = np.loadtxt(truth_file, delimiter=","), itertools.count()
+    with_ids, without_ids = motmetrics.MOTAccumulator(True), motmetrics.MOTAccumulator(True)
     left_edge = UNLABELLED_LEFT_OF.get(truth_file.name, 0)
     for index, found in enumerate(results):
         people, overlap = overlaps(truth, index, found)
         counts = (overlap >= 0.5).any(axis=0) | (boxes.centres(found.xyxy)[:, 0] >= left_edge)
-        found, overlap = found[counts], overlap[:, counts]
-        ids = [next(fresh_ids) for _ in found] if found.tracker_id is None else found.tracker_id
-        events.update(people, ids, np.where(overlap >= 0.5, 1 - overlap, np.nan))
-    return dict(motmetrics.metrics.create().compute(events, metrics=METRICS, return_dataframe=False))
+        found, distances = found[counts], np.where(overlap >= 0.5, 1 - overlap, np.nan)[:, counts]
+        fresh = [next(fresh_ids) for _ in found]
+        without_ids.update(people, fresh, distances)
+        with_ids.update(people, fresh if found.tracker_id is None else found.tracker_id, distances)
+    compute = partial(motmetrics.metrics.create().compute, return_dataframe=False)
+    return {**compute(without_ids, metrics=OF_BOXES), **compute(with_ids, metrics=OF_IDS)}
 
 
 def ids_of_people(truth: np.ndarray, index: int, found: peddet.Detections) -> dict[float, int]:
@@ -134,7 +142,7 @@ def main() -> None:
         truth_file, tracker = clip.with_suffix(".gt.txt"), peddet.Tracker()
         for track in (False, True):
             figures = score((tracker.update(found, time) if track else found for time, found in frames), truth_file)
-            people, misses, false_alarms, switches, idf1 = (figures[name] for name in METRICS)
+            people, misses, false_alarms, switches, idf1 = (figures[name] for name in OF_BOXES + OF_IDS)
             counts = [f"{count:,.0f}" for count in (people, misses, false_alarms, misses + false_alarms)]
             identity = [f"{switches:.0f}", f"{idf1:.3f}"] if track else ["", ""]
             rows.append([clip.stem + " tracked" * track, *counts, *identity])
