@@ -51,6 +51,7 @@ class CropNetwork(ABC):
     graph: OnnxGraph  # from crops to rows of the embedding, the log-odds and the moves
     shortlist: Shortlist = field(default_factory=Shortlist)
     mirrors: bool = False  # the second look is at the mirrored crop, on which the network makes other mistakes
+    second_weight: float = 0.0  # of that look's log-odds, which are added to the candidate's score
 
     kind: ClassVar[str]
     planes: ClassVar[int]  # it takes so many of those of `crops`
@@ -62,7 +63,7 @@ class CropNetwork(ABC):
         CROP_NETWORKS[kind] = cls
 
     @abstractmethod
-    def placed(self, candidates: np.ndarray, moves: np.ndarray, mirrored: bool) -> np.ndarray:
+    def placed(self, candidates: np.ndarray, framing: Framing, moves: np.ndarray, mirrored: bool) -> np.ndarray:
         """The moved boxes. A mirrored look is a second opinion on a placed box, which goes half of the way."""
 
     def shortlisted(self, image: np.ndarray, candidates: Candidates) -> Candidates:
@@ -75,18 +76,24 @@ class CropNetwork(ABC):
         return self.score(image, shortlisted, self.mirrors)
 
     def score(self, image: np.ndarray, candidates: np.ndarray, mirrored: bool = False) -> CropScores:
-        batch = crops(image, candidates, mirrored)[:, : self.planes]  # even of none, so that a warm-up compiles it
+        framing = Framing.of(candidates)
+        batch = crops(image, framing, mirrored)[:, : self.planes]  # even of none, so that a warm-up compiles it
         rows = self.graph.run(batch) if len(batch) else np.empty((0, self.outputs), np.float32)
-        return self.decoded(rows, candidates, mirrored)
+        return self.decoded(rows, candidates, framing, mirrored)
 
-    def decoded(self, rows: np.ndarray, candidates: np.ndarray, mirrored: bool) -> CropScores:
+    def decoded(self, rows: np.ndarray, candidates: np.ndarray, framing: Framing, mirrored: bool) -> CropScores:
         """From the network's rows for these candidates."""
-        placed = self.placed(candidates, rows[:, EMBEDDING_SIZE + 1 :], mirrored)
+        placed = self.placed(candidates, framing, rows[:, EMBEDDING_SIZE + 1 :], mirrored)
         return CropScores(rows[:, :EMBEDDING_SIZE], rows[:, EMBEDDING_SIZE], placed)
 
     def pack(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """Its entries in a model file's header, and its arrays."""
-        header = {"crop_network": self.kind, "shortlist": asdict(self.shortlist), "mirrors": self.mirrors}
+        header = {
+            "crop_network": self.kind,
+            "shortlist": asdict(self.shortlist),
+            "mirrors": self.mirrors,
+            "second_weight": self.second_weight,
+        }
         return header, {"crop_network": np.frombuffer(self.graph.content, np.uint8)}
 
     @classmethod
@@ -97,7 +104,7 @@ class CropNetwork(ABC):
         shortlist = Shortlist(number(settings["network_weight"], 0), fewest, number(settings["plausible"]))
         graph = OnnxGraph(arrays["crop_network"].tobytes())
         graph.check(np.zeros((2, cls.planes, CROP_HEIGHT, CROP_WIDTH), np.float32), (2, cls.outputs))
-        return cls(graph, shortlist, bool(header.get("mirrors", False)))
+        return cls(graph, shortlist, bool(header.get("mirrors", False)), number(header.get("second_weight", 0), 0))
 
 
 class PostureNetwork(CropNetwork, kind="postures"):
@@ -107,14 +114,13 @@ class PostureNetwork(CropNetwork, kind="postures"):
     outputs = EMBEDDING_SIZE + 5
     same_iou = 0.8
 
-    def placed(self, candidates: np.ndarray, moves: np.ndarray, mirrored: bool) -> np.ndarray:
-        framing = Framing.of(candidates)
+    def placed(self, candidates: np.ndarray, framing: Framing, moves: np.ndarray, mirrored: bool) -> np.ndarray:
         shift = moves[:, :2].clip(-MAX_MOVE, MAX_MOVE) * framing.spans
         if mirrored:
             shift = shift * np.array([-1.0, 1.0])
-        length = np.exp(moves[:, 2].clip(-MAX_MOVE, MAX_MOVE))
-        breadth = boxes.PERSON_ASPECT * np.exp(moves[:, 3].clip(-MAX_WIDENING, MAX_WIDENING))
-        size = np.stack([breadth, length], axis=1) * framing.spans
+        length = np.exp(moves[:, 2:3].clip(-MAX_MOVE, MAX_MOVE))
+        breadth = boxes.PERSON_ASPECT * np.exp(moves[:, 3:].clip(-MAX_WIDENING, MAX_WIDENING))
+        size = np.concatenate([breadth, length], axis=1) * framing.spans
         placed = boxes.around(framing.centres + framing.to_image(shift), framing.to_image(size))
         return (placed + candidates) / 2 if mirrored else placed
 
@@ -126,7 +132,7 @@ class UprightNetwork(CropNetwork, kind="upright"):
     outputs = EMBEDDING_SIZE + 4
     same_iou = SAME_CANDIDATE_IOU
 
-    def placed(self, candidates: np.ndarray, moves: np.ndarray, mirrored: bool) -> np.ndarray:
+    def placed(self, candidates: np.ndarray, framing: Framing, moves: np.ndarray, mirrored: bool) -> np.ndarray:
         moves = moves.clip(-MAX_MOVE, MAX_MOVE)
         if mirrored:
             moves = moves * np.array([-0.5, 0.5, 0.5], np.float32)
@@ -141,18 +147,13 @@ def moves(candidates: np.ndarray, people: np.ndarray) -> np.ndarray:
     return np.column_stack([shift, np.log(length), np.log(breadth / boxes.PERSON_ASPECT)])
 
 
-def crops(image: np.ndarray, candidates: np.ndarray, mirrored: bool = False) -> np.ndarray:
+def crops(image: np.ndarray, framing: Framing, mirrored: bool = False) -> np.ndarray:
     """(n, 3, 64, 32) float32 of each candidate with its surroundings: standardised, as heat, and its box's shape."""
-    framing = Framing.of(candidates)
     patches = resampling.patches(image, framing, STEP, CROP_HEIGHT, CROP_WIDTH)
-    as_seen = patches[..., ::-1] if mirrored else patches
-    out = np.empty((len(patches), 3, CROP_HEIGHT, CROP_WIDTH), np.float32)
-    out[:, 1] = as_seen
-    out[:, 1].clip(*HEAT_RANGE, out=out[:, 1])
-    _standardise(patches.reshape(-1, CROP_HEIGHT * CROP_WIDTH))
-    out[:, 0] = as_seen
-    out[:, 2] = shapes(framing)[:, None, None]
-    return out
+    if mirrored:
+        patches = np.ascontiguousarray(patches[..., ::-1])
+    planes = _planes(patches.reshape(-1, CROP_HEIGHT * CROP_WIDTH), shapes(framing))
+    return planes.reshape(-1, 3, CROP_HEIGHT, CROP_WIDTH)
 
 
 def shapes(framing: Framing) -> np.ndarray:
@@ -162,15 +163,20 @@ def shapes(framing: Framing) -> np.ndarray:
 
 
 @compiled
-def _standardise(rows: np.ndarray) -> None:
-    for n in range(len(rows)):
-        values, total, squares = rows[n], np.float32(0), np.float32(0)
-        for k in range(len(values)):
+def _planes(patches: np.ndarray, shape: np.ndarray) -> np.ndarray:
+    count, size = patches.shape
+    out = np.empty((count, 3, size), np.float32)
+    coldest, hottest = np.float32(HEAT_RANGE[0]), np.float32(HEAT_RANGE[1])
+    for n in range(count):
+        values, total, squares = patches[n], np.float32(0), np.float32(0)
+        for k in range(size):
             total += values[k]
-        mean = np.float32(total / len(values))
-        for k in range(len(values)):
-            values[k] -= mean
-            squares += values[k] * values[k]
-        gain = np.float32(1 / (np.sqrt(squares / len(values)) + CONTRAST_FLOOR))
-        for k in range(len(values)):
-            values[k] *= gain
+        mean = np.float32(total / size)
+        for k in range(size):
+            squares += (values[k] - mean) * (values[k] - mean)
+        gain, own_shape = np.float32(1 / (np.sqrt(squares / size) + CONTRAST_FLOOR)), np.float32(shape[n])
+        for k in range(size):
+            out[n, 0, k] = (values[k] - mean) * gain
+            out[n, 1, k] = min(max(values[k], coldest), hottest)
+            out[n, 2, k] = own_shape
+    return out

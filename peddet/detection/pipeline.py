@@ -109,15 +109,15 @@ class Pipeline:
 
     def describe(self, image: np.ndarray, candidates: Candidates) -> Described:
         features = self.features.describe(image, candidates.boxes)
-        refined = candidates.boxes
+        refined, prior = candidates.boxes, candidates.scores
         if self.crop_network:
             scored = self.crop_network.second_look(image, refined)
             features = np.hstack([features, scored.embedding])
             refined = scored.boxes
+            prior = prior + self.crop_network.second_weight * scored.log_odds
         if self.refinement is not None:
             moves = linear.predict(self.refinement, features).clip(-MAX_REFINEMENT, MAX_REFINEMENT)
             refined = boxes.moved(refined, moves)
-        prior = candidates.scores
         for inherited in self.inherited_svms:
             prior = inherited.margin(features, prior)
         return Described(image, candidates.boxes, features, prior, refined)

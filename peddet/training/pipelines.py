@@ -142,7 +142,6 @@ PIPELINES = {
         augmentations=("cameras", "enhancement", "backgrounds", "pasting", "postures"),
         refit_fusions=CAUTIOUS_FUSIONS,
         refinement_penalty=None,
-        scene_weight=2.0,  # chosen on val
     ),
     "paper": TrainingPlan(_edge_pairs, fusion=0.0, refit_fusions=(0.0,), refinement_penalty=None, scene_weight=0.0),
 }

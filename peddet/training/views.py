@@ -1,5 +1,6 @@
 """A frame as training sees it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -56,3 +57,6 @@ class View:
         if not len(candidates):
             return self.people[:0]
         return self.people[self.overlaps(candidates).argmax(axis=1)]
+
+
+Draw = Callable[[np.random.Generator], View]  # gives a new training picture at each call

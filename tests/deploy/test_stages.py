@@ -95,9 +95,9 @@ def test_the_descriptor_of_boxes(through, image, found):
 
 
 def test_crops_and_their_scores(through, image, found):
-    given = through(lambda x: crop_network.crops(Halvings(x), traced(found), 3), image)
-    np.testing.assert_allclose(given, library_network.crops(image, found.astype(float)), atol=2e-3)
-    mirrored = through(lambda x: crop_network.crops(Halvings(x), traced(found), 3, mirrored=True), image)
+    given = through(lambda x: crop_network.crops(Halvings(x), Framing.of(traced(found)), 3), image)
+    np.testing.assert_allclose(given, library_network.crops(image, Framing.of(found.astype(float))), atol=2e-3)
+    mirrored = through(lambda x: crop_network.crops(Halvings(x), Framing.of(traced(found)), 3, mirrored=True), image)
     np.testing.assert_allclose(mirrored, given[..., ::-1], atol=1e-4)
     network = storage.load_model("accurate").pipeline.crop_network
     moved = through(lambda x: crop_network.score(network, Halvings(x), traced(found)).boxes, image)

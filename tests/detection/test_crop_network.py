@@ -9,6 +9,7 @@ import peddet
 from peddet import boxes
 from peddet.detection import crop_network, storage
 from peddet.detection.features import tone
+from peddet.detection.features.resampling import Framing
 from peddet.files import modelfile
 from peddet.training import recipe
 
@@ -16,7 +17,7 @@ from peddet.training import recipe
 def test_crops_are_standardised_bilinear_samples(rng):
     image, found = rng.random((90, 70), np.float32), boxes.upright(rng.uniform(0, 70, (6, 2)), rng.uniform(20, 70, 6))
     for crop, (x, y), height in zip(
-        crop_network.crops(image, found), boxes.centres(found), boxes.heights(found), strict=True
+        crop_network.crops(image, Framing.of(found)), boxes.centres(found), boxes.heights(found), strict=True
     ):
         rows, columns = (np.indices((64, 32)) - np.array([31.5, 15.5])[:, None, None]) * height / 48
         twin = map_coordinates(image, [rows + y - 0.5, columns + x - 0.5], order=1, mode="nearest")
@@ -26,7 +27,7 @@ def test_crops_are_standardised_bilinear_samples(rng):
 
 def test_a_crop_tells_its_boxes_shape():
     found = np.array([[0.0, 0, 20, 50], [0, 0, 30, 40], [0, 0, 40, 40], [0, 0, 40, 30], [0, 0, 50, 10]])
-    shapes = crop_network.crops(np.zeros((60, 60), np.float32), found)[:, 2].mean(axis=(1, 2))
+    shapes = crop_network.crops(np.zeros((60, 60), np.float32), Framing.of(found))[:, 2].mean(axis=(1, 2))
     np.testing.assert_allclose(shapes, [0, 0.5, 1, 1.5, 2])
 
 
@@ -35,7 +36,9 @@ def test_the_taught_moves_place_a_box_on_its_person(rng):
     sizes = boxes.sizes(people) * rng.uniform(0.8, 1.2, (200, 2))
     astray = boxes.around(boxes.centres(people) + rng.normal(0, 2, (200, 2)), sizes)
     network = crop_network.PostureNetwork(graph=None)
-    np.testing.assert_allclose(network.placed(astray, crop_network.moves(astray, people), mirrored=False), people)
+    np.testing.assert_allclose(
+        network.placed(astray, Framing.of(astray), crop_network.moves(astray, people), mirrored=False), people
+    )
 
 
 def test_the_shipped_network_moves_boxes_onto_people(scene):

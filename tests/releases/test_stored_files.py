@@ -17,7 +17,7 @@ DETECTOR_RUNS = ["format-1/run", "format-1/gated-run", "2417d48/adapted-run", "2
 RUNS_FROM_A_MODEL = {"format-2/adapted-run": "optimize", "format-2/tuned-run": "tune"}
 MODELS = {name: f"{name}/model.npz" for name in (*DETECTOR_RUNS, *RUNS_FROM_A_MODEL)}
 MODELS |= {f"format-1/{name}": f"format-1/{name}.npz" for name in ("adapted", "accurate", "paper", "nested")}
-MODELS |= {f"format-2/{name}": f"format-2/{name}.npz" for name in ("accurate", "mirrored", "postures")}
+MODELS |= {f"format-2/{name}": f"format-2/{name}.npz" for name in ("accurate", "mirrored", "postures", "slim")}
 
 
 @pytest.fixture

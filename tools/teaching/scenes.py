@@ -19,21 +19,20 @@ from peddet.sources.video import Video
 from peddet.training.mining import spread
 from teaching.detr import Detr
 
-FRAMES_A_VIDEO = 18
 TEACHER_ZOOM, OWN_ZOOM = 1.25, 1.5  # both miss fewer small people in an enlarged frame
 TEACHER_SUSPECTS, TEACHER_IS_CERTAIN, OWN_SUSPECTS = 0.5, 0.98, 0.4
 SAME_PERSON_IOU = 0.6
 RESERVED = ("0117_1620", "0114_1609")  # for choosing among models
 
 
-def write_labels(videos: Path, path: Path, model: Model) -> None:
+def write_labels(videos: Path, path: Path, model: Model, frames_a_video: int) -> None:
     """A COCO file at `path`, with its frames beside it."""
     teacher, frames = Detr(), []
     path.parent.mkdir(parents=True, exist_ok=True)
     taught = [video for video in sorted(videos.glob("*.mp4")) if video.stem not in RESERVED]
     for video in tqdm(taught, "labelling scenes", unit="video", leave=False, disable=None):
         every = list(Video(video).frames())
-        for frame in spread(every, min(FRAMES_A_VIDEO, len(every) // 4)):
+        for frame in spread(every, min(frames_a_video, len(every) // 4)):
             still = path.with_name(f"{video.stem}-{frame.index:03}.png")
             cv2.imwrite(str(still), frame.image)
             image = cv2.imread(str(still), cv2.IMREAD_ANYDEPTH)

@@ -54,12 +54,12 @@ class Sets:
             return Supply(FrameStore(frames, jobs), people, backgrounds, is_thermal)
 
         supplies = [
-            supply(self.thermal, people=0.40, backgrounds=0.41),
-            supply(on_foot, people=0.06, backgrounds=0.01),
-            supply(on_wheels, people=0.06, backgrounds=0.01),
+            supply(self.thermal, people=0.48, backgrounds=0.41),
+            supply(on_foot, people=0.10, backgrounds=0.01),
+            supply(on_wheels, people=0.12, backgrounds=0.01),
             supply(self.scenes, people=0.08, backgrounds=0.13),
-            supply(photographs, people=0.32, backgrounds=0.43, is_thermal=False),
-            supply(_frames(visible / "wheels.json"), people=0.08, backgrounds=0.01, is_thermal=False),
+            supply(photographs, people=0.26, backgrounds=0.43, is_thermal=False),
+            supply(_frames(visible / "wheels.json"), people=0.10, backgrounds=0.01, is_thermal=False),
         ]
         lifted = Augmentation.of(["pasting"], [*self.thermal, *self.scenes], jobs).people
         return Mosaics(supplies, Outlines.load(visible / "outlines.npz"), lifted)

@@ -32,13 +32,14 @@ def portable_places(network: CropNetwork, limit: int) -> int:
 
 
 def score(network: CropNetwork, halvings: Halvings, candidates: Tensor, mirrored: bool = False) -> CropScores:
-    batch = crops(halvings, candidates, network.planes, mirrored)
-    return network.decoded(operators.run_network(network.graph, batch, (None, network.outputs)), candidates, mirrored)
-
-
-def crops(halvings: Halvings, candidates: Tensor, count: int, mirrored: bool = False) -> Tensor:
-    """The first `count` planes of each."""
     framing = Framing.of(candidates)
+    batch = crops(halvings, framing, network.planes, mirrored)
+    rows = operators.run_network(network.graph, batch, (None, network.outputs))
+    return network.decoded(rows, candidates, framing, mirrored)
+
+
+def crops(halvings: Halvings, framing: Framing, count: int, mirrored: bool = False) -> Tensor:
+    """The first `count` planes of each."""
     patches = halvings.patches(framing, STEP, CROP_HEIGHT, CROP_WIDTH, mirrored)
     centred = _GAIN * (patches - patches.mean(axis=(1, 2), keepdims=True))
     deviation = np.sqrt((centred * centred).mean(axis=(1, 2), keepdims=True))

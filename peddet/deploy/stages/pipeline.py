@@ -102,15 +102,15 @@ def _propose(pipeline: Pipeline, halvings: Halvings) -> Candidates:
 
 def _describe(pipeline: Pipeline, halvings: Halvings, candidates: Candidates) -> Described:
     features = FEATURE_VERSIONS[pipeline.feature_version].describe(halvings, candidates.boxes)
-    refined = candidates.boxes
+    refined, prior = candidates.boxes, candidates.scores
     if pipeline.crop_network:
         scored = crop_network.score(pipeline.crop_network, halvings, refined, pipeline.crop_network.mirrors)
         features = np.hstack([features, scored.embedding])
         refined = scored.boxes
+        prior = prior + pipeline.crop_network.second_weight * scored.log_odds
     if pipeline.refinement is not None:
         moves = linear.predict(pipeline.refinement, features).clip(-MAX_REFINEMENT, MAX_REFINEMENT)
         refined = boxes.moved(refined, moves)
-    prior = candidates.scores
     for inherited in pipeline.inherited_svms:
         prior = margin(inherited, features, prior)
     return Described(halvings.image, candidates.boxes, features, prior, refined)

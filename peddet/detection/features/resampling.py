@@ -23,13 +23,15 @@ class Framing(NamedTuple):
     @classmethod
     def of(cls, found: np.ndarray) -> "Framing":
         """Someone who lies is stood up, and someone who crouches is squeezed, so that all of them shows."""
-        width, height, length = boxes.widths(found), boxes.heights(found), boxes.lengths(found)
+        sizes = boxes.sizes(found)
+        width, height = sizes[:, :1], sizes[:, 1:]
+        length = np.maximum(width, height)
         across = np.maximum(length, np.minimum(width, height) / WIDEST_UNSQUEEZED)
-        return cls(boxes.centres(found), np.stack([across, length], axis=1), width > height)
+        return cls(boxes.centres(found), np.concatenate([across, length], axis=1), (width > height)[:, 0])
 
     def to_image(self, pairs: np.ndarray) -> np.ndarray:
         """From (n, 2) values across and down the patches to values along x and y, or back."""
-        swapped = np.stack([pairs[:, 1], pairs[:, 0]], axis=1)
+        swapped = np.concatenate([pairs[:, 1:], pairs[:, :1]], axis=1)
         return np.where(self.turned[:, None], swapped, pairs)
 
 

@@ -35,11 +35,8 @@ def channels(image: np.ndarray) -> np.ndarray:
     deviation = _local_mean(deviation, INTENSITY_WINDOW)
     _scale_intensities(planes, deviation)
 
-    heat, excess, distance, log_contrast = planes[CONTRASTS:]
-    brightness.clip(*HEAT_RANGE, out=heat)
-    (heat - _local_mean(heat, HEAT_WINDOW)).clip(-1, 1, out=excess)
-    np.abs(excess, out=distance)
-    log_contrast[:] = (LOG_CONTRAST_GAIN * np.log(deviation + INTENSITY_FLOOR) + LOG_CONTRAST_OFFSET).clip(max=1)
+    heat = brightness.clip(*HEAT_RANGE, out=planes[CONTRASTS])
+    _compare_heat(planes, _local_mean(heat, HEAT_WINDOW), np.log(deviation + INTENSITY_FLOOR))
     return planes
 
 
@@ -75,6 +72,18 @@ def _scale_intensities(planes: np.ndarray, deviation: np.ndarray) -> None:
             for plane in range(DIRECTIONS, CONTRASTS):
                 scaled = gain * simd.load(planes, (plane, row, column))
                 simd.store(planes, (plane, row, column), min(max(scaled, -1), 1))
+
+
+@compiled
+def _compare_heat(planes: np.ndarray, mean: np.ndarray, log_deviation: np.ndarray) -> None:
+    for row in range(planes.shape[1]):
+        for column in range(0, planes.shape[2], LANES):
+            excess = simd.load(planes, (CONTRASTS, row, column)) - simd.load(mean, (row, column))
+            excess = min(max(excess, -1), 1)
+            log_contrast = LOG_CONTRAST_GAIN * simd.load(log_deviation, (row, column)) + LOG_CONTRAST_OFFSET
+            simd.store(planes, (CONTRASTS + 1, row, column), excess)
+            simd.store(planes, (CONTRASTS + 2, row, column), abs(excess))
+            simd.store(planes, (CONTRASTS + 3, row, column), min(log_contrast, 1))
 
 
 @compiled

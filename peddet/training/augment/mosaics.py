@@ -3,18 +3,19 @@
 A mosaic spends nearly all its pixels on people and on busy backgrounds, where a whole frame is mostly road and sky.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from peddet import boxes
+from peddet.detection.pipeline import SMALL_FRAME_ROWS
 from peddet.evaluation.labelled import LabelledFrame
 from peddet.training.augment import bodies, cameras, cutouts, street_furniture
 from peddet.training.augment.augmentation import Augmentation
 from peddet.training.augment.cutouts import Outlines
-from peddet.training.augment.frame_store import MAX_TILT, FrameStore
+from peddet.training.augment.frame_store import MAX_TILT, FrameStore, StoredFrame
 from peddet.training.views import View
 
 WIDTH, HEIGHT = 256, 160
@@ -31,6 +32,8 @@ BLACK_HOT_SHARE = 0.09  # of the mosaics
 FAINTEST = 0.045  # contrast of what is pasted, which a camera's noise must not drown
 LEAST_SHOWN = (0.4, 0.45)  # of a person's width and height, below which they are ignored
 LIMB_HEIGHT = 200  # px: a small part of a taller person is background, as a coarser level finds the whole
+UNALTERED_ZOOM = 0.35  # octaves either way from a level of the segmenter
+COARSER_FROM = (110, 170)  # px, between which the next level takes a person over
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +58,7 @@ class Mosaics:
 
     def draw(self, rng: np.random.Generator) -> View:
         """People keep their own widths."""
-        view = self._tiled(np.array([WIDTH, HEIGHT]), rng)
+        view = _tiled(self._tile_either_way, np.array([WIDTH, HEIGHT]), rng)
         for _ in range(rng.poisson(1.0)):
             _paste_furniture(view, rng)
         for _ in range(rng.poisson(BODIES_A_MOSAIC)):
@@ -70,21 +73,36 @@ class Mosaics:
             view = _with_mast(view, rng)
         return View(_through_a_camera(np.ascontiguousarray(view.image), rng), view.people, view.ignored)
 
-    def _tiled(self, size: np.ndarray, rng: np.random.Generator) -> View:
-        """One tile in the top left corner, and more in whatever room it leaves."""
-        wanted = size.copy()
-        if size[0] > TILE_WIDTHS[1]:
-            wanted[0] = rng.integers(*TILE_WIDTHS)
-        if rng.random() < TRANSPOSED_SHARE:
-            view = _without_specks(self._tile(wanted[::-1], rng).transposed())
+    def draw_unaltered(self, rng: np.random.Generator) -> View:
+        """Of the frames nearly as the segmenter sees them."""
+        view = _tiled(self._unaltered_tile, np.array([WIDTH, HEIGHT]), rng)
+        return View(view.image * np.float32(2 ** rng.uniform(-0.3, 0.3)), view.people, view.ignored)
+
+    def _unaltered_tile(self, room: np.ndarray, rng: np.random.Generator) -> View:
+        store = _drawn(self.supplies, [own.for_people for own in self.supplies], rng).store
+        scale = 2 ** rng.uniform(-UNALTERED_ZOOM, UNALTERED_ZOOM)
+        if store.has_people and rng.random() < PERSON_SHARE:
+            frame = store.frame_with_people(rng)
+            box = frame.people[rng.integers(len(frame.people))]
+        elif store.false_alarms and rng.random() < 0.5:
+            frame, box = store.false_alarms[rng.integers(len(store.false_alarms))]
         else:
-            view = self._tile(wanted, rng)
-        rows, columns = view.image.shape
-        if rows < size[1]:
-            view = _joined(view, self._tiled(np.array([columns, size[1] - rows]), rng), axis=0)
-        if columns < size[0]:
-            view = _joined(view, self._tiled(size - (columns, 0), rng), axis=1)
-        return view
+            frame = store.any_frame(rng)
+            box = boxes.upright(frame.busy_spots[rng.integers(len(frame.busy_spots), size=1)], rng.uniform(20, 160, 1))[
+                0
+            ]
+        length = scale * max(box[2:] - box[:2])
+        if frame.size[1] < SMALL_FRAME_ROWS:
+            scale, length = 2 * scale, 2 * length
+        while length > rng.uniform(*COARSER_FROM):
+            scale, length = scale / 4, length / 4
+        zoom = scale * np.array([2 ** rng.uniform(-0.1, 0.1), 1])
+        return _window(frame, (box[:2] + box[2:]) / 2, np.maximum(room - 0.6 * length, 0), zoom, room, rng)
+
+    def _tile_either_way(self, room: np.ndarray, rng: np.random.Generator) -> View:
+        if rng.random() < TRANSPOSED_SHARE:
+            return _without_specks(self._tile(room[::-1], rng).transposed())
+        return self._tile(room, rng)
 
     def _tile(self, room: np.ndarray, rng: np.random.Generator) -> View:
         supply = _drawn(self.supplies, [own.for_backgrounds for own in self.supplies], rng)
@@ -117,11 +135,7 @@ class Mosaics:
         stretch = rng.uniform(-0.2, 0.2)
         if rng.random() < SQUEEZED_SHARE:
             stretch += rng.choice([-0.75, -0.75, -0.4, 0.3])
-        zoom = scale * np.array([2**stretch, 1])
-        whole = np.maximum(frame.size * zoom, 8).astype(int)
-        size = np.minimum(room, whole)
-        corner = np.clip(spot * zoom - size / 2 + play * rng.uniform(-0.5, 0.5, 2), 0, whole - size)
-        view = _cut_to_size(frame.window(corner, zoom, size, rng.uniform(-MAX_TILT, MAX_TILT)))
+        view = _window(frame, spot, play, scale * np.array([2**stretch, 1]), room, rng)
         if upturned:
             view = view.upside_down()
         return View(_regraded(view.image, 0.05 if supply.is_thermal else 0.5, rng), view.people, view.ignored)
@@ -163,6 +177,30 @@ class Mosaics:
                 view = View(view.image, np.vstack([view.people, box]), view.ignored)
                 return _with_grass(view, box, rng) if rng.random() < 0.2 else view
         return view
+
+
+def _tiled(tile: Callable[[np.ndarray, np.random.Generator], View], size: np.ndarray, rng: np.random.Generator) -> View:
+    """One tile in the top left corner, and more in whatever room it leaves."""
+    wanted = size.copy()
+    if size[0] > TILE_WIDTHS[1]:
+        wanted[0] = rng.integers(*TILE_WIDTHS)
+    view = tile(wanted, rng)
+    rows, columns = view.image.shape
+    if rows < size[1]:
+        view = _joined(view, _tiled(tile, np.array([columns, size[1] - rows]), rng), axis=0)
+    if columns < size[0]:
+        view = _joined(view, _tiled(tile, size - (columns, 0), rng), axis=1)
+    return view
+
+
+def _window(
+    frame: StoredFrame, spot: np.ndarray, play: np.ndarray, zoom: np.ndarray, room: np.ndarray, rng: np.random.Generator
+) -> View:
+    """As much of the zoomed frame as there is room for, with `spot` anywhere within `play` of its middle."""
+    whole = np.maximum(frame.size * zoom, 8).astype(int)
+    size = np.minimum(room, whole)
+    corner = np.clip(spot * zoom - size / 2 + play * rng.uniform(-0.5, 0.5, 2), 0, whole - size)
+    return _cut_to_size(frame.window(corner, zoom, size, rng.uniform(-MAX_TILT, MAX_TILT)))
 
 
 def _paste_furniture(view: View, rng: np.random.Generator) -> None:

@@ -9,19 +9,20 @@ from peddet import boxes
 from peddet.compute.onnx_graph import OnnxGraph
 from peddet.detection import crop_network
 from peddet.detection.crop_network import PostureNetwork
+from peddet.detection.features.resampling import Framing
 from peddet.detection.segmentation import learned
 from peddet.detection.segmentation.segmenter import Candidates
-from peddet.training.augment.mosaics import Mosaics
 from peddet.training.networks import quantisation
 from peddet.training.networks.descent import reduced_precision
-from peddet.training.views import View
+from peddet.training.views import Draw, View
 
 LAYERS = ((16, 2), (32, 2), (32, 1), (64, 2), (64, 1))  # channels and stride of 3x3 convolutions
 RATE = 1.5e-3
-PEOPLE_A_BATCH, OTHERS_A_BATCH = 96, 160
+PEOPLE_A_BATCH, OTHERS_A_BATCH, IMITATED_A_BATCH = 96, 160, 64
 MOSAICS_A_STEP, FIRST_MOSAICS = 3, 300
 POOL = 60_000  # crops of each class
 BOX_WEIGHT = 6.5
+EXACT_MOVE = 0.05  # the error under which a move's loss is squared
 MOVE_WEIGHTS = (1, 1, 1, 0.4)  # labellers agree least on breadth
 
 SHIFT, RESIZE = (0.09, 0.06), (0.16, 0.09)  # deviations of a jittered box, in its width and height
@@ -71,7 +72,7 @@ def examples(
     targets = np.vstack(
         [np.c_[view.label(near), crop_network.moves(near, whose)], np.tile([-1, 0, 0, 0, 0], (len(others), 1))]
     )
-    return crop_network.crops(view.image, np.vstack([near, others])), targets.astype(np.float32)
+    return crop_network.crops(view.image, Framing.of(np.vstack([near, others]))), targets.astype(np.float32)
 
 
 def _jittered(people: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -104,35 +105,61 @@ class _Pool:
 class CropBatches:
     """Gives the loss on a batch of recent crops. Backgrounds that were mistaken for people come up more often."""
 
-    def __init__(self, net: CropNet, segmenter: learned.LearnedSegmenter, mosaics: Mosaics) -> None:
-        self._net, self._segmenter, self._mosaics = net, segmenter, mosaics
+    def __init__(self, net: CropNet, segmenter: learned.LearnedSegmenter, draw: Draw, share: float = 1) -> None:
+        """`share` is that of a full batch."""
+        self._net, self._segmenter, self._draw, self._share = net, segmenter, draw, share
         self._people, self._others = _Pool(), _Pool()
 
     def __call__(self, rng: np.random.Generator) -> torch.Tensor:
         people, others = self._people, self._others
-        for _ in range(MOSAICS_A_STEP if people.added else FIRST_MOSAICS):
-            found, wanted = examples(self._segmenter, self._mosaics.draw(rng), rng)
+        for _ in range(round(self._share * (MOSAICS_A_STEP if people.added else FIRST_MOSAICS))):
+            found, wanted = examples(self._segmenter, self._draw(rng), rng)
             near = wanted[:, 0] >= 0
             people.add(found[near], wanted[near])
             others.add(found[~near], wanted[~near])
-        some, rest = people.draw(PEOPLE_A_BATCH, rng), others.draw(OTHERS_A_BATCH, rng)
+        some = people.draw(round(self._share * PEOPLE_A_BATCH), rng)
+        rest = others.draw(round(self._share * OTHERS_A_BATCH), rng)
         crops = torch.from_numpy(np.concatenate([people.crops[some], others.crops[rest]])).float()
         targets = torch.from_numpy(np.concatenate([people.targets[some], others.targets[rest]]))
-        crops, targets = _disturbed(crops, targets, rng)
-        with reduced_precision():
-            heads = self._net(crops.contiguous(memory_format=torch.channels_last))[
-                :, crop_network.EMBEDDING_SIZE :
-            ].float()
-        others.weights[rest] = heads[PEOPLE_A_BATCH:, 0].detach().sigmoid().clamp(EASIEST, HARDEST).numpy()
+        crops, targets = _disturbed(crops, targets, len(some), rng)
+        heads = _rows_of(self._net, crops)[:, crop_network.EMBEDDING_SIZE :]
+        others.weights[rest] = heads[len(some) :, 0].detach().sigmoid().clamp(EASIEST, HARDEST).numpy()
         return _loss(heads, targets)
 
 
+class CropImitation:
+    """Gives the distance from a teacher's answers on recent crops. An SVM reads the embedding, so that counts too."""
+
+    def __init__(self, net: CropNet, teacher: CropNet, segmenter: learned.LearnedSegmenter, draw: Draw) -> None:
+        self._net, self._teacher, self._segmenter, self._draw = net, teacher, segmenter, draw
+        self._pool = _Pool()
+
+    def __call__(self, rng: np.random.Generator) -> torch.Tensor:
+        for _ in range(1 if self._pool.added else FIRST_MOSAICS):
+            self._pool.add(*examples(self._segmenter, self._draw(rng), rng))
+        crops = torch.from_numpy(self._pool.crops[self._pool.draw(IMITATED_A_BATCH, rng)]).float()
+        parts = [crop_network.EMBEDDING_SIZE, 1, len(MOVE_WEIGHTS)]
+        embedding, log_odds, moves = _rows_of(self._net, crops).split(parts, dim=1)
+        with torch.no_grad():
+            taught_embedding, taught_log_odds, taught_moves = _rows_of(self._teacher, crops).split(parts, dim=1)
+        return (
+            functional.mse_loss(embedding, taught_embedding)
+            + functional.binary_cross_entropy_with_logits(log_odds, taught_log_odds.sigmoid())
+            + BOX_WEIGHT * functional.smooth_l1_loss(moves, taught_moves, beta=EXACT_MOVE)
+        )
+
+
+def _rows_of(net: CropNet, crops: torch.Tensor) -> torch.Tensor:
+    with reduced_precision():
+        return net(crops.contiguous(memory_format=torch.channels_last)).float()
+
+
 def _disturbed(
-    crops: torch.Tensor, targets: torch.Tensor, rng: np.random.Generator
+    crops: torch.Tensor, targets: torch.Tensor, people: int, rng: np.random.Generator
 ) -> tuple[torch.Tensor, torch.Tensor]:
-    """Mirror some and blend upturned backgrounds into some, so that a crop never looks the same twice."""
+    """Mirror some and blend upturned backgrounds into some, so that no crop looks the same twice. People come first."""
     dice = torch.from_numpy(rng.random((4, len(crops), 1, 1, 1), np.float32))
-    clutter = crops[rng.integers(PEOPLE_A_BATCH, len(crops), len(crops)), :1].flip(2)
+    clutter = crops[rng.integers(people, len(crops), len(crops)), :1].flip(2)
     mirrored = dice[0] < 0.5
     targets[mirrored.flatten(), 1] *= -1
     blend = torch.where(dice[1] < 0.3, 0.5 * dice[2], 0)
@@ -146,5 +173,5 @@ def _loss(heads: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
     labels, near = targets[:, 0], targets[:, 0] >= 0
     # Softened targets limit the pull of people who were never labelled.
     wrongness = functional.binary_cross_entropy_with_logits(heads[:, 0], 0.5 + 0.498 * labels, weight=labels.abs())
-    misplacement = functional.smooth_l1_loss(heads[near, 1:], targets[near, 1:], beta=0.05, reduction="none")
+    misplacement = functional.smooth_l1_loss(heads[near, 1:], targets[near, 1:], beta=EXACT_MOVE, reduction="none")
     return wrongness + BOX_WEIGHT * (misplacement * torch.tensor(MOVE_WEIGHTS)).mean()

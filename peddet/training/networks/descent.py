@@ -20,6 +20,7 @@ AVERAGE_EVERY, AVERAGE_SHARE = 10, 0.02  # steps between updates of the average,
 CHECKPOINT_SECONDS = 120
 
 Weights = dict[str, np.ndarray]
+BatchLoss = Callable[[np.random.Generator], torch.Tensor]
 Net = TypeVar("Net", bound=nn.Module)
 
 
@@ -68,7 +69,7 @@ def _orthogonalised(matrix: torch.Tensor) -> torch.Tensor:
 
 def descend(
     net: nn.Module,
-    batch_loss: Callable[[np.random.Generator], torch.Tensor],
+    batch_loss: BatchLoss,
     *,
     steps: int,
     rate: float,
@@ -78,7 +79,8 @@ def descend(
 ) -> None:
     """Train `net`, going on from the checkpoint if there is one, and leave it with its recent weights' average.
 
-    The schedule spans `steps`. With `until`, it pauses at that step.
+    The schedule spans `steps`. With `until`, it pauses at that step. A net in evaluation mode keeps the statistics
+    of its batch normalisations.
     """
     last = until or steps
     first, average = 0, weights_of(net)
@@ -93,7 +95,6 @@ def descend(
     adam = torch.optim.AdamW(others, betas=(0.9, 0.99), weight_decay=0, fused=True)
 
     rng, saved_at, losses = np.random.default_rng([seed, first]), time.monotonic(), []
-    net.train()
     for step in tqdm(range(first + 1, last + 1), checkpoint.stem, steps, initial=first, leave=False, disable=None):
         now = rate * min((step - first) / min(WARM_UP, steps / 10), 1, (steps + 1 - step) / (DECAY_SHARE * steps))
         loss = batch_loss(rng)

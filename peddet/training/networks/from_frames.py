@@ -21,20 +21,20 @@ from peddet.training.augment.mosaics import Mosaics
 from peddet.training.networks import descent
 from peddet.training.networks.crop_network import CropNet
 from peddet.training.networks.descent import Weights
-from peddet.training.networks.fitting import Trainer
+from peddet.training.networks.fitting import FineTuner, Trainer
 from peddet.training.networks.segmenter import SegmenterNet
 from peddet.training.recipe import Recipe
 
 MIN_HEIGHT, SMALL_FRAME_SHARE, CANDIDATES = 16, 0.75, 48
-FLOOR = -2.2  # of the segmenter
-SHORTLIST = Shortlist(network_weight=0.25, fewest=7, plausible=-2.0)
+FLOOR = -1.4  # of the segmenter
+SHORTLIST = Shortlist(network_weight=0.25, fewest=4, plausible=-2.5)
+SECOND_WEIGHT = 0.06
 # Networks seldom take a limb for a person, so boxes may overlap by much. A near head can still look like a far person.
 SUPPRESSION = Suppression(overlap=0.45, of_smaller=False, nesting=0.8)
 
 STEPS = {"fine-tune": 1500, "from-scratch": 10_000}  # of each network, unless the recipe says
 FINE_TUNING_PACE = 0.1
 STEPS_A_FRAME = 3  # in fine-tuning, so that a small set is not learned by heart
-RETAINED = 0.4  # the share of the shipped weights in the fine-tuned ones, by which they still know other cameras
 SHIPPED_WEIGHTS = storage.locate("accurate").with_name("accurate-weights.npz")
 _PARTS = ("segmenter", "crop_network")
 
@@ -45,7 +45,7 @@ def pipeline_of(segmenter: OnnxGraph, crop_network: OnnxGraph) -> Pipeline:
         LearnedSegmenter(segmenter, FLOOR),
         MIN_HEIGHT,
         CANDIDATES,
-        PostureNetwork(crop_network, SHORTLIST, mirrors=True),
+        PostureNetwork(crop_network, SHORTLIST, mirrors=True, second_weight=SECOND_WEIGHT),
         suppression=SUPPRESSION,
         small_frame_share=SMALL_FRAME_SHARE,
     )
@@ -59,7 +59,7 @@ def with_trained_networks(
     torch.set_num_threads(jobs)
     trainer, steps, starts = Trainer(Mosaics.of(frames, jobs), recipe.seed), STEPS[recipe.networks], {}
     if recipe.networks == "fine-tune":
-        trainer, starts = replace(trainer, pace=FINE_TUNING_PACE, retained=RETAINED), load_weights(SHIPPED_WEIGHTS)
+        trainer, starts = FineTuner(trainer.mosaics, recipe.seed, FINE_TUNING_PACE), load_weights(SHIPPED_WEIGHTS)
         steps = min(steps, STEPS_A_FRAME * len(frames))
     steps = recipe.network_steps or steps
     say(f"Training two networks for {steps:,} steps each. After an interruption, --resume goes on from a checkpoint.")

@@ -1,6 +1,7 @@
 """The learned segmenter's network, its targets and its loss."""
 
 from collections import deque
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -11,13 +12,13 @@ from peddet import boxes
 from peddet.compute.onnx_graph import OnnxGraph
 from peddet.detection.segmentation import channels
 from peddet.detection.segmentation.learned import STRIDE, TYPICAL_HEIGHT
-from peddet.training.augment.mosaics import Mosaics
 from peddet.training.networks import quantisation
 from peddet.training.networks.descent import reduced_precision
-from peddet.training.views import View
+from peddet.training.views import Draw, View
 
 RATE = 2.5e-3
-BATCH, NEW_A_BATCH, POOL = 15, 5, 1000  # mosaics: making one costs half as much as learning from it
+BATCH, POOL = 15, 1000  # mosaics
+USES = 3  # of each mosaic: making one costs half as much as learning from it
 TAUGHT_LENGTHS = (13, 158)  # px
 BACKGROUND_LENGTH = 190  # px: a larger person is left to a coarser level
 CORE = (0.18, 0.11)  # the reach of a person's outputs, in their box's shorter and longer side
@@ -27,32 +28,39 @@ SURE = 0.6  # a "false alarm" that scores higher is often a person without a box
 
 SCORE_WEIGHT, IS_PERSON, BOX_SHARE, RIGHT, DOWN, HEIGHT, WIDTH = range(7)  # the planes of the targets
 
+Teacher = Callable[[np.ndarray], np.ndarray]  # from a batch of cell channels to outputs that are worth imitating
 
-def _convolution(before: int, after: int, stride: int = 1) -> nn.Sequential:
-    return nn.Sequential(nn.Conv2d(before, after, 3, stride, 1, bias=False), nn.BatchNorm2d(after), nn.ReLU(True))
+
+def _convolution(before: int, after: int, stride: int = 1, side: int = 3) -> nn.Sequential:
+    kernel = nn.Conv2d(before, after, side, stride, side // 2, bias=False)
+    return nn.Sequential(kernel, nn.BatchNorm2d(after), nn.ReLU(True))
 
 
 class _Residual(nn.Module):
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, inner: int) -> None:
         super().__init__()
-        self.branch = nn.Sequential(_convolution(width, width), _convolution(width, width)[:2])
+        self.branch = nn.Sequential(_convolution(width, inner), _convolution(inner, width)[:2])
 
     def forward(self, features: torch.Tensor) -> torch.Tensor:
         return functional.relu_(features + self.branch(features))
 
 
 class SegmenterNet(nn.Module):
-    """From cell channels to the log-odds and the box of a person at every 8th pixel."""
+    """From cell channels to the log-odds and the box of a person at every 8th pixel.
+
+    The fine layers cost most, so the first strides at once. A 1x1 layer after it wins back more than its time would
+    buy elsewhere. Widths are multiples of 16, since onnxruntime takes as long for any fewer channels.
+    """
 
     def __init__(self) -> None:
         super().__init__()
-        self.down8 = nn.Sequential(_convolution(channels.COUNT, 32), _convolution(32, 32, 2), _Residual(32))
-        self.down16 = nn.Sequential(_convolution(32, 64, 2), _Residual(64))
+        self.down8 = nn.Sequential(_convolution(channels.COUNT, 48, 2), _convolution(48, 32, side=1), _Residual(32, 32))
+        self.down16 = nn.Sequential(_convolution(32, 64, 2), _Residual(64, 48))
         self.down32 = nn.Sequential(_convolution(64, 96, 2), _convolution(96, 64))
-        self.up16 = nn.Sequential(_Residual(64), nn.Upsample(scale_factor=2))
+        self.up16 = nn.Sequential(_Residual(64, 64), nn.Upsample(scale_factor=2))
         self.up8 = nn.Sequential(_convolution(64, 32), nn.Upsample(scale_factor=2))
-        self.mix = _convolution(32, 32)
-        self.head = nn.Conv2d(32, 5, 1)
+        self.mix = _convolution(32, 16)
+        self.head = nn.Conv2d(16, 5, 1)
         with torch.no_grad():
             self.head.weight *= 0.1
             self.head.bias = nn.Parameter(torch.tensor([-4.0, 0, 0, 0, 0]))
@@ -117,25 +125,44 @@ def loss(outputs: torch.Tensor, wanted: torch.Tensor) -> torch.Tensor:
     return (score_loss + 0.5 * BOX_WEIGHT * box_loss) / (8 * len(outputs))
 
 
-class SegmenterBatches:
-    """Gives the loss on a batch from a pool of recent mosaics, half of them mirrored."""
+def imitation(outputs: torch.Tensor, taught: torch.Tensor) -> torch.Tensor:
+    """The divergence from a teacher's scores, and the distance from its boxes wherever it sees someone."""
+    chance = taught[:, 0].sigmoid()
+    entropy = functional.binary_cross_entropy_with_logits(outputs[:, 0], chance, reduction="sum")
+    divergence = entropy - functional.binary_cross_entropy(chance, chance, reduction="sum")
+    height, width = TYPICAL_HEIGHT * taught[:, 3].exp(), boxes.PERSON_ASPECT * TYPICAL_HEIGHT * taught[:, 4].exp()
+    _, right, down, size, breadth = (outputs - taught).abs().unbind(1)
+    across = right * STRIDE / torch.maximum(width, boxes.PERSON_ASPECT * height)
+    along = down * STRIDE / torch.maximum(height, boxes.PERSON_ASPECT * width)
+    box_loss = (chance**2 * (0.7 * across + along + size + 0.5 * breadth)).sum()
+    return (divergence + box_loss) / (8 * len(outputs))
 
-    def __init__(self, net: SegmenterNet, mosaics: Mosaics) -> None:
-        self._net, self._mosaics = net, mosaics
+
+def outputs_of(net: SegmenterNet, cells: torch.Tensor) -> torch.Tensor:
+    with reduced_precision():
+        outputs = net(cells.contiguous(memory_format=torch.channels_last))
+    return outputs.float().contiguous()
+
+
+class SegmenterBatches:
+    """Gives cells and their targets from a pool of recent mosaics, half of them mirrored."""
+
+    def __init__(self, draw: Draw, size: int) -> None:
+        """`size` is a multiple of USES."""
+        self._draw, self._size = draw, size
         self._pool: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=POOL)
 
-    def __call__(self, rng: np.random.Generator) -> torch.Tensor:
-        for _ in range(NEW_A_BATCH if len(self._pool) == POOL else BATCH):
-            view = self._mosaics.draw(rng)
+    def __call__(self, rng: np.random.Generator) -> tuple[torch.Tensor, torch.Tensor]:
+        new = self._size // USES
+        for _ in range(new):
+            view = self._draw(rng)
             self._pool.append((channels.channels(view.image), targets(view)))
-        # Every mosaic is used equally often, at ages that are far apart.
-        ages = np.linspace(0, POOL, BATCH // NEW_A_BATCH, False, dtype=int)[:, None] + np.arange(NEW_A_BATCH)
+        # Every mosaic is used about equally often, at ages that are far apart.
+        ages = np.linspace(0, len(self._pool), USES, False, dtype=int)[:, None] + np.arange(new)
         chosen = [self._pool[-1 - age % len(self._pool)] for age in ages.ravel().tolist()]
         batch = [_mirrored(*example) if rng.random() < 0.5 else example for example in chosen]
         cells, wanted = (torch.from_numpy(np.stack(part)) for part in zip(*batch, strict=True))
-        with reduced_precision():
-            outputs = self._net(cells.contiguous(memory_format=torch.channels_last))
-        return loss(outputs.float().contiguous(), wanted)
+        return cells, wanted
 
 
 def _mirrored(cells: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

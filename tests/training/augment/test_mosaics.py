@@ -39,11 +39,12 @@ def test_a_windows_box_stays_on_its_person(frame, zoom):
     assert moments["m00"] == pytest.approx(boxes.areas(view.people)[0], rel=0.03)
 
 
-def test_every_box_of_a_mosaic_lies_on_a_person(frame, rng, monkeypatch):
+@pytest.mark.parametrize("tile", ["_tile_either_way", "_unaltered_tile"])
+def test_every_box_of_a_mosaic_lies_on_a_person(frame, rng, monkeypatch, tile):
     monkeypatch.setattr(mosaics, "_regraded", lambda image, *_: image)
     source, people = mosaics.Mosaics([Supply(FrameStore([frame], 1))]), 0
     for _ in range(100):
-        view = source._tiled(np.array([mosaics.WIDTH, mosaics.HEIGHT]), rng)
+        view = mosaics._tiled(getattr(source, tile), np.array([mosaics.WIDTH, mosaics.HEIGHT]), rng)
         for x1, y1, x2, y2 in np.rint(view.people).astype(int):
             assert view.image[y1:y2, x1:x2].mean() > 0.7
             people += 1
@@ -54,12 +55,13 @@ def test_mosaics_have_one_size_and_repeat_with_their_seed(frame, outlines, tmp_p
     cv2.imwrite(str(tmp_path / "dot.png"), np.zeros((3, 2), np.uint8))
     dot = replace(frame, path=tmp_path / "dot.png", people=np.empty((0, 4)))
     source = mosaics.Mosaics([Supply(FrameStore([frame, dot], 1)), Supply(FrameStore([dot], 1))], outlines)
-    for seed in range(40):
-        view = source.draw(np.random.default_rng(seed))
+    for seed in range(80):
+        draw = source.draw if seed % 2 else source.draw_unaltered
+        view = draw(np.random.default_rng(seed))
         assert (view.image.shape, view.image.dtype) == ((mosaics.HEIGHT, mosaics.WIDTH), np.float32)
         assert np.isfinite(view.image).all()
         assert ((view.people >= 0) & (view.people <= (mosaics.WIDTH, mosaics.HEIGHT) * 2)).all()
-        np.testing.assert_array_equal(view.image, source.draw(np.random.default_rng(seed)).image)
+        np.testing.assert_array_equal(view.image, draw(np.random.default_rng(seed)).image)
 
 
 def test_a_supply_gives_people_as_often_as_its_weight_says(frame, rng, monkeypatch):

@@ -1,3 +1,5 @@
+import logging
+
 import numpy as np
 import pytest
 
@@ -7,10 +9,12 @@ onnx = pytest.importorskip("onnx")
 from peddet import boxes  # noqa: E402
 from peddet.detection import crop_network, storage  # noqa: E402
 from peddet.detection.features import tone  # noqa: E402
+from peddet.detection.features.resampling import Framing  # noqa: E402
 from peddet.detection.segmentation import LearnedSegmenter, learned  # noqa: E402
 from peddet.evaluation import coco  # noqa: E402
 from peddet.training.augment.mosaics import Mosaics  # noqa: E402
-from peddet.training.networks import descent, fitting, from_frames, segmenter  # noqa: E402
+from peddet.training.networks import descent, fitting, from_frames, quantisation, segmenter  # noqa: E402
+from peddet.training.synthetic.scenes import Scene  # noqa: E402
 from peddet.training.views import View  # noqa: E402
 
 
@@ -52,7 +56,7 @@ def test_an_interrupted_descent_goes_on_and_reaches_the_least_squares_answer(tmp
 
 
 def test_both_networks_learn_synthetic_walkers_from_nothing(sample_labels, scene, tmp_path, monkeypatch):
-    monkeypatch.setattr(segmenter, "BATCH", 5)
+    monkeypatch.setattr(segmenter, "BATCH", 6)
     monkeypatch.setattr(fitting, "CALIBRATION_BATCHES", 2)
     monkeypatch.setattr("peddet.training.networks.crop_network.FIRST_MOSAICS", 30)
     trainer = fitting.Trainer(Mosaics.of(coco.read_labels(sample_labels / "train.json").frames, 1), 0, pace=2)
@@ -72,7 +76,7 @@ def test_the_shipped_weights_are_those_of_the_shipped_graphs(scene, rng):
     exact = from_frames.shipped_in_float32()
     for int8, float32, batch in [
         (pipeline.segmenter, exact.segmenter, learned.network_input(image)),
-        (pipeline.crop_network, exact.crop_network, crop_network.crops(image, windows)),
+        (pipeline.crop_network, exact.crop_network, crop_network.crops(image, Framing.of(windows))),
     ]:
         expected = float32.graph.run(batch)
         assert abs(int8.graph.run(batch) - expected).mean() < 0.1 * expected.std()
@@ -85,3 +89,37 @@ def test_no_pair_of_products_can_overflow_16_bits_without_vnni():
         weights = np.concatenate([tensor.ravel() for tensor in tensors if tensor.dtype == np.int8]).astype(int)
         assert len(weights) > 100_000
         assert 2 * 255 * abs(weights).max() < 2**15
+
+
+def test_imitation_is_zero_only_at_the_teacher_s_answer_and_ignores_boxes_where_it_sees_nobody():
+    taught = torch.zeros((1, 5, 1, 2))
+    taught[0, 0, 0] = torch.tensor([3.0, -12.0])
+
+    def loss_after(plane, column):
+        outputs = taught.clone()
+        outputs[0, plane, 0, column] += 1
+        return segmenter.imitation(outputs, taught).item()
+
+    assert segmenter.imitation(taught, taught).item() == pytest.approx(0, abs=1e-6)
+    assert all(loss_after(plane, 0) > 1e-3 for plane in range(5))
+    assert all(loss_after(plane, 1) < 1e-6 for plane in range(1, 5))
+
+
+def test_fine_tuning_forgets_less_of_another_camera_than_plain_training(sample_labels, tmp_path, monkeypatch):
+    monkeypatch.setattr(fitting, "CALIBRATION_BATCHES", 1)
+    mosaics = Mosaics.of(coco.read_labels(sample_labels / "train.json").frames, 1)
+    start = from_frames.load_weights(from_frames.SHIPPED_WEIGHTS)["segmenter"]
+    black_hot = learned.network_input(1 - tone.normalise(Scene(3, hard=True).image(0)))
+    before = from_frames.shipped_in_float32().segmenter.graph.run(black_hot)[:, 0]
+
+    def drift(kind):
+        trained = kind(mosaics, 0, from_frames.FINE_TUNING_PACE).fit_segmenter(tmp_path / kind.__name__, 20, start)
+        return abs(trained.float32.run(black_hot)[:, 0] - before).mean()
+
+    assert 0 < drift(fitting.FineTuner) < drift(fitting.Trainer) / 2
+
+
+def test_quantising_gives_the_root_logger_no_handler(monkeypatch):
+    monkeypatch.setattr(logging.root, "handlers", [])
+    quantisation.quantised(segmenter.SegmenterNet().exported(), [np.ones((1, 16, 8, 8), np.float32)])
+    assert logging.root.handlers == []
