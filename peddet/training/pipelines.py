@@ -116,6 +116,7 @@ class TrainingPlan:
     augmentations: tuple[str, ...] = ("cameras",)
     fusion: float = FUSION  # the weight of the earlier stages' score where the search starts; 0 leaves it out
     refit_fusions: tuple[float, ...] = (1.0, 1.5, 2.0, 2.5, 3.0, 4.0)  # val picks one after a refit on all rows
+    adapting_fusions: tuple[float, ...] = CAUTIOUS_FUSIONS  # the same for an SVM that is added to a finished model
     refinement_penalty: float | None = REFINEMENT_PENALTY  # of the ridge regression that moves boxes, if any
     scene_weight: float = SCENE_WEIGHT
 
@@ -141,6 +142,7 @@ PIPELINES = {
         # The harder augmentations help behind a network, and harm a linear template that ranks alone.
         augmentations=("cameras", "enhancement", "backgrounds", "pasting", "postures"),
         refit_fusions=CAUTIOUS_FUSIONS,
+        adapting_fusions=(6.0, 9.0),  # at 3, one camera's SVM costs other cameras over a point
         refinement_penalty=None,
     ),
     "paper": TrainingPlan(_edge_pairs, fusion=0.0, refit_fusions=(0.0,), refinement_penalty=None, scene_weight=0.0),
@@ -153,4 +155,4 @@ def training_plan(name: str, adapting: bool) -> TrainingPlan:
     if not adapting:
         return plan
     # Small sets need stronger regularisation.
-    return replace(plan, fusion=FUSION, refit_fusions=CAUTIOUS_FUSIONS, refinement_penalty=10 * REFINEMENT_PENALTY)
+    return replace(plan, fusion=FUSION, refit_fusions=plan.adapting_fusions, refinement_penalty=10 * REFINEMENT_PENALTY)
