@@ -88,9 +88,9 @@ class Mosaics:
             frame, box = store.false_alarms[rng.integers(len(store.false_alarms))]
         else:
             frame = store.any_frame(rng)
-            box = boxes.upright(frame.busy_spots[rng.integers(len(frame.busy_spots), size=1)], rng.uniform(20, 160, 1))[
-                0
-            ]
+            spot = frame.busy_spots[rng.integers(len(frame.busy_spots), size=1)]
+            (box,) = boxes.upright(spot, rng.uniform(20, 160, 1))
+        # The window is of the level on which the segmenter would find a person of this length.
         length = scale * max(box[2:] - box[:2])
         if frame.size[1] < SMALL_FRAME_ROWS:
             scale, length = 2 * scale, 2 * length

@@ -86,9 +86,12 @@ def descend(
     first, average = 0, weights_of(net)
     if checkpoint.exists():
         header, arrays = modelfile.load(checkpoint, "checkpoint")
-        first = header["step"]
-        load_weights(net, {name: arrays[f"latest.{name}"] for name in average})
-        average = {name: arrays[f"average.{name}"] for name in average}
+        if all(np.shape(arrays.get(f"latest.{name}")) == own.shape for name, own in average.items()):
+            first = header["step"]
+            load_weights(net, {name: arrays[f"latest.{name}"] for name in average})
+            average = {name: arrays[f"average.{name}"] for name in average}
+        else:
+            say(f"{checkpoint.stem}: the checkpoint is of another release's network, so this training starts again")
     # The optimisers' moments span a few hundred steps at most, so a short warm-up stands in for storing them.
     muon = Muon(value for value in net.parameters() if value.ndim > 1 and len(value) >= 16 and value[0].numel() >= 16)
     others = [value for value in net.parameters() if all(value is not kernel for kernel in muon.kernels)]

@@ -55,6 +55,15 @@ def test_an_interrupted_descent_goes_on_and_reaches_the_least_squares_answer(tmp
     assert len(calls) == 150
 
 
+def test_a_checkpoint_of_another_network_is_trained_anew(tmp_path):
+    def fitted(width):
+        net, nothing = torch.nn.Linear(width, 16), torch.zeros(width)
+        descent.descend(net, lambda rng: -net(nothing).sum(), steps=20, rate=0.5, seed=0, checkpoint=tmp_path / "c.npz")
+        return net.bias.detach()
+
+    assert fitted(16).min() > 3 and fitted(32).min() > 3
+
+
 def test_both_networks_learn_synthetic_walkers_from_nothing(sample_labels, scene, tmp_path, monkeypatch):
     monkeypatch.setattr(segmenter, "BATCH", 6)
     monkeypatch.setattr(fitting, "CALIBRATION_BATCHES", 2)
