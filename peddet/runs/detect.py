@@ -17,6 +17,7 @@ from peddet.compute.threads import behind, cores, limited
 from peddet.detection import crop_network
 from peddet.detection.detector import Detector
 from peddet.detection.features import contours
+from peddet.detection.features.resampling import Framing
 from peddet.detection.pipeline import Pipeline
 from peddet.errors import PeddetError, UsageError, warn
 from peddet.evaluation import labels
@@ -174,7 +175,10 @@ def compile_on_cores(pipeline: Pipeline, cores: int) -> None:
     later: list[Callable[[], object]] = []
     if pipeline.features.describe is contours.describe:
         later.append(partial(contours.described, np.empty((0, 1, 1), np.float32)))
-    later.append(partial(crop_network.crops if pipeline.crop_network else contours.patches, image, no_boxes))
+    if pipeline.crop_network:
+        later.append(partial(crop_network.crops, image, Framing.of(no_boxes)))
+    else:
+        later.append(partial(contours.patches, image, no_boxes))
     later.append(partial(boxes.suppress, no_boxes, np.empty(0), overlap=0.5, of_smaller=False))
 
     side = min(2 * round(pipeline.min_height), 4096)  # with room for a person
