@@ -86,7 +86,8 @@ def descend(
     first, average = 0, weights_of(net)
     if checkpoint.exists():
         header, arrays = modelfile.load(checkpoint, "checkpoint")
-        if all(np.shape(arrays.get(f"latest.{name}")) == own.shape for name, own in average.items()):
+        shapes = {name: array.shape for name, array in arrays.items()}
+        if all(shapes.get(f"latest.{name}") == own.shape for name, own in average.items()):
             first = header["step"]
             load_weights(net, {name: arrays[f"latest.{name}"] for name in average})
             average = {name: arrays[f"average.{name}"] for name in average}
