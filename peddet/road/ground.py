@@ -6,7 +6,7 @@ The feet give anyone's distance, but a small error in the pitch spoils it. The h
 does on the stature. So the people vote on the error in the pitch, and their feet are then placed on the corrected road.
 A child at a right pitch looks like an adult further off at a wrong one, so ties go to the nearer reading.
 
-Angles are slopes, as in `ground.py`. Someone's shortness is the usual stature over their own.
+Angles are slopes too. Someone's shortness is the usual stature over their own.
 """
 
 import math

@@ -13,7 +13,7 @@ from peddet.detection.features.resampling import Framing
 from peddet.detection.segmentation import learned
 from peddet.detection.segmentation.segmenter import Candidates
 from peddet.training.networks import quantisation
-from peddet.training.networks.descent import reduced_precision
+from peddet.training.networks.descent import outputs_of
 from peddet.training.views import Draw, View
 
 LAYERS = ((16, 2), (32, 2), (32, 1), (64, 2), (64, 1))  # channels and stride of 3x3 convolutions
@@ -122,7 +122,7 @@ class CropBatches:
         crops = torch.from_numpy(np.concatenate([people.crops[some], others.crops[rest]])).float()
         targets = torch.from_numpy(np.concatenate([people.targets[some], others.targets[rest]]))
         crops, targets = _disturbed(crops, targets, len(some), rng)
-        heads = _rows_of(self._net, crops)[:, crop_network.EMBEDDING_SIZE :]
+        heads = outputs_of(self._net, crops)[:, crop_network.EMBEDDING_SIZE :]
         others.weights[rest] = heads[len(some) :, 0].detach().sigmoid().clamp(EASIEST, HARDEST).numpy()
         return _loss(heads, targets)
 
@@ -139,19 +139,14 @@ class CropImitation:
             self._pool.add(*examples(self._segmenter, self._draw(rng), rng))
         crops = torch.from_numpy(self._pool.crops[self._pool.draw(IMITATED_A_BATCH, rng)]).float()
         parts = [crop_network.EMBEDDING_SIZE, 1, len(MOVE_WEIGHTS)]
-        embedding, log_odds, moves = _rows_of(self._net, crops).split(parts, dim=1)
+        embedding, log_odds, moves = outputs_of(self._net, crops).split(parts, dim=1)
         with torch.no_grad():
-            taught_embedding, taught_log_odds, taught_moves = _rows_of(self._teacher, crops).split(parts, dim=1)
+            taught_embedding, taught_log_odds, taught_moves = outputs_of(self._teacher, crops).split(parts, dim=1)
         return (
             functional.mse_loss(embedding, taught_embedding)
             + functional.binary_cross_entropy_with_logits(log_odds, taught_log_odds.sigmoid())
             + BOX_WEIGHT * functional.smooth_l1_loss(moves, taught_moves, beta=EXACT_MOVE)
         )
-
-
-def _rows_of(net: CropNet, crops: torch.Tensor) -> torch.Tensor:
-    with reduced_precision():
-        return net(crops.contiguous(memory_format=torch.channels_last)).float()
 
 
 def _disturbed(

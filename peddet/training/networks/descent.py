@@ -29,6 +29,13 @@ def reduced_precision() -> torch.autocast:
     return torch.autocast("cpu", enabled=torch.cpu._is_avx512_bf16_supported())
 
 
+def outputs_of(net: nn.Module, batch: torch.Tensor) -> torch.Tensor:
+    """In float32, from the layout and precision that train fastest."""
+    with reduced_precision():
+        outputs = net(batch.contiguous(memory_format=torch.channels_last))
+    return outputs.float().contiguous()
+
+
 def weights_of(net: nn.Module) -> Weights:
     return {name: value.numpy().copy() for name, value in net.state_dict().items() if value.is_floating_point()}
 

@@ -16,8 +16,8 @@ from peddet.errors import say
 from peddet.training.augment.mosaics import Mosaics
 from peddet.training.networks import crop_network, descent, quantisation, segmenter
 from peddet.training.networks.crop_network import CropBatches, CropImitation, CropNet
-from peddet.training.networks.descent import BatchLoss, Weights
-from peddet.training.networks.segmenter import SegmenterBatches, SegmenterNet, Teacher, outputs_of
+from peddet.training.networks.descent import BatchLoss, Weights, outputs_of
+from peddet.training.networks.segmenter import SegmenterBatches, SegmenterNet, Teacher
 from peddet.training.views import View
 
 CALIBRATION_BATCHES, MOSAICS_A_BATCH = 16, 8

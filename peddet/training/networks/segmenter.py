@@ -1,7 +1,7 @@
 """The learned segmenter's network, its targets and its loss."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
@@ -13,7 +13,6 @@ from peddet.compute.onnx_graph import OnnxGraph
 from peddet.detection.segmentation import channels
 from peddet.detection.segmentation.learned import STRIDE, TYPICAL_HEIGHT
 from peddet.training.networks import quantisation
-from peddet.training.networks.descent import reduced_precision
 from peddet.training.views import Draw, View
 
 RATE = 2.5e-3
@@ -48,8 +47,7 @@ class _Residual(nn.Module):
 class SegmenterNet(nn.Module):
     """From cell channels to the log-odds and the box of a person at every 8th pixel.
 
-    The fine layers cost most, so the first strides at once. A 1x1 layer after it wins back more than its time would
-    buy elsewhere. Widths are multiples of 16, since onnxruntime takes as long for any fewer channels.
+    The fine layers cost most, so the first strides at once. A cheap 1x1 layer after it makes up for some of that.
     """
 
     def __init__(self) -> None:
@@ -107,15 +105,26 @@ def targets(view: View) -> np.ndarray:
     return out
 
 
+def _box_errors(outputs: torch.Tensor, wanted: Sequence[torch.Tensor]) -> tuple[torch.Tensor, ...]:
+    """Across and along in the person's size, then of the log height and width. `wanted` is RIGHT to WIDTH, in px."""
+    _, right, down, log_height, log_width = outputs.unbind(1)
+    wanted_right, wanted_down, height, width = wanted
+    across = (right * STRIDE - wanted_right).abs() / torch.maximum(width, boxes.PERSON_ASPECT * height)
+    along = (down * STRIDE - wanted_down).abs() / torch.maximum(height, boxes.PERSON_ASPECT * width)
+    size = (log_height - torch.log(height / TYPICAL_HEIGHT)).abs()
+    breadth = (log_width - torch.log(width / (boxes.PERSON_ASPECT * TYPICAL_HEIGHT))).abs()
+    return across, along, size, breadth
+
+
+def _misplacement(across: torch.Tensor, along: torch.Tensor, size: torch.Tensor, breadth: torch.Tensor) -> torch.Tensor:
+    return 0.7 * across + along + size + 0.5 * breadth
+
+
 def loss(outputs: torch.Tensor, wanted: torch.Tensor) -> torch.Tensor:
     """A focal loss that draws the score towards the box's IoU (Li et al., 2020), and an L1 loss on the box."""
-    log_odds, right, down, log_height, log_width = outputs.unbind(1)
-    height, width = wanted[:, HEIGHT], wanted[:, WIDTH]
-    across = (right * STRIDE - wanted[:, RIGHT]).abs() / torch.maximum(width, boxes.PERSON_ASPECT * height)
-    along = (down * STRIDE - wanted[:, DOWN]).abs() / torch.maximum(height, boxes.PERSON_ASPECT * width)
-    breadth = (log_width - torch.log(width / (boxes.PERSON_ASPECT * TYPICAL_HEIGHT))).abs()
-    size = (log_height - torch.log(height / TYPICAL_HEIGHT)).abs()
-    box_loss = (wanted[:, BOX_SHARE] * (0.7 * across + along + size + 0.5 * breadth)).sum()
+    log_odds = outputs[:, 0]
+    across, along, size, breadth = _box_errors(outputs, wanted[:, RIGHT:].unbind(1))
+    box_loss = (wanted[:, BOX_SHARE] * _misplacement(across, along, size, breadth)).sum()
     with torch.no_grad():
         rough_iou = torch.exp(-torch.maximum(2 * across, 0.7 * breadth) - torch.maximum(2 * along, size))
         quality = wanted[:, IS_PERSON] * (0.4 + 0.6 * rough_iou)
@@ -131,17 +140,9 @@ def imitation(outputs: torch.Tensor, taught: torch.Tensor) -> torch.Tensor:
     entropy = functional.binary_cross_entropy_with_logits(outputs[:, 0], chance, reduction="sum")
     divergence = entropy - functional.binary_cross_entropy(chance, chance, reduction="sum")
     height, width = TYPICAL_HEIGHT * taught[:, 3].exp(), boxes.PERSON_ASPECT * TYPICAL_HEIGHT * taught[:, 4].exp()
-    _, right, down, size, breadth = (outputs - taught).abs().unbind(1)
-    across = right * STRIDE / torch.maximum(width, boxes.PERSON_ASPECT * height)
-    along = down * STRIDE / torch.maximum(height, boxes.PERSON_ASPECT * width)
-    box_loss = (chance**2 * (0.7 * across + along + size + 0.5 * breadth)).sum()
+    errors = _box_errors(outputs, (STRIDE * taught[:, 1], STRIDE * taught[:, 2], height, width))
+    box_loss = (chance**2 * _misplacement(*errors)).sum()
     return (divergence + box_loss) / (8 * len(outputs))
-
-
-def outputs_of(net: SegmenterNet, cells: torch.Tensor) -> torch.Tensor:
-    with reduced_precision():
-        outputs = net(cells.contiguous(memory_format=torch.channels_last))
-    return outputs.float().contiguous()
 
 
 class SegmenterBatches:
